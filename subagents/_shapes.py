@@ -1,0 +1,152 @@
+"""A Python type as a JSON schema, and JSON data as that type."""
+
+import math
+from decimal import Decimal
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+
+from subagents._json import Json, JsonObject, as_text
+
+
+class Misfit(ValueError):
+    """Data does not fit a type. The message can be shown to a model."""
+
+
+def _build(kind: type, value: Json) -> object:
+    if hasattr(kind, "model_validate"):
+        try:
+            return kind.model_validate(value)
+        except ValueError as error:
+            faults = getattr(error, "errors", list)()
+            raise ValueError(
+                "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in faults)
+            ) from None
+    if issubclass(kind, PurePath) and isinstance(value, str):
+        return kind(value)
+    if kind is object:
+        return value
+    raise TypeError(f"Expected {kind.__name__}")
+
+
+def _describe(kind: type) -> JsonObject:
+    if hasattr(kind, "model_json_schema"):
+        return inline(kind.model_json_schema())
+    if issubclass(kind, PurePath):
+        return {"type": "string"}
+    if kind is object:
+        return {"description": "any value"}
+    raise NotImplementedError
+
+
+def inline(schema: JsonObject) -> JsonObject:
+    """The schema without references or titles. A type met inside itself is any object."""
+    definitions = schema.get("$defs") or schema.get("definitions") or {}
+
+    def walk(node: Json, inside: tuple[str, ...]) -> Json:
+        if isinstance(node, list):
+            return [walk(item, inside) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if isinstance(node.get("$ref"), str):
+            name = node["$ref"].rpartition("/")[2]
+            if name in inside or name not in definitions:
+                return {"type": "object"}
+            rest = {key: item for key, item in node.items() if key != "$ref"}
+            return walk(definitions[name] | rest, (*inside, name))
+        flat = {}
+        for key, item in node.items():
+            if key == "properties":
+                flat[key] = {name: walk(part, inside) for name, part in item.items()}
+            elif key in ("default", "enum", "const"):
+                flat[key] = item
+            elif key not in ("$defs", "definitions", "$schema", "title"):
+                flat[key] = walk(item, inside)
+        if "properties" in flat:
+            flat.setdefault("additionalProperties", False)
+        if "enum" in flat and all(isinstance(option, str) for option in flat["enum"]):
+            flat.setdefault("type", "string")
+        return flat
+
+    result: JsonObject = walk(schema, ())
+    return result
+
+
+def closed(properties: JsonObject, required: list[str] | None = None) -> JsonObject:
+    """The schema of an object with these properties alone, all required unless told."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties) if required is None else required,
+        "additionalProperties": False,
+    }
+
+
+def json_types(schema: JsonObject) -> frozenset[str]:
+    """The JSON types that a schema admits; empty when it admits anything."""
+    if "anyOf" in schema:
+        return frozenset().union(*map(json_types, schema["anyOf"]))
+    kind = schema.get("type", ())
+    return frozenset([kind] if isinstance(kind, str) else kind)
+
+
+def sketch(schema: JsonObject) -> str:
+    """A schema in the few tokens of a type hint, for a prompt."""
+    if "enum" in schema:
+        return "|".join(msgspec.json.encode(option).decode() for option in schema["enum"])
+    if "anyOf" in schema:
+        return "|".join(map(sketch, schema["anyOf"]))
+    if isinstance(schema.get("items"), dict):
+        return f"[{sketch(schema['items'])}]"
+    if "properties" in schema:
+        return "{" + sketch_fields(schema) + "}"
+    return str(schema.get("format") or "|".join(sorted(json_types(schema))) or "any")
+
+
+def sketch_fields(schema: JsonObject) -> str:
+    required = schema.get("required", ())
+    return ", ".join(
+        f"{name}{'' if name in required else '?'}: {sketch(part)}"
+        + (f" ({part['description']})" if "description" in part else "")
+        for name, part in schema["properties"].items()
+    )
+
+
+def _finite(value: object) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, Decimal):
+        return value.is_finite() and abs(value.adjusted()) < 1000
+    return not isinstance(value, list) or all(map(_finite, value))
+
+
+class Shape:
+    """One type: attrs, dataclass, TypedDict, Pydantic, or anything else that msgspec reads."""
+
+    def __init__(self, kind: Any, schema: JsonObject | None = None) -> None:
+        self.kind = kind
+        if schema is None:
+            schema = inline(msgspec.json.schema(kind, schema_hook=_describe))
+        self.schema = schema
+        self.types = json_types(schema)
+        self.is_text = self.types - {"null"} == {"string"}
+
+    def load(self, value: Json) -> Any:
+        """The data as this type. "3" is a number and 3 is text where the type asks for it."""
+        kind = type(value)
+        if kind is self.kind and (kind is str or kind is int):
+            return value
+        if self.is_text and (kind is int or kind is float):
+            value = as_text(value)
+        try:
+            # Strictly first: a lax reading would turn the text "null" or "007" into something else.
+            try:
+                loaded = msgspec.convert(value, self.kind, dec_hook=_build, str_keys=True)
+            except msgspec.ValidationError:
+                loaded = msgspec.convert(value, self.kind, strict=False, dec_hook=_build)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise Misfit(str(error).replace("`", "")) from None
+        if not _finite(loaded):
+            raise Misfit("Expected a finite number")
+        return loaded
