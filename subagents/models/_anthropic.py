@@ -1,0 +1,192 @@
+"""Anthropic's Messages API."""
+
+import re
+from collections import defaultdict
+
+from subagents._json import JsonObject, loads
+from subagents.models._http import Api, HttpModel, Stop
+from subagents.models._model import Call, Message, Reply, Request
+from subagents.models._strict import fits_anthropic
+from subagents.models._verbatim import answer_in, weave, worth_keeping
+
+_CACHE = {"type": "ephemeral"}
+_MOST_PAUSES = 8
+_STOPS: dict[str, Stop] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",  # still paused after the last continuation
+    "refusal": "refusal",
+    "schema_enforcement_failed": "discard",
+}
+
+
+class Anthropic(HttpModel):
+    """A Claude model, with prompt caching on."""
+
+    provider = "anthropic"
+    window = 200_000
+    _api = Api(
+        "/v1/messages",
+        "https://api.anthropic.com",
+        "ANTHROPIC_BASE_URL",
+        "ANTHROPIC_API_KEY",
+        optional={
+            "output_config": "output.config|output.format|structured output|too complex",
+            "cache_control": "cache_control",
+        },
+        key_header="x-api-key",
+        headers={"anthropic-version": "2026-10-21"},
+    )
+
+    def _base(self, url: str) -> str:
+        return url.rstrip("/").removesuffix("/v1")
+
+    def _body(self, request: Request) -> JsonObject:
+        system: list[JsonObject] = []
+        turns: list[JsonObject] = []
+        for message in request.messages:
+            role = "assistant" if message["role"] == "assistant" else "user"
+            blocks = self._blocks(message)
+            if message["role"] == "system" and not turns:
+                system += blocks
+            elif turns and turns[-1]["role"] == role:  # a turn's results must share one message
+                turns[-1]["content"] += blocks
+            elif blocks:
+                turns.append({"role": role, "content": blocks})
+        body: JsonObject = {
+            "model": self.name,
+            "max_tokens": min(16_384, self.window // 4),
+            "messages": turns,
+            "cache_control": _CACHE,
+        }
+        if system:
+            # The mark above serves this conversation's next turn; this one, the agent's next task.
+            body["system"] = [*system[:-1], system[-1] | {"cache_control": _CACHE}]
+        # There is no lenient mode for replies: a schema that cannot be enforced is left out.
+        shapes = [request.schema] if request.schema and fits_anthropic([request.schema]) else []
+        if shapes:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
+        if request.tools:
+            strict = fits_anthropic(shapes + [tool["parameters"] for tool in request.tools])
+            body["tools"] = [
+                {
+                    "name": t["name"],
+                    "description": t["description"],
+                    "input_schema": t["parameters"],
+                }
+                | ({"strict": True} if strict else {})
+                for t in request.tools
+            ]
+        if request.on_text:
+            body["stream"] = True
+        return body
+
+    def _blocks(self, message: Message) -> list[JsonObject]:
+        text = message["content"]
+        if message["role"] == "tool":
+            result = {
+                "type": "tool_result",
+                "tool_use_id": _id(message["call_id"]),
+                "content": text,
+            }
+            return [result | {"is_error": message.get("failed", False)}]
+        calls = [
+            {"type": "tool_use", "id": _id(call["id"]), "name": call["tool"], "input": call["args"]}
+            for call in message.get("calls", ())
+        ]
+        kept = self._kept(message).get("blocks", ())
+        return weave(kept, text, {"type": "text", "text": text}, calls)
+
+    async def _converse(self, request: Request) -> Reply | None:
+        """A paused turn is sent back until it ends, and its parts make one reply."""
+        body = self._body(request)
+        asked = body["messages"]
+        events: list[JsonObject] = []
+        for _ in range(_MOST_PAUSES):
+            more = await self._exchange(body, request)
+            events += more
+            with self._reading():
+                if not _messages(more):
+                    return None
+                parts = _messages(events)
+                if parts[-1]["stop_reason"] != "pause_turn":
+                    break
+                so_far = [block for part in parts for block in part["content"]]
+            body["messages"] = [*asked, {"role": "assistant", "content": so_far}]
+        with self._reading():
+            return self._reply(events)
+
+    def _text(self, event: JsonObject) -> str:
+        if event.get("type") == "content_block_delta":
+            return str(event["delta"].get("text", ""))
+        return answer_in(event.get("content", ()))
+
+    def _reply(self, events: list[JsonObject]) -> Reply:
+        parts = _messages(events)
+        blocks = [block for part in parts for block in part["content"]]
+        usages = [part.get("usage") or {} for part in parts]
+        details = [usage.get("output_tokens_details") or {} for usage in usages]
+
+        def total(field: str) -> int:
+            return sum(int(counts.get(field) or 0) for counts in usages + details)
+
+        read, written = total("cache_read_input_tokens"), total("cache_creation_input_tokens")
+        return Reply(
+            text=answer_in(blocks),
+            calls=[
+                Call(id=block.get("id") or "", tool=block["name"], args=block["input"])
+                for block in blocks
+                if block["type"] == "tool_use"
+            ],
+            stop=_STOPS.get(parts[-1]["stop_reason"], "stop"),
+            input_tokens=total("input_tokens") + read + written,
+            output_tokens=total("output_tokens"),
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            reasoning_tokens=total("thinking_tokens"),
+            model=parts[-1].get("model") or "",
+            id=parts[-1].get("id") or "",
+            verbatim=self._sign(blocks=blocks) if worth_keeping(blocks) else None,
+        )
+
+
+def _id(call_id: str) -> str:
+    """An id from another provider, earlier in the run, may hold characters that are refused."""
+    return re.sub(r"[^A-Za-z0-9_-]", lambda found: f"_{ord(found[0]):x}_", call_id)
+
+
+def _messages(events: list[JsonObject]) -> list[JsonObject]:
+    """The whole messages among the events: sent as such, or streamed up to their last event."""
+    messages = []
+    message: JsonObject = {}
+    blocks: dict[int, JsonObject] = {}
+    inputs: dict[int, str] = defaultdict(str)
+    for event in events:
+        match event.get("type"):
+            case "message":
+                messages.append(event)
+            case "message_start":
+                message, blocks, inputs = dict(event["message"]), {}, defaultdict(str)
+            case "content_block_start":
+                blocks[event["index"]] = dict(event["content_block"])
+            case "content_block_delta":
+                block, delta = blocks[event["index"]], event["delta"]
+                inputs[event["index"]] += delta.get("partial_json", "")
+                for field in delta.keys() & {"text", "thinking", "signature"}:
+                    block[field] = (block.get(field) or "") + delta[field]
+            case "message_delta":
+                counts = {k: v for k, v in (event.get("usage") or {}).items() if v is not None}
+                message |= event["delta"] | {"usage": (message.get("usage") or {}) | counts}
+            case "message_stop":
+                for index, block in blocks.items():
+                    if block["type"].endswith("tool_use"):
+                        block["input"] = _input(inputs[index]) or block.get("input", {})
+                messages.append(message | {"content": list(blocks.values())})
+    return messages
+
+
+def _input(text: str) -> object:
+    try:
+        return loads(text)
+    except ValueError:
+        return text

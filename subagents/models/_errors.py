@@ -1,0 +1,98 @@
+"""What a server's complaint means, and what to do about it."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Mapping
+
+from subagents._json import Json, JsonObject, as_text, shorten
+from subagents.models._model import ModelError
+
+_OVERFLOW = (
+    r"context_length_exceeded|exceed_context_size|prompt is too long|exceed context limit"
+    r"|maximum context length|exceeds the (available )?context|request_too_large"
+)
+_QUOTA = (
+    r"insufficient_quota|billing_not_active|billing_error|credit.balance"
+    r"|_spend_limit_(exceeded|reached)"
+)
+# An error inside a 200 has no status of its own, but may be named after one.
+_STATUSES = {
+    "authentication_error|invalid_api_key": 401,
+    "permission_error": 403,
+    "not_found": 404,
+    "rate_limit": 429,
+    "invalid_|_policy": 400,
+}
+
+
+def error_in(event: JsonObject) -> Json:
+    """The error that a body or a stream event carries, if any."""
+    if isinstance(event.get("response"), dict):
+        event = event["response"]
+    if event.get("error"):
+        return event["error"]
+    failed = "error" in (event.get("type"), event.get("object")) or event.get("status") == "failed"
+    return event if failed else None
+
+
+def diagnose(
+    error: Json,
+    status: int | None = None,
+    headers: Mapping[str, str] | None = None,
+    *,
+    who: str,
+    key_remedy: str = "",
+    name_remedy: str = "",
+    redact: Callable[[str], str] = str,
+) -> ModelError:
+    """One error that says who failed, in the server's words, and the remedy."""
+    headers, whole = headers or {}, as_text(error).lower()
+    heading = f"{who} answered {status}" if status else f"{who} failed"
+    status = status or _implied_status(error, whole)
+    retryable = status in (408, 409, 429) or status >= 500
+    if status == 402 or re.search(_QUOTA, whole):
+        code, remedy, retryable = "quota", "Add credit or raise the spending limit.", False
+    elif status == 413 or re.search(_OVERFLOW, whole):
+        code, remedy, retryable = "overflow", "Send less, or correct the model's window.", False
+    elif status in (401, 403):
+        code, remedy = "auth", key_remedy
+    elif status in (404, 405) or status < 400:
+        code, remedy = "not_found", name_remedy
+    elif status == 429:
+        code, remedy = "rate_limit", "Try again later, or lower the model's concurrency."
+    elif retryable:
+        code, remedy = "server", "Try again later."
+    else:
+        code, remedy = "bad_request", "Check the model's settings, and that it can do this."
+    words = as_text(error.get("message") or error if isinstance(error, dict) else error)
+    words = shorten(" ".join(redact(words).split()), 500).rstrip(".") or "no reason given"
+    return ModelError(
+        f"{heading}: {words}. {remedy}".strip(),
+        code=code,
+        retryable={"true": True, "false": False}.get(headers.get("x-should-retry", ""), retryable)
+        and code not in ("quota", "overflow"),
+        retry_after=_retry_after(headers),
+    )
+
+
+def _implied_status(error: Json, whole: str) -> int:
+    code = error.get("code") if isinstance(error, dict) else None
+    if isinstance(code, int) and 400 <= code < 600:
+        return code
+    return next((status for name, status in _STATUSES.items() if re.search(name, whole)), 500)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz
+
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        text = headers.get(name, "")
+        try:
+            seconds = float(text) * unit
+        except ValueError:
+            date = parsedate_tz(text)
+            seconds = mktime_tz(date) - time.time() if date else math.nan
+        if seconds >= 0:
+            return seconds
+    return None

@@ -1,0 +1,148 @@
+"""Moves JSON to a server and back. Imported on the first request, as httpx is slow to load."""
+
+import functools
+import math
+import ssl
+import urllib.request
+from collections.abc import Callable, Mapping
+
+import attrs
+import httpx
+import trio
+
+from subagents._json import JsonObject, loads
+
+FAILURES = (httpx.HTTPError, httpx.InvalidURL, OSError)
+_CONNECT_TIMEOUT = 10.0
+
+
+@attrs.frozen
+class Answer:
+    status: int
+    headers: Mapping[str, str]
+    events: list[JsonObject]  # a body that is not a stream is one event
+
+
+@functools.cache
+def _tls(needed: bool) -> ssl.SSLContext:
+    """Reading the certificates is slow. httpx wants a context even for http: it gets a bare one."""
+    return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _proxy(url: httpx.URL) -> str | None:
+    if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
+        return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+class Connections:
+    """Kept-alive connections to one URL.
+
+    An httpx pool looks at all of its connections for each request, so here each has a pool of its
+    own, and a request costs the same however many are in flight.
+    """
+
+    def __init__(self, url: str, limit: int) -> None:
+        self._url = httpx.URL(url)
+        self._proxy = _proxy(self._url)
+        self._slots = trio.Semaphore(limit)
+        self._idle: list[httpx.AsyncHTTPTransport] = []
+
+    async def aclose(self) -> None:
+        with trio.CancelScope(shield=True):
+            while self._idle:
+                await self._idle.pop().aclose()
+
+    async def post(
+        self,
+        body: bytes,
+        headers: Mapping[str, str],
+        timeout: float | None,
+        on_event: Callable[[JsonObject], None],
+    ) -> Answer:
+        # A test clock that jumps whenever tasks wait would fire any time-out around real I/O.
+        if getattr(trio.lowlevel.current_clock(), "autojump_threshold", math.inf) < math.inf:
+            timeout = None
+        limits = httpx.Timeout(timeout, connect=timeout and min(timeout, _CONNECT_TIMEOUT))
+        request = httpx.Request(
+            "POST",
+            self._url,
+            headers=headers,
+            content=body,
+            extensions={"timeout": limits.as_dict()},
+        )
+        async with self._slots:
+            pool = self._idle.pop() if self._idle else self._open()
+            try:
+                response = await pool.handle_async_request(request)
+                try:
+                    events = await _read(response, on_event)
+                finally:
+                    await response.aclose()
+            finally:
+                self._idle.append(pool)
+        return Answer(response.status_code, response.headers, events)
+
+    def _open(self) -> httpx.AsyncHTTPTransport:
+        return httpx.AsyncHTTPTransport(_tls(self._url.scheme == "https"), proxy=self._proxy)
+
+
+async def _read(
+    response: httpx.Response, on_event: Callable[[JsonObject], None]
+) -> list[JsonObject]:
+    """By content type: servers stream when not asked to, and send plain errors when asked."""
+    kind = response.headers.get("content-type", "").lower()
+    framing = _Framing("event-stream" in kind, streamed="event-stream" in kind or "ndjson" in kind)
+    events = []
+
+    def take(data: bytes, last: bool = False) -> None:
+        for payload in framing.feed(data, last):
+            events.append(event := _parse(payload))
+            on_event(event)
+
+    async for data in response.aiter_bytes():
+        take(data)
+    take(b"", last=True)
+    return events
+
+
+@attrs.define
+class _Framing:
+    """Cuts bytes into payloads: server-sent events, lines of JSON, or one whole body."""
+
+    sse: bool
+    streamed: bool
+    _rest: bytearray = attrs.Factory(bytearray)
+    _data: list[bytes] = attrs.Factory(list)
+
+    def feed(self, data: bytes, last: bool) -> list[bytes]:
+        self._rest += data
+        if not self.streamed:
+            return [bytes(self._rest)] if last else []
+        # Split as bytes: text would also be split at U+2028, which JSON strings may hold.
+        *lines, rest = (bytes(self._rest) + b"\n\n" * last).split(b"\n")
+        self._rest = bytearray(rest)
+        payloads = []
+        for line in map(bytes.strip, lines):
+            if not self.sse:
+                payloads.append(line)
+            elif line.startswith(b"data:"):
+                self._data.append(line[5:].strip())
+            elif not line:
+                payloads.append(b"\n".join(self._data))
+                self._data.clear()
+        return [payload for payload in payloads if payload]
+
+
+def _parse(payload: bytes) -> JsonObject:
+    if payload == b"[DONE]":
+        return {"done": True}
+    try:
+        event = loads(payload)
+    except (ValueError, RecursionError):
+        event = None
+    if isinstance(event, dict):
+        return event
+    return {"error": payload.decode(errors="replace").strip() or "an empty reply"}

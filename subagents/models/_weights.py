@@ -1,0 +1,143 @@
+"""Finds a local model's GGUF file: on disk if it is there, else on Hugging Face."""
+
+import contextlib
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from subagents.models._model import ModelError
+
+DEFAULT = "unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf"
+FALLBACK = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_ASK_AGAIN_AFTER = 24 * 3600
+
+
+@contextlib.contextmanager
+def local_extra() -> Iterator[None]:
+    """Turns a failed import into the command that cures it."""
+    try:
+        yield
+    except ImportError as error:
+        raise ModelError(
+            f"The local model needs {error.name}: pip install 'trio-supervisor[local]'",
+            code="not_installed",
+        ) from None
+
+
+def fetch(repo: str | None = None) -> Path:
+    """The GGUF file for a path, OWNER/REPO or OWNER/REPO/FILE.gguf. Only None falls back.
+
+    Blocks while it downloads. What is cached is found without the network.
+    """
+    if repo is not None and (path := Path(repo).expanduser()).is_file():
+        return path
+    with local_extra():
+        if repo is not None:
+            return _cached(repo) or _download(repo)
+        if found := _cached(DEFAULT):
+            return found
+        # A refusal is remembered for a while, or every start would wait for the network.
+        refused = _home() / "default-refused"
+        if not refused.exists() or time.time() - refused.stat().st_mtime > _ASK_AGAIN_AFTER:
+            with contextlib.suppress(ModelError):
+                return _download(DEFAULT)
+        else:
+            return _fall_back()
+        path = _fall_back()
+        with contextlib.suppress(OSError):
+            refused.touch()
+        return path
+
+
+def _fall_back() -> Path:
+    print(
+        f"{_split(DEFAULT)[0]} could not be downloaded; using the far weaker {FALLBACK}.",
+        file=sys.stderr,
+    )
+    return fetch(FALLBACK)
+
+
+def _home() -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_ASSETS_CACHE, "trio-supervisor")
+
+
+def _split(spec: str) -> tuple[str, str]:
+    parts = spec.split("/", 2)
+    if len(parts) < 2 or parts[0] in ("", ".", "..", "~") or parts[1].endswith(".gguf"):
+        raise ModelError(
+            f"There is no file {spec}. Name a .gguf file, OWNER/REPO or OWNER/REPO/FILE.gguf.",
+            code="not_found",
+        )
+    return "/".join(parts[:2]), "".join(parts[2:])
+
+
+def _converted(repo: str) -> Path:
+    return _home() / f"{repo.replace('/', '--')}-Q8_0.gguf"
+
+
+def _choose(names: Iterable[str]) -> str | None:
+    """The usual trade of size for quality, among files that hold a whole model."""
+    whole = [n for n in names if n.endswith(".gguf") and "mmproj" not in n and "-of-" not in n]
+    return min(
+        whole, key=lambda n: ("q4_k_m" not in n.lower(), "q8_0" not in n.lower(), n), default=None
+    )
+
+
+def _cached(spec: str) -> Path | None:
+    from huggingface_hub import constants
+
+    repo, file = _split(spec)
+    if not file and _converted(repo).is_file():
+        return _converted(repo)
+    snapshots = Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}", "snapshots")
+    found = _choose(str(path) for path in snapshots.glob(f"*/{file or '**/*.gguf'}"))
+    return Path(found) if found else None
+
+
+def _download(spec: str) -> Path:
+    import huggingface_hub as hub
+
+    repo, file = _split(spec)
+    try:
+        if file:
+            # One short try first: the download itself waits and retries when there is no network.
+            hub.get_hf_file_metadata(hub.hf_hub_url(repo, file), timeout=5)
+        name = file or _choose(hub.list_repo_files(repo))
+        return Path(hub.hf_hub_download(repo, name)) if name else _convert(repo)
+    except (ModelError, ImportError):
+        raise
+    except Exception as error:  # the hub's errors, its HTTP library's and the disk's share no base
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(
+            f"{spec} could not be downloaded from Hugging Face ({cause}). Check the name and the "
+            "network, set HF_TOKEN if the model is gated, or name a .gguf file on disk.",
+            code="download",
+        ) from None
+
+
+def _convert(repo: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    from subagents.models._convert import FILES, convert, convertible
+
+    config = Path(hf_hub_download(repo, FILES[0]))
+    if not convertible(json.loads(config.read_bytes())):
+        raise ModelError(
+            f"{repo} holds no single-file GGUF model, and only SmolLM2 is converted here. "
+            "Name a GGUF build of it; those usually end in -GGUF.",
+            code="not_found",
+        )
+    for name in FILES[1:]:
+        hf_hub_download(repo, name, revision=config.parent.name)
+    target = _converted(repo)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        draft = Path(scratch, target.name)
+        convert(config.parent, draft)
+        draft.replace(target)
+    return target
