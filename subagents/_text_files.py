@@ -1,0 +1,55 @@
+"""Text files as people save them."""
+
+import codecs
+import re
+
+# UTF-32 comes first because its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SAMPLE = 8192
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
+_STRAY = re.compile("[\udc80-\udcff]")
+_MULTIBYTE = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
+_NOT_TEXT = "it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 text"
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # Spaces, digits and Latin letters leave a zero in the same half of each UTF-16 unit.
+    even, odd = data[:_SAMPLE:2].count(0), data[1:_SAMPLE:2].count(0)
+    if max(even, odd) <= 4 * min(even, odd) or max(even, odd) * 40 < len(data[:_SAMPLE]):
+        return None
+    return "utf-16-le" if odd > even else "utf-16-be"
+
+
+def _narrow(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        text = data.decode(errors="surrogateescape")
+    # UTF-8 with a few bytes pasted from elsewhere would be garbled if all were read as Windows.
+    if len(_MULTIBYTE.findall(text, 0, 1 << 20)) >= len(_STRAY.findall(text, 0, 1 << 20)):
+        return _STRAY.sub(lambda m: bytes([ord(m[0]) & 0xFF]).decode("cp1252", "replace"), text)
+    return data.decode("cp1252", "replace")
+
+
+def decode(data: bytes) -> str:
+    """The text, with no byte-order mark and with "\\n" line ends. Raises ValueError if binary."""
+    encoding = _wide_encoding(data)
+    if encoding is None and b"\0" in data:
+        raise ValueError(_NOT_TEXT)
+    try:
+        text = data.decode(encoding) if encoding else _narrow(data.removeprefix(codecs.BOM_UTF8))
+    except UnicodeDecodeError:
+        raise ValueError(_NOT_TEXT) from None
+    sample = text[:_SAMPLE]
+    if "\0" in text or len(_CONTROL.findall(sample)) > 1 + len(sample) // 50:
+        raise ValueError(_NOT_TEXT)
+    # CR CR LF is CRLF text written again in Windows text mode; Ctrl-Z ends a DOS file.
+    return re.sub(r"\r\r\n|\r\n?", "\n", text).removesuffix("\x1a")
