@@ -69,7 +69,8 @@ def _tool(tool: ToolSpec) -> JsonObject:
 
 
 def _choice(event: JsonObject) -> JsonObject:
-    return (event.get("choices") or [{}])[0]
+    choices: list[JsonObject] = event.get("choices") or [{}]
+    return choices[0]
 
 
 def _delta(event: JsonObject) -> JsonObject:
@@ -135,7 +136,9 @@ def chat_reply(events: list[JsonObject]) -> Reply | None:
         "message": {"reasoning_content": thought} if thought else {},
         "calls": [call["extra"] for call in calls],
     }
-    usage = next((event["usage"] for event in reversed(events) if event.get("usage")), {})
+    usage: JsonObject = next(
+        (event["usage"] for event in reversed(events) if event.get("usage")), {}
+    )
     cached = usage.get("prompt_tokens_details") or {}
     written = usage.get("completion_tokens_details") or {}
     first = next(event for event in events if event.get("choices"))

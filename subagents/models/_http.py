@@ -19,6 +19,7 @@ from subagents.models._prices import Prices, Tariff, given_tariff, listed_tariff
 Stop = Literal["stop", "length", "refusal", "discard"]
 # What reading a reply raises when it is JSON, but of another shape than the API's.
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
+_UNKNOWN_FIELD = "unknown|unrecognized|unsupported|not support|unavailable|not permitted"
 
 
 @attrs.frozen
@@ -162,8 +163,8 @@ class HttpModel(Model):
                 if error.code not in ("bad_request", "server") or not named:
                     raise
                 del body[named[0]]
-                # A complaint about this one schema, or an outage, says nothing of later requests.
-                if not error.retryable and not re.search("invalid schema|too complex", said):
+                # A complaint about this one schema says nothing of later requests.
+                if re.search(_UNKNOWN_FIELD, said) and "invalid schema" not in said:
                     dropped.add(named[0])
             else:
                 self._refused |= dropped

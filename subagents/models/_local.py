@@ -99,7 +99,7 @@ class Local(Model):
         reply = chat_reply(events)
         if reply is None:
             raise ModelError("The local model stopped before its reply was whole.", code="cut_off")
-        return attrs.evolve(reply, model=weights.stem, cost=0.0)
+        return attrs.evolve(reply, model=weights.stem.rpartition("--")[2], cost=0.0)
 
     def _body(self, request: Request) -> bytes:
         body: JsonObject = {

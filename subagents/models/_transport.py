@@ -12,7 +12,7 @@ import trio
 
 from subagents._json import JsonObject, loads
 
-FAILURES = (httpx.HTTPError, httpx.InvalidURL, OSError)
+FAILURES = (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError)
 _CONNECT_TIMEOUT = 10.0
 
 

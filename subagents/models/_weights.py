@@ -37,27 +37,23 @@ def fetch(repo: str | None = None) -> Path:
     with local_extra():
         if repo is not None:
             return _cached(repo) or _download(repo)
-        if found := _cached(DEFAULT):
-            return found
-        # A refusal is remembered for a while, or every start would wait for the network.
-        refused = _home() / "default-refused"
-        if not refused.exists() or time.time() - refused.stat().st_mtime > _ASK_AGAIN_AFTER:
-            with contextlib.suppress(ModelError):
-                return _download(DEFAULT)
-        else:
-            return _fall_back()
-        path = _fall_back()
+        return _cached(DEFAULT) or _default_or_fallback()
+
+
+def _default_or_fallback() -> Path:
+    # A refusal is remembered for a while, or every start would wait for the network.
+    refused = _home() / "default-refused"
+    due = not refused.exists() or time.time() - refused.stat().st_mtime > _ASK_AGAIN_AFTER
+    if due:
+        with contextlib.suppress(ModelError):
+            return _download(DEFAULT)
+    notice = f"{_split(DEFAULT)[0]} could not be downloaded; using the far weaker {FALLBACK}."
+    print(notice, file=sys.stderr)
+    path = fetch(FALLBACK)
+    if due:
         with contextlib.suppress(OSError):
             refused.touch()
-        return path
-
-
-def _fall_back() -> Path:
-    print(
-        f"{_split(DEFAULT)[0]} could not be downloaded; using the far weaker {FALLBACK}.",
-        file=sys.stderr,
-    )
-    return fetch(FALLBACK)
+    return path
 
 
 def _home() -> Path:
@@ -80,12 +76,15 @@ def _converted(repo: str) -> Path:
     return _home() / f"{repo.replace('/', '--')}-Q8_0.gguf"
 
 
-def _choose(names: Iterable[str]) -> str | None:
+def _choose(paths: Iterable[str]) -> str | None:
     """The usual trade of size for quality, among files that hold a whole model."""
-    whole = [n for n in names if n.endswith(".gguf") and "mmproj" not in n and "-of-" not in n]
-    return min(
-        whole, key=lambda n: ("q4_k_m" not in n.lower(), "q8_0" not in n.lower(), n), default=None
-    )
+    names = {path: Path(path).name.lower() for path in paths if path.endswith(".gguf")}
+    ranked = [
+        ("q4_k_m" not in name, "q8_0" not in name, path)
+        for path, name in names.items()
+        if "mmproj" not in name and "-of-" not in name
+    ]
+    return min(ranked)[-1] if ranked else None
 
 
 def _cached(spec: str) -> Path | None:
