@@ -58,9 +58,9 @@ _GROUPS_WITH_DOTS = re.compile(r"(?i)€|eur|R\$|BRL|Rp|IDR|kr|DKK|₫|VND|₺|T
 _POWERS = {
     **dict.fromkeys(["k", "thousand"], 3),
     **dict.fromkeys(["lakh", "lac"], 5),
-    **dict.fromkeys(["m", "mm", "mn", "mil", "mln", "mio", "million", "millionen"], 6),
+    **dict.fromkeys(["m", "mm", "mn", "mil", "mill", "mln", "mio", "million", "millionen"], 6),
     **dict.fromkeys(["crore", "cr"], 7),
-    **dict.fromkeys(["b", "bn", "mrd", "billion", "milliard", "milliarden"], 9),
+    **dict.fromkeys(["b", "bn", "bil", "mrd", "billion", "milliard", "milliarden"], 9),
     **dict.fromkeys(["tn", "trillion"], 12),
 }
 
@@ -68,18 +68,20 @@ _DIGITS = re.compile(
     rf"(?:\d{{1,3}}(?:{_SPACE}\d{{3}}(?!\d))+|\d+|(?<![\w.,)])\.\d+)(?:[.,'’]\d+)*"
 )
 _BEFORE = re.compile(
-    rf"(?P<minus>(?<![\w).%-]){_MINUS})?"
+    rf"(?P<minus>(?<![\w).%-]){_MINUS}|(?<![\w%] )\b(?i:minus|negative) )?"
     rf"(?:(?P<mark>{_LEADING})[^\S\n]{{0,12}}(?:(?P<inner>{_MINUS})|(?P<open>\())?)?\Z"
 )
 _SCALE = re.compile(
     r"(?:(?:\s{0,2}|-)(?P<word>(?i:thousand|lakh|lac|crore|(?:m|b|tr)illion|milliard)(?:en)?)[sS]?"
-    rf"|{_SPACE}?(?P<short>(?i:mio|mrd|mln|mil|mn|bn|tn)|Cr)(?:\.(?={_SPACE}{_TRAILING}))?"
+    rf"|{_SPACE}?(?P<short>(?i:mio|mrd|mln|mill?|bil|mn|bn|tn)|Cr)(?:\.(?={_SPACE}{_TRAILING}))?"
     rf"|{_SPACE}?(?P<letter>MM|mm|[kKmMbB]))(?![\w²³])"
 )
 _NO_CENTS = re.compile(r"(?:[.,][-–—]{1,2}|/-)(?![\w-])")
 _MARK_AFTER = re.compile(rf"{_SPACE}{{0,2}}(?P<mark>{_TRAILING})")
 _NEXT_NUMBER = re.compile(rf"(?P<gap>{_SPACE}{{0,12}})-?\d[\d.,']{{0,{_LONGEST}}}")
 _MINUS_AFTER = re.compile(rf"{_MINUS}(?={_SPACE}*(?:\n|\Z))")
+# More of the number follows in a form that is not read: an unknown scale, a fraction, a stray gap.
+_GOES_ON = re.compile(r"[A-Za-z]|, 000|\s(?:\d/\d(?![\d/])|(?i:hundred|grand)\b)|\s?[¼½¾]")
 _RANGE = re.compile(r" ?[-–—] ?| to ")
 
 _MONTH = (
@@ -193,8 +195,8 @@ def _figure(text: str, number: re.Match[str], floor: int) -> Amount | Unclear | 
         power -= 2 * found["mark"].startswith(("¢", "cent"))
     if not mark and _names_something(text, start, end, digits):
         return None
-    if mark and text[end : end + 1].isalpha() and text[end].isascii():
-        clear = False  # perhaps a scale that is not known here
+    if _GOES_ON.match(text, end):
+        clear = False
     if not digits.isdecimal() and _MINUS_AFTER.match(text, end, end + _REACH):
         negative, end = True, end + 1
     if start > floor and text[start - 1] == "(" and text.startswith(")", end) and not negative:
@@ -229,6 +231,8 @@ def _other_end(text: str, money: Amount | Unclear) -> str | None:
     """The unmarked end of a range such as "$100-200" or "5 to 10 €"."""
     dash = _RANGE.match(text, money.end)
     upper = dash and _DIGITS.match(text, dash.end())
+    if upper and _DAY_AFTER.match(text, upper.end()):
+        return None
     # "$500 - 12 months" is a price and a term, but "$1 - 2 million" is a range.
     if dash and upper and (dash[0] != " - " or _SCALE.match(text, upper.end())):
         return upper[0]

@@ -34,8 +34,8 @@ _LEAD = re.compile(rf"[\s#>*_•·▪|\"“-]*(?:(?P<number>{_NUMBERING})[\s*_\"
 _CELL_EDGE = re.compile(r"(?:[\t|]|\s\s)[\s*_]*\Z")
 _LEADERS = r"(?:(?:\. ?){2,}+|…+|_{2,}+|-{3,}+|·{2,}+)"
 _SEPARATOR = re.compile(
-    rf"[*_\"”]{{0,3}}+(?:\.?{_H}*+(?P<colon>[:：=](?:-(?=\s))?)(?:\*+|_+(?=\s))?"
-    rf"|{_H}*+(?P<rule>{_LEADERS}:?|\||[-–—]++(?=\s|[^\W\d]))|(?P<stop>\.)\**(?=\s|\Z)|,(?=\s))?"
+    rf"[*_\"”]{{0,3}}+(?:\.?{_H}*+(?P<aside>\([^()\n]{{1,8}}\){_H}*+)?(?P<colon>[:：=](?:-(?=\s))?)(?:\*+|_+(?=\s))?"
+    rf"|{_H}*+(?P<rule>{_LEADERS}:?|\||[-–—]++(?=\s|[^\W\d]))|(?P<stop>\.)\**(?=\s|\Z)|,)?"
     rf"(?P<gap>(?:{_H}|\||{_LEADERS})*+)"
 )
 _COLON = r"(?:(?<!\d):|:(?!\d)|：)(?!//)"  # not that of a time or a URL
@@ -50,6 +50,8 @@ _UNFINISHED = re.compile(
     r"(?i)(?:\b(?:the|an|of|to|in|by|and|or|with|for|from|under|on|at|as|be|is)|(?-i:\ba)|,|\w-)\Z"
 )
 _PAGE_NUMBER = re.compile(rf"[^\n:]{{0,80}}?(?P<leaders>\.\s?\.|…|\s){_H}?\d{{1,3}}{_H}*(?:\n|\Z)")
+_SCALE_WORD = re.compile(r"(?i)(?:thousand|[a-z]+illion|lakh|crore)s?\b")
+_PERIOD = re.compile(r"(?i)\)?\s(?:(?:business|calendar)\s)?(?:hour|day|week|month|year)s?\b")
 _CONTENTS = re.compile(r"(?m)(?:[Cc]ontents|CONTENTS|Index|INDEX)[^\n\w]*+$")
 
 
@@ -136,7 +138,7 @@ def _wraps(line: str, following: str, is_field: bool, spaced: bool) -> bool:
         return False
     if _OPENS_ITEM.match(following) or (following[0].isupper() and _OPENS_FIELD.match(following)):
         return False
-    if _UNFINISHED.search(line[-12:]):
+    if _UNFINISHED.search(line[-12:]) or (line[-1].isdigit() and _SCALE_WORD.match(following)):
         return True
     if following[0].islower():
         return not is_field or (len(line) >= 50 and not _OPENS_FIELD.match(following))
@@ -202,7 +204,7 @@ def _hit(text: str, label: re.Match[str]) -> _Hit | None:
     ruled = separator["rule"] or re.search(r"\t|\s\s", separator["gap"])
 
     if separator["colon"]:
-        fit = _Fit.FIELD if opens else _Fit.END_OF_FIELD
+        fit = _Fit.FIELD if opens and not separator["aside"] else _Fit.END_OF_FIELD
     elif not opens:
         fit = _Fit.PROSE
         if separator.start("stop") in sentence_ends(text, label.end(), start + 2):
@@ -247,7 +249,7 @@ def _looks_priced(figure: Amount | Unclear) -> bool:
 def _amount(text: str, hit: _Hit) -> tuple[tuple[int, ...], str] | None:
     """The amount in a value, with a rank among occurrences in which less is better."""
     value = text[hit.start : hit.end].strip()
-    figures = find_figures(value)
+    figures = [f for f in find_figures(value) if f.is_money or not _PERIOD.match(value, f.end)]
     if not figures:
         return None
     first = figures[0]

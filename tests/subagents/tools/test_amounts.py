@@ -24,6 +24,9 @@ quick = settings(max_examples=200, derandomize=True, deadline=None, database=Non
         ("1.5 million dollars", "1500000"),
         ("$2M", "2000000"),
         ("£3.2bn", "3200000000"),
+        ("$2 bil", "2000000000"),
+        ("minus $5", "-5"),
+        ("$500 to 31 March 2025", "500"),
         ("125k", "125000"),
         ("2,5 Mio. €", "2500000"),
         ("1.250,00 €", "1250"),
@@ -83,7 +86,19 @@ def test_dates_times_percentages_and_ids_are_not_amounts(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["1.250", "$1.250", "€1.859/l", "$1,23,4", "2 150.00", "$5Q", "Net loss ($100)"]
+    "text",
+    [
+        "1.250",
+        "$1.250",
+        "€1.859/l",
+        "$1,23,4",
+        "2 150.00",
+        "$5Q",
+        "$1, 000",
+        "$3 1/2 million",
+        "$5 hundred thousand",
+        "Net loss ($100)",
+    ],
 )
 def test_a_form_with_two_readings_is_refused(text):
     with pytest.raises(ValueError, match="more than one way"):

@@ -1,0 +1,20 @@
+"""`compare_value`: whether one amount is above another."""
+
+from decimal import Decimal
+
+from subagents._amounts import read_amount
+from subagents.tools._tool import ToolError, tool
+
+
+def _read(name: str, given: str | float) -> Decimal:
+    try:
+        return read_amount(given)
+    except ValueError as error:
+        raise ToolError(f"Cannot use the {name}. {error}") from None
+
+
+# Async although it never waits, so that it needs no thread.
+@tool
+async def compare_value(value: str | float, threshold: str | float) -> bool:
+    """True if value is strictly above threshold. Each is a number, or text with one amount."""
+    return _read("value", value) > _read("threshold", threshold)
