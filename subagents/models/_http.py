@@ -208,16 +208,25 @@ class HttpModel(Model):
 
     def _unreachable(self, error: Exception) -> ModelError:
         kind = type(error).__name__
-        cause = self._endpoint.redact(str(error)) or kind
+        cause = self._endpoint.redact(_first_words(error)) or kind
         if kind in ("ReadTimeout", "WriteTimeout"):
             code, what = "timeout", f"was silent for {self._timeout:g} s. Raise its timeout"
         elif kind in ("ReadError", "WriteError", "RemoteProtocolError"):
             code, what = "cut_off", f"broke off its reply ({cause}). Try again later"
+        elif "CERTIFICATE_VERIFY_FAILED" in cause:
+            code, what = "unreachable", f"is not trusted ({cause}). Set SSL_CERT_FILE to its issuer"
         else:
             code = "unreachable"
             what = f"cannot be reached ({cause}). Start the server, or check the base URL"
             what += f" ({self._api.url_variable})"
         return ModelError(f"{self._who} {what}.", code=code, retryable=True)
+
+
+def _first_words(error: BaseException | None) -> str:
+    """A failed TLS handshake arrives inside several errors that say nothing."""
+    while error is not None and not str(error):
+        error = error.__cause__ or error.__context__
+    return str(error or "")
 
 
 def _merge(body: JsonObject, settings: JsonObject) -> JsonObject:

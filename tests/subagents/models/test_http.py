@@ -1,6 +1,8 @@
 """The HTTP base, seen through Chat Completions."""
 
 import socket
+import ssl
+import subprocess
 import sys
 import threading
 import traceback
@@ -12,9 +14,10 @@ from subagents.models import ChatCompletions, ModelError, Request
 from subagents.models._model import Resources
 from subagents.models._retry import complete
 from subagents.models._spec import resolve
-from subagents.models._transport import _Framing
-from tests.model_server import Response
+from subagents.models._transport import _Framing, _tls
+from tests.model_server import ModelServer, Response
 from tests.subagents.models.wires import ASK, CHAT, SHAPE
+from tests.support import program
 
 
 async def failure(model, **fields):
@@ -90,6 +93,23 @@ async def test_an_unreachable_server_is_named_without_its_credentials():
     assert f"http://{host}/v1/chat/completions cannot be reached" in str(error)
     assert "OPENAI_BASE_URL" in str(error)
     assert not any(s in "".join(traceback.format_exception(error)) for s in ("hunter2", "abc1"))
+
+
+async def test_https_needs_a_trusted_certificate(tmp_path, monkeypatch):
+    command = "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test"
+    command += " -addext subjectAltName=IP:127.0.0.1"
+    openssl = program("openssl", "install OpenSSL")
+    subprocess.run([openssl, *command.split()], cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    server = ModelServer("Hello.")
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    model = ChatCompletions("m", base_url=server.url.replace("http", "https"))
+    monkeypatch.setattr("subagents.models._transport._tls", _tls.__wrapped__)
+    with server:
+        assert "SSL_CERT_FILE" in str(await failure(model))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        assert (await model.complete(Request("act", ASK))).text == "Hello."
 
 
 async def test_credentials_in_the_url_are_sent_and_their_echo_is_hidden(server):

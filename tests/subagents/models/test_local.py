@@ -132,6 +132,12 @@ trio.run(main)"""
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
+async def test_freshly_converted_weights_talk_sense(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path))
+    reply = await Local(TINY, window=256, threads=1).complete(Request("act", CAPITAL))
+    assert reply.text.startswith("The capital of France is Paris")
+
+
 async def test_a_file_that_is_no_model_is_a_model_error(tmp_path):
     (tmp_path / "m.gguf").write_text("not a model")
     with pytest.raises(ModelError, match="could not load"):

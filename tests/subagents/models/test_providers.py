@@ -70,12 +70,13 @@ def piece(args, id=None, name=None):
     ("pieces", "args"),
     [
         ([piece('{"a": ', "x", "f"), piece("{}", "x", "f"), piece("}", "x", "f")], ['{"a": {}}']),
+        ([piece("", "x", "f"), piece("", "y", "f")], ["", ""]),
         ([piece("{}", "x", "f"), piece("{}", "x", "f")], ["{}", "{}"]),
         ([piece({"a": 1}, "", "f"), piece({"a": 2}, "", "f")], [{"a": 1}, {"a": 2}]),
         ([piece("", "", "f"), piece("{}", "", "g")], ["", "{}"]),
     ],
 )
-async def test_chat_tells_streamed_calls_apart_when_ids_cannot(server, pieces, args):
+async def test_chat_tells_streamed_calls_apart_when_indexes_cannot(server, pieces, args):
     server.script = [sse([*pieces, "[DONE]"])]
     reply = await CHAT.model(server).complete(Request("act", ASK))
     assert [call["args"] for call in reply.calls] == args
