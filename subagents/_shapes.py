@@ -19,7 +19,7 @@ def _build(kind: type, value: Json) -> object:
         try:
             return kind.model_validate(value)
         except ValueError as error:
-            faults = getattr(error, "errors", list)()
+            faults: list[JsonObject] = getattr(error, "errors", list)()
             raise ValueError(
                 "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in faults)
             ) from None
@@ -55,7 +55,7 @@ def inline(schema: JsonObject) -> JsonObject:
                 return {"type": "object"}
             rest = {key: item for key, item in node.items() if key != "$ref"}
             return walk(definitions[name] | rest, (*inside, name))
-        flat = {}
+        flat: JsonObject = {}
         for key, item in node.items():
             if key == "properties":
                 flat[key] = {name: walk(part, inside) for name, part in item.items()}

@@ -1,0 +1,25 @@
+"""Runs agents: durably, within a budget, and with people in the loop."""
+
+from supervisor._budget import Budget
+from supervisor._errors import AlreadyDecided, JournalError, NotFound, RunBusy, SupervisorError
+from supervisor._open import open_runtime, run, run_sync
+from supervisor._result import Result
+from supervisor._runtime import Runtime
+from supervisor._supervisor import Supervisor
+from supervisor.journal._journal import Event
+
+__all__ = [
+    "AlreadyDecided",
+    "Budget",
+    "Event",
+    "JournalError",
+    "NotFound",
+    "Result",
+    "RunBusy",
+    "Runtime",
+    "Supervisor",
+    "SupervisorError",
+    "open_runtime",
+    "run",
+    "run_sync",
+]

@@ -164,7 +164,15 @@ def _from_function(function: Callable[..., Any], name: str | None, **rules: Any)
     required = tuple(label for label in shapes if label not in defaults)
     is_async = inspect.iscoroutinefunction(source)
     return Tool(
-        name, description, function, shapes, required, defaults, context_parameter, is_async, **rules
+        name,
+        description,
+        function,
+        shapes,
+        required,
+        defaults,
+        context_parameter,
+        is_async,
+        **rules,
     )
 
 

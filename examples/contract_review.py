@@ -1,0 +1,148 @@
+"""Review a contract: find its governing law and its value, and flag it above $100,000.
+
+    supervisor run examples/contract_review.py "Review this contract." \
+        --input document=examples/sample_contract.txt
+
+Flags are appended to the file named by REVIEW_FLAGS, or to .supervisor/flags.jsonl.
+The worked examples are about other, made-up documents. They let a very small model do the job.
+"""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+
+from subagents import Example, Quote, ReWOO, ToolContext, tool
+from subagents.tools import compare_value, search_document
+from supervisor import Supervisor
+
+# A place is a run of capitalised words, less the ones that only surround it in such a clause.
+_WORD = r"(?!(?i:this|the|agreement|laws?|state|governing|by|of|and|in|with)\b)[A-Z][\w'’]+"
+Place = Annotated[str, Quote(max_words=5, pattern=rf"{_WORD}(?: (?:(?i:of) )?{_WORD})*")]
+Money = Annotated[
+    str,
+    Quote(
+        max_words=3,
+        pattern=r"(?:[A-Z]{0,3} ?[$€£]|[A-Z]{3}) ?\d.*|\d.* ?(?:[$€£]|[A-Z]{3}|[Dd]ollars)",
+    ),
+]
+
+
+@attrs.frozen
+class Law:
+    governing_law: Place
+
+
+@attrs.frozen
+class Value:
+    contract_value: Money
+
+
+@attrs.frozen
+class Review:
+    governing_law: Place | None
+    contract_value: Money | None
+
+
+@tool(effect=True, key=lambda args, context: context.inputs.get("document"))
+def flag_document(value: str, context: ToolContext) -> str:
+    """Flag the contract for a senior reviewer, giving its value."""
+    flags = Path(os.environ.get("REVIEW_FLAGS", ".supervisor/flags.jsonl"))
+    flags.parent.mkdir(parents=True, exist_ok=True)
+    with flags.open("a", encoding="utf-8") as file:
+        file.write(json.dumps({"document": context.inputs.get("document"), "value": value}) + "\n")
+    return f"Flagged for senior review at {value}."
+
+
+def law_example(labels: list[str], passage: str, place: str) -> Example:
+    found = {"value": passage.split(labels[0])[-1].strip(), "passage": passage, "page": 1}
+    step = {"id": "E1", "tool": "search_document", "args": {"labels": labels}, "result": found}
+    return Example("Find the governing law.", [step], {"governing_law": place})
+
+
+LAW_LABELS = ["laws of the State of", "governed by", "laws of", "law of", "governing law"]
+
+legal = ReWOO(
+    "legal",
+    "Finds the state or country whose law governs the contract.",
+    tools=[search_document],
+    output=Law,
+    examples=[
+        law_example(
+            LAW_LABELS, "laws of the State of Ohio. Venue lies in Franklin County.", "Ohio"
+        ),
+        law_example(
+            LAW_LABELS,
+            "governed by the laws of South Africa, and the Seller submits to its courts.",
+            "South Africa",
+        ),
+    ],
+)
+
+
+def value_plan(first: int, labels: list[str]) -> list[dict]:
+    find, compare, flag = (f"E{number}" for number in range(first, first + 3))
+    return [
+        {"id": find, "tool": "search_document", "args": {"labels": labels, "amount": True}},
+        {
+            "id": compare,
+            "tool": "compare_value",
+            "args": {"value": f"#{find}.value", "threshold": 100000},
+        },
+        {
+            "id": flag,
+            "tool": "flag_document",
+            "args": {"value": f"#{find}.value"},
+            "when": [{"field": f"#{compare}", "op": "==", "value": True}],
+        },
+    ]
+
+
+usual = value_plan(1, ["contract value", "contract amount", "contract price"])
+usual[0]["error"] = "None of these labels is followed by an amount."
+wider = value_plan(4, ["total", "purchase price", "consideration", "aggregate fee", "contract sum"])
+wider[0]["result"] = {"value": "$42,000", "passage": "Purchase Price: $42,000", "page": 2}
+wider[1]["result"] = False
+
+finance = ReWOO(
+    "finance",
+    "Finds the contract's total value, and flags the contract if it is large.",
+    instructions="Flag the contract only if its total value is above $100,000.",
+    tools=[search_document, compare_value, flag_document],
+    output=Value,
+    max_replans=1,
+    examples=[Example("Find the contract value.", usual, {"contract_value": "$42,000"}, wider)],
+)
+
+
+def review_example(task: str, law: str, value: str) -> Example:
+    steps = [
+        {
+            "why": "I need the governing law.",
+            "tool": "legal",
+            "args": {"task": "Find the governing law."},
+            "result": {"governing_law": law},
+        },
+        {
+            "why": "I need the contract value.",
+            "tool": "finance",
+            "args": {"task": "Find the contract value."},
+            "result": {"contract_value": value},
+        },
+    ]
+    return Example(task, steps, {"governing_law": law, "contract_value": value})
+
+
+reviewer = Supervisor(
+    "reviewer",
+    "Reviews a contract.",
+    instructions="Ask legal and finance. Give null for what the contract does not state.",
+    subagents=[legal, finance],
+    output=Review,
+    examples=[
+        review_example("Review this lease.", "Ohio", "$42,000"),
+        review_example("Review this licence.", "South Africa", "$9,900"),
+    ],
+)

@@ -1,0 +1,35 @@
+"""Users' own checks on the evidence."""
+
+from collections.abc import Callable, Sequence
+
+from subagents._context import Observation
+from subagents._json import Json, plain
+
+
+class Evidence(dict[str, Json]):
+    """Results by step id, oldest first, as a check sees them."""
+
+    def __init__(self, observations: dict[str, Observation]) -> None:
+        # Copies, so that a check cannot change what later steps receive.
+        super().__init__({name: plain(seen.value) for name, seen in observations.items()})
+        self._tools = {name: seen.tool for name, seen in observations.items()}
+
+    def of(self, tool: str) -> list[Json]:
+        """The results of one tool, whatever the planner called its steps."""
+        return [value for name, value in self.items() if self._tools[name] == tool]
+
+
+Check = Callable[[Evidence], str | None]
+
+
+def objection(checks: Sequence[Check], observations: dict[str, Observation]) -> str | None:
+    """The first reason that something is wrong. A check that raises has not passed."""
+    evidence = Evidence(observations)
+    for check in checks:
+        try:
+            if reason := check(evidence):
+                return str(reason)
+        except Exception as error:
+            name = getattr(check, "__name__", "a check")
+            return f"{name} raised {type(error).__name__}: {error}"
+    return None

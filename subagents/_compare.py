@@ -1,0 +1,61 @@
+"""Comparing values as a person would: "$125,000" is 125000, and "Paid" is "paid"."""
+
+import operator
+import re
+from decimal import Decimal
+
+from subagents._amounts import find_amounts, read_amount
+from subagents._json import Json, as_text
+
+_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+OPERATORS = ("exists", "==", "!=", *_ORDER, "contains")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_CURRENCY = re.compile(r"[$€£¥₹]|\b[A-Z]{3}\b")
+_SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
+
+
+def folded(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def _figure(value: Json) -> Decimal | None:
+    """The number that a value is, with nothing else in it. "007" is a name, not a number."""
+    if type(value) in (int, float):
+        return Decimal(str(value))
+    if isinstance(value, str) and len(value) < 60 and not re.match(r"\s*0\d", value):
+        amounts = find_amounts(value)
+        if len(amounts) == 1 and amounts[0].text.strip() == value.strip().rstrip("."):
+            return amounts[0].value
+    return None
+
+
+def _currency(value: Json) -> str | None:
+    found = _CURRENCY.search(value) if isinstance(value, str) else None
+    return _SYMBOLS.get(found[0], found[0]) if found else None
+
+
+def same(left: Json, right: Json) -> bool:
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
+    if folded(as_text(left)) == folded(as_text(right)):
+        return True
+    figure = _figure(left)
+    currencies = {_currency(left), _currency(right)} - {None}
+    return figure is not None and figure == _figure(right) and len(currencies) < 2
+
+
+def holds(value: Json, op: str, wanted: Json) -> bool:
+    """Whether `value op wanted` is true. Raises ValueError when the two cannot be compared."""
+    if op in ("==", "!="):
+        return same(value, wanted) == (op == "==")
+    if op == "contains":
+        if isinstance(value, list):
+            return any(same(item, wanted) for item in value)
+        return folded(as_text(wanted)) in folded(as_text(value))
+    if all(isinstance(side, str) and _DATE.match(side) for side in (value, wanted)):
+        return bool(_ORDER[op](value, wanted))
+    if not all(type(side) in (str, int, float) for side in (value, wanted)):
+        raise ValueError("only amounts and ISO dates have an order")
+    return bool(_ORDER[op](read_amount(value), read_amount(wanted)))

@@ -1,0 +1,123 @@
+"""Self-consistency: several chains of thought at once, and the majority's answer."""
+
+import functools
+import re
+from typing import Literal
+
+import attrs
+
+from subagents._agent import Agent, Out
+from subagents._compare import same
+from subagents._context import AgentFailed, Answer, Context, Unreadable
+from subagents._json import Json, JsonObject, as_text, dumps
+from subagents._loose import json_in
+from subagents._shapes import closed
+from subagents._transcript import Transcript, assistant, brief, result_limit, system, user
+from subagents.models._model import Message, Reply
+from subagents.react._agent import ReAct
+from subagents.react._loop import Loop
+
+_FINAL = re.compile(r"(?:\banswer\**:\**|\bthe answer is:?)", re.IGNORECASE)
+
+
+@attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
+class SelfConsistency(Agent[Out]):
+    """Votes among `samples` chains of thought. With tools, it and ReAct back each other up.
+
+    `first="vote"` turns to ReAct when under half of the samples agree.
+    `first="react"` turns to a vote when `max_steps` give no answer.
+    """
+
+    _style = "vote"
+
+    samples: int = attrs.field(default=5, validator=attrs.validators.ge(1))
+    first: Literal["vote", "react"] = attrs.field(
+        default="vote", validator=attrs.validators.in_(["vote", "react"])
+    )
+    max_steps: int = attrs.field(default=7, validator=attrs.validators.ge(1))
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.grounded or self._output.quotes:
+            raise ValueError("A voted answer has no evidence to be grounded in or quoted from.")
+
+    async def _run(self, context: Context, task: str) -> Answer:
+        if self.first == "react":
+            try:
+                return await Loop(self._react, context, task, "react/").run()
+            except AgentFailed as failure:
+                await context.record("react", "fallback", {"to": "vote", "detail": str(failure)})
+        answer, votes = await self._vote(context, task)
+        tally = f"{votes} of {self.samples} samples agreed"
+        if 2 * votes >= self.samples:
+            gap = f"The answer was voted on ({tally}) and has no evidence behind it."
+            return Answer(answer, "vote", [gap], cites=())
+        if self.first == "react" or not self.tools:
+            raise AgentFailed("no_majority", f"Only {tally}, so there is no answer to trust.")
+        await context.record("vote", "fallback", {"to": "react", "detail": f"Only {tally}."})
+        return await Loop(self._react, context, task, "react/").run()
+
+    async def _vote(self, context: Context, task: str) -> tuple[Json, int]:
+        opening = brief(task, context.inputs, result_limit(context))
+        small = context.model.constrained
+        reasoning = {"type": "string", "maxLength": 300}
+        schema = closed({"thought": reasoning, "answer": self._output.shape.schema})
+
+        async def sample(number: int) -> list[Json]:
+            transcript = Transcript(context, self._lead(small), opening)
+            try:
+                said = await transcript.ask(
+                    f"vote/{number}",
+                    "solve",
+                    self._read,
+                    schema=schema if small else None,
+                    varied=True,
+                )
+            except AgentFailed:
+                return []
+            return [said["parsed"]["answer"]]
+
+        branches = [functools.partial(sample, number + 1) for number in range(self.samples)]
+        answers = [answer for found in await context.gather(branches) for answer in found]
+        votes = [sum(same(_bare(one), _bare(other)) for other in answers) for one in answers]
+        return (answers[votes.index(max(votes))], max(votes)) if answers else (None, 0)
+
+    def _read(self, text: str, reply: Reply) -> JsonObject:
+        if reply.calls:
+            raise Unreadable("No tool is on offer. Reason, then answer.")
+        blob = next(json_in(text), None) if text.startswith("{") else None
+        if isinstance(blob, dict) and "thought" in blob and "answer" in blob:
+            answer = blob["answer"]
+        else:
+            answer = _FINAL.split(text)[-1]
+        return {"answer": self._output.read(answer, ())}
+
+    def _lead(self, small: bool) -> list[Message]:
+        form = 'Reply with JSON: {"thought": …, "answer": …}.' if small else 'End with "Answer: …".'
+        lead = [system(self._intro(), f"Think step by step. {form}", self._output.hint)]
+        for example in self.examples:
+            thought = " ".join(step.get("why", "") for step in example.steps)
+            plain = f"{thought}\nAnswer: {as_text(example.answer)}".strip()
+            reply = dumps({"thought": thought, "answer": example.answer}) if small else plain
+            lead += [user(brief(example.task, example.inputs)), assistant(reply)]
+        return lead
+
+    @functools.cached_property
+    def _react(self) -> ReAct[Out]:
+        return ReAct(
+            self.name,
+            self.description,
+            tools=self.tools,
+            instructions=self.instructions,
+            examples=self.examples,
+            output=self.output,
+            checks=self.checks,
+            max_steps=self.max_steps,
+        )
+
+
+def _bare(answer: Json) -> Json:
+    """Without the full stop or the article that make no other answer."""
+    if not isinstance(answer, str):
+        return answer
+    return re.sub(r"^(?:the|an?) ", "", answer.strip(" .!*\"'"), flags=re.IGNORECASE)

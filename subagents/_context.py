@@ -1,0 +1,119 @@
+"""The context: an agent's only door to the world."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
+
+import attrs
+
+from subagents._json import Json, JsonObject
+from subagents.models._model import Model, Reply, Request
+
+if TYPE_CHECKING:
+    from subagents._agent import Agent
+    from subagents.tools._tool import Tool
+
+T = TypeVar("T")
+
+
+class Unreadable(ValueError):
+    """A model's reply cannot be used. The message is the exact fault, for the model to mend."""
+
+
+class AgentFailed(Exception):
+    """An agent gives up. Its supervisor, or the caller, is told the kind and the cause."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@attrs.frozen
+class Observation:
+    """What came of one call: a value or an error, never both."""
+
+    path: str
+    tool: str
+    args: JsonObject
+    value: Json = None
+    error: str | None = None
+    note: str = ""  # for the model: a person edited the call, or the effect had already run
+    rejected: bool = False
+    hearsay: bool = False  # a model wrote the value, so it proves nothing
+    missing: Sequence[str] = ()  # what a subagent had to do without
+
+
+@attrs.frozen
+class Answer:
+    output: Json
+    answered_by: str
+    missing: Sequence[str] = ()
+    conflicts: Sequence[str] = ()
+    cites: Sequence[str] | None = None  # paths behind the answer; None means every result
+
+
+class Context(Protocol):
+    """Each call has a `name` that is unique within the agent and does not depend on scheduling.
+
+    A call whose result is journaled returns it. Any call may unwind the agent, to wait or to
+    halt, with an exception that agents let pass.
+    """
+
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def inputs(self) -> Mapping[str, Json]: ...
+
+    @property
+    def history(self) -> Sequence[Sequence[str]]:
+        """The conversation's earlier tasks, each with its answer."""
+
+    async def ask(
+        self,
+        name: str,
+        request: Request,
+        read: Callable[[Reply], Json],
+        shrink: Callable[[], Request | None] | None = None,
+    ) -> JsonObject:
+        """The reply's `text`, and what `read` made of it: `parsed`, or else a `fault`."""
+
+    async def call(
+        self,
+        name: str,
+        tool: "Tool",
+        args: JsonObject,
+        why: str = "",
+        cites: Sequence[Observation] = (),
+        call_id: str | None = None,
+    ) -> Observation:
+        """Call a tool with valid arguments. `why` and `cites` are shown if a person is asked."""
+
+    async def dispatch(self, name: str, agent: "Agent[Any]", task: str) -> Observation: ...
+
+    async def wait_for(
+        self,
+        name: str,
+        kind: str,
+        tool: str,
+        args: JsonObject,
+        why: str,
+        cites: Sequence[Observation],
+    ) -> JsonObject:
+        """A person's decision on a request."""
+
+    async def record(self, name: str, kind: str, data: JsonObject) -> JsonObject:
+        """Journal a decision. One that is already there stands, and is returned."""
+
+    def recall(self, name: str, kind: str) -> JsonObject | None: ...
+
+    def lost(self, name: str, tool: str) -> NoReturn:
+        """Halt the run: the journal holds a call to a tool that the agent no longer has."""
+
+    def results_under(self, path: str) -> list[Observation]:
+        """The successful tool calls of a subagent that has reported."""
+
+    async def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+        """Run branches at once. If any unwinds, so does this, once all have settled."""

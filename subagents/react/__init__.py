@@ -1,0 +1,1 @@
+"""ReAct: think, act, observe, until there is an answer."""

@@ -1,0 +1,70 @@
+"""The ReAct agent."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import attrs
+
+from subagents._agent import Agent, Example, Out
+from subagents._context import Answer, Context, Observation
+from subagents._json import as_text
+from subagents._transcript import assistant, brief, system, user
+from subagents.models._model import Message, Model
+from subagents.react._loop import Loop
+from subagents.react._protocols import PROTOCOLS, Protocol
+from subagents.react._reviews import Checks, Review
+from subagents.tools._tool import Tool
+
+_one_of = attrs.validators.in_
+
+
+@attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
+class ReAct(Agent[Out]):
+    """Thinks, acts and observes, one model call a step. For work whose path is not known."""
+
+    _style = "react"
+
+    max_steps: int = attrs.field(default=15, validator=attrs.validators.ge(1))
+    protocol: Literal["native", "json", "text"] | None = attrs.field(
+        default=None, validator=_one_of([*PROTOCOLS, None])
+    )
+    thoughts: Literal["dense", "sparse"] = attrs.field(
+        default="dense", validator=_one_of(["dense", "sparse"])
+    )
+    detect_stuck: bool = True
+    _voices: dict[str, tuple[Protocol, list[Message]]] = attrs.field(init=False, factory=dict)
+
+    async def _run(self, context: Context, task: str) -> Answer:
+        return await Loop(self, context, task).run()
+
+    def _reviews(self) -> list[Review]:
+        return [Checks(self.checks)] if self.checks else []
+
+    def _narrow(self, tools: list[Tool], seen: Sequence[Observation]) -> tuple[list[Tool], bool]:
+        """The tools that a small model is offered, and whether it may finish yet."""
+        must_look = bool(tools) and not seen and (self.grounded or bool(self._output.quotes))
+        return tools, not must_look
+
+    def _voice(self, model: Model) -> tuple[Protocol, list[Message]]:
+        """The protocol for this model, and the messages that open every request. Built once."""
+        name = self.protocol or ("json" if model.constrained else "native")
+        if name not in self._voices:
+            protocol = PROTOCOLS[name](self.thoughts == "dense", self._output.fields)
+            rules = protocol.rules(list(self._by_name.values()))
+            lead = [system(self._intro(), rules, self._output.hint)]
+            for number, example in enumerate(self.examples):
+                lead += _worked(protocol, example, f"example_{number}")
+            self._voices[name] = protocol, lead
+        return self._voices[name]
+
+
+def _worked(protocol: Protocol, example: Example, label: str) -> list[Message]:
+    messages = [user(brief(example.task, example.inputs))]
+    for index, step in enumerate((*example.steps, *example.replan)):
+        action = {"id": f"{label}_{index}", "tool": step["tool"], "args": step.get("args", {})}
+        failed = "error" in step
+        text = f"Error: {step['error']}" if failed else as_text(step.get("result"))
+        move = {"thought": step.get("why", ""), "actions": [action]}
+        messages += protocol.turn(move, [(text, failed)], {})
+    thought = "I can answer now." if protocol.dense else ""
+    return [*messages, assistant(protocol.write({"thought": thought, "answer": example.answer}))]

@@ -1,0 +1,160 @@
+"""The one ReAct loop, for supervisors, subagents and ReWOO's fallback."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._json import JsonObject, encode
+from subagents._transcript import Transcript, brief, result_limit
+from subagents.models._model import Reply
+from subagents.react._offer import Offer
+from subagents.react._parse import TEXT_FORM, read_calls
+from subagents.react._stuck import StuckDetector
+
+if TYPE_CHECKING:
+    from subagents.react._agent import ReAct
+
+_CITED = 10
+_OURS = "own_"  # begins the ids that are made here, for calls that came without a usable one
+
+
+def places(turn: str, actions: Sequence[JsonObject]) -> Iterator[str]:
+    """Where each action of a turn stands: `3/search`, then `3/search.2`."""
+    counts: dict[str, int] = {}
+    for action in actions:
+        name = action["tool"]
+        counts[name] = count = counts.get(name, 0) + 1
+        yield f"{turn}/{name}" if count == 1 else f"{turn}/{name}.{count}"
+
+
+class Loop:
+    """One task. `prefix` keeps its paths apart when it is part of another agent's work."""
+
+    def __init__(self, agent: "ReAct[Any]", context: Context, task: str, prefix: str = "") -> None:
+        self.observations: list[Observation] = []
+        self._agent = agent
+        self._context = context
+        self._task = task
+        self._prefix = prefix
+        self._protocol, lead = agent._voice(context.model)
+        self._offer = Offer(agent, context, self._protocol, self.observations)
+        opening = brief(task, context.inputs, result_limit(context))
+        self._transcript = Transcript(context, lead, opening)
+        self._reviews = agent._reviews()
+        self._stuck = StuckDetector() if agent.detect_stuck else None
+        self._call_ids: set[str] = set()
+        self._failed: dict[str, list[str]] = {}
+
+    async def run(self) -> Answer:
+        for number in range(1, self._agent.max_steps + 1):
+            turn = f"{self._prefix}{number}"
+            specs, schema = self._offer.now(self._reviews)
+            said = await self._transcript.ask(turn, "act", self._read, specs, schema)
+            move = said["parsed"]
+            if "answer" in move:
+                return self._answer(move)
+            seen = await self._act(turn, move)
+            shown = self._offer.show(seen)
+            messages = self._protocol.turn(move, shown, said)
+            for review in self._reviews:
+                if remark := await review.after(self._context, turn, seen):
+                    messages[-1]["content"] += f"\n\n{remark}"
+            if warning := await self._watch(number, seen, shown):
+                messages[-1]["content"] += f"\n\n{warning}"
+            self._transcript.add(*messages)
+        raise AgentFailed(
+            "budget",
+            f"{self._agent.name} reached its limit of {self._agent.max_steps} steps without an "
+            "answer. Raise max_steps, or narrow the task.",
+        )
+
+    def _read(self, text: str, reply: Reply) -> JsonObject:
+        tools = self._offer.tools
+        if reply.calls:
+            move = read_calls(text, reply.calls, tools)
+        else:
+            move = self._protocol.read(text, tools)
+        if "answer" in move:
+            move |= self._agent._accept(
+                self._context, self._task, move["answer"], self.observations
+            )
+            for review in self._reviews:
+                if reason := review.object_to(move["answer"]):
+                    raise Unreadable(reason)
+        elif not move["actions"] and self._protocol.dense:
+            raise Unreadable(f"The reply holds a thought but no action. {TEXT_FORM}")
+        for index, action in enumerate(move.get("actions", ())):
+            given = reply.calls[index]["id"] if reply.calls else ""
+            if given and given not in self._call_ids and not given.startswith(_OURS):
+                action["id"] = given
+            else:
+                action["id"] = f"{_OURS}{len(self._call_ids) + 1}"
+            self._call_ids.add(action["id"])
+        return move
+
+    async def _act(self, turn: str, move: JsonObject) -> list[Observation]:
+        cites = self.observations[-_CITED:]
+        branches = []
+        for place, action in zip(places(turn, move["actions"]), move["actions"], strict=True):
+            self._call_ids.add(action["id"])
+            name = action["tool"]
+            tool = self._offer.tools.get(name) or self._context.lost(place, name)
+            why = move.get("thought", "")
+            given = None if action["id"].startswith(_OURS) else action["id"]
+            call = self._context.call
+            branches.append(functools.partial(call, place, tool, action["args"], why, cites, given))
+        seen = await self._context.gather(branches)
+        self.observations += seen
+        self._note_failures(seen)
+        return seen
+
+    def _note_failures(self, seen: Sequence[Observation]) -> None:
+        """A failure stays on the record until the same tool succeeds in a later turn."""
+        for observation in seen:
+            if observation.error is None and self._failed:
+                self._failed.pop(observation.tool, None)
+        for observation in seen:
+            gaps = observation.missing
+            if observation.error is not None:
+                gaps = [f"{observation.tool} failed: {observation.error}"]
+            if gaps:
+                self._failed.setdefault(observation.tool, []).extend(gaps)
+
+    async def _watch(
+        self, number: int, seen: Sequence[Observation], shown: Sequence[tuple[str, bool]]
+    ) -> str | None:
+        if self._stuck is None:
+            return None
+        tools = self._offer.tools
+        finding = self._stuck.see(
+            [
+                (
+                    encode([o.tool, sorted(o.args.items())]),
+                    self._offer.gist(o, text),
+                    o.value,
+                    tools[o.tool].effect,
+                )
+                for o, (text, _) in zip(seen, shown, strict=True)
+            ]
+        )
+        if finding is None:
+            return None
+        turn, following = f"{self._prefix}{number}", f"{self._prefix}{number + 1}"
+        # A run that has gone on from here stays going, whatever today's detector thinks.
+        if self._context.recall(following, "model") is None:
+            verdict = {"action": finding.action, "detail": finding.detail}
+            if (await self._context.record(turn, "stuck", verdict))["action"] == "stop":
+                names = ", ".join(dict.fromkeys(o.tool for o in seen)) or "thinking"
+                raise AgentFailed(
+                    "stuck", f"{self._agent.name} is stuck on {names}: {finding.detail}."
+                )
+        return (
+            f"Warning: you seem stuck, as {finding.detail}. Try another wording or another tool, "
+            "or answer with what you have. If this goes on, you will be stopped."
+        )
+
+    def _answer(self, move: JsonObject) -> Answer:
+        missing = list(dict.fromkeys(gap for gaps in self._failed.values() for gap in gaps))
+        conflicts = [conflict for review in self._reviews for conflict in review.conflicts()]
+        return Answer(move["answer"], "react", missing, conflicts, move.get("cites"))

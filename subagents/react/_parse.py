@@ -1,0 +1,169 @@
+"""Reading a reply as a move: a thought with actions, or with the answer."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from subagents._calls import find_tool, named_args
+from subagents._context import Unreadable
+from subagents._json import Json, JsonObject
+from subagents._loose import bracketed, json_in, read_json, unfenced, whole_json
+from subagents._shapes import Misfit
+from subagents.models._model import Call
+from subagents.tools._tool import Tool, plain_args
+
+MAX_ACTIONS = 128
+Tools = Mapping[str, Tool]
+
+_LABEL = re.compile(
+    r"^[ \t>#*_-]{0,12}+(thought|action[ _]input|action|observation|final[ _]answer)"
+    r"(?: \d{1,4})?[*_ ]{0,3}:(?:\*\*|__)?[ \t]*+",
+    re.IGNORECASE | re.MULTILINE,
+)
+_CALL = re.compile(r"[`*\"']{0,3}([\w.-]{1,80}+(?: [Aa]nswer)?)[`*\"']{0,3}[ \t]*+")
+_FENCE = re.compile(r"```\w*+\s*+")
+_FINISH = ("finish", "final answer", "final_answer")
+_TOOL_KEYS = ("tool", "action", "name")
+_ARG_KEYS = ("args", "action_input", "arguments", "parameters", "input", "tool_input")
+TEXT_FORM = 'Reply with "Action: tool" and "Action Input: {JSON}", or with "Final Answer: …".'
+
+
+def _first(blob: JsonObject, keys: Sequence[str]) -> Json:
+    return next((blob[key] for key in keys if key in blob), None)
+
+
+def _move(thought: Json, asked: Sequence[tuple[Json, Json]], tools: Tools) -> JsonObject:
+    """Valid actions; or the answer, when finishing is all that was asked for."""
+    move: JsonObject = {"thought": thought.strip()} if isinstance(thought, str) and thought else {}
+    if len(asked) > MAX_ACTIONS:
+        raise Unreadable(f"That is over {MAX_ACTIONS} actions at once. Take fewer.")
+    actions = []
+    for name, given in asked:
+        if isinstance(name, str) and name not in tools and name.strip().lower() in _FINISH:
+            if len(asked) > 1:
+                raise Unreadable("Finish on its own, once you have seen the other results.")
+            wrapped = isinstance(given, dict) and given.keys() == {"answer"}
+            return move | {"answer": given["answer"] if wrapped else given}
+        tool = find_tool(name, tools)
+        try:
+            actions.append({"tool": tool.name, "args": plain_args(tool, named_args(tool, given))})
+        except Misfit as error:
+            raise Unreadable(str(error)) from None
+    move["actions"] = actions
+    return move
+
+
+def _from_blob(blob: Json, tools: Tools, thought: str = "") -> JsonObject | None:
+    """The move that a JSON value spells out, or None if it is some other value."""
+    items = blob
+    if isinstance(blob, dict):
+        thought = blob.get("thought", thought)
+        inner = blob.get("actions", blob.get("action"))
+        items = inner if isinstance(inner, list) else [inner if isinstance(inner, dict) else blob]
+    if not isinstance(items, list) or not items:
+        return None
+    if not all(isinstance(item, dict) and _first(item, _TOOL_KEYS) for item in items):
+        return None
+    return _move(thought, [(_first(i, _TOOL_KEYS), _first(i, _ARG_KEYS)) for i in items], tools)
+
+
+def read_calls(text: str, calls: Sequence[Call], tools: Tools) -> JsonObject:
+    asked = []
+    for call in calls:
+        given = call["args"]
+        if isinstance(given, str) and given.strip():
+            try:  # a provider's arguments are JSON: bare text here is a broken call
+                given = whole_json(given)
+            except Unreadable as fault:
+                raise Unreadable(f"{fault} The arguments were: {given[:300]}") from None
+        asked.append((call["tool"], given))
+    return _move(text, asked, tools)
+
+
+def read_native(text: str, tools: Tools) -> JsonObject:
+    """Text without calls is the answer, unless it is a call that the server failed to notice."""
+    if "<tool_call>" in text:
+        thought, *tagged = text.split("<tool_call>")
+        blobs = [whole_json(part.partition("</tool_call>")[0]) for part in tagged]
+        if move := _from_blob(blobs, tools, thought):
+            return move
+        raise Unreadable('A tool call needs a "name" and "arguments".')
+    body = unfenced(text.removeprefix("[TOOL_CALLS]").removeprefix("<|python_tag|>"))
+    head = re.match(
+        r"""\[?\s*+\{\s*+"(?:name|tool|action)"\s*+:\s*+"([\w-]++)"\s*+,\s*+"(\w++)""", body
+    )
+    if head and head[1] in tools and head[2] in _ARG_KEYS:
+        return _from_blob(whole_json(body), tools) or {"answer": text}
+    return {"answer": text}
+
+
+def read_json_move(text: str, tools: Tools, fields: frozenset[str]) -> JsonObject:
+    if not _LABEL.search(text) or text.startswith(("{", "[")):
+        for blob in json_in(text):
+            if fields and isinstance(blob, dict) and blob.keys() <= fields:
+                return {"answer": blob}
+            if move := _from_blob(blob, tools):
+                return move
+            if isinstance(blob, dict) and (keys := blob.keys() & {"answer", "final_answer"}):
+                return {"answer": blob[min(keys)]}
+        raise Unreadable('Reply with JSON: {"actions": [{"tool": …, "args": {…}}]}.')
+    return read_text(text, tools)
+
+
+def read_text(text: str, tools: Tools) -> JsonObject:
+    """The first action or answer wins. What follows an action was invented, and is dropped."""
+    text = unfenced(text.replace("\r\n", "\n"))
+    labels = list(_LABEL.finditer(text))
+    thought = text[: labels[0].start()] if labels else ""
+    for index, label in enumerate(labels):
+        kind = label[1].lower().replace("_", " ")
+        end = labels[index + 1].start() if index + 1 < len(labels) else len(text)
+        if kind == "thought":
+            thought = text[label.end() : end]
+        elif kind == "final answer":
+            return _move(thought, [("finish", _unopened(text, label.end()))], tools)
+        elif kind == "action":
+            return _read_action(text, label.end(), labels[index + 1 : index + 3], thought, tools)
+        else:
+            raise Unreadable(f"{label[1]} stands before any action. {TEXT_FORM}")
+    if labels:
+        return _move(thought, [], tools)
+    for blob in json_in(text):
+        if move := _from_blob(blob, tools):
+            return move
+    raise Unreadable(f"The reply holds no action and no answer. {TEXT_FORM}")
+
+
+def _unopened(text: str, start: int, end: int | None = None) -> str:
+    """A part of the text, up to the close of a code fence that opened before it."""
+    part = text[start:end]
+    return (part.partition("```")[0] if text.count("```", 0, start) % 2 else part).strip()
+
+
+def _read_action(
+    text: str, at: int, later: Sequence[re.Match[str]], thought: str, tools: Tools
+) -> JsonObject:
+    rest = text[at:].lstrip()
+    if fence := _FENCE.match(rest):
+        rest = rest[fence.end() :]
+    if rest.startswith("{") and (move := _from_blob(read_json(rest)[0], tools, thought)):
+        return move
+    if not (call := _CALL.match(rest)):
+        raise Unreadable(f"The action names no tool. {TEXT_FORM}")
+    tail = rest[call.end() :]
+    line = tail.partition("\n")[0].strip()
+    given: Json = None
+    if tail.startswith("["):
+        given = bracketed(tail, 0)[0]
+    elif later and later[0][1].lower().endswith("input"):
+        given = _unopened(text, later[0].end(), later[1].start() if len(later) > 1 else None)
+        fence = _FENCE.match(given)
+        if re.match(r"""\{\s*+["']""", given[fence.end() if fence else 0 :]):
+            given = read_json(given, fence.end() if fence else 0)[0]
+    elif line.startswith("(") and line.endswith(")"):
+        given = line[1:-1]
+    elif line.startswith("{"):
+        given = line
+    elif line:
+        name = find_tool(call[1], tools).name
+        raise Unreadable(f"Put the input of {name} on a line of its own. {TEXT_FORM}")
+    return _move(thought, [(call[1], given)], tools)

@@ -1,0 +1,1 @@
+"""ReWOO: plan once, run the steps at once, solve, and replan only when something breaks."""

@@ -1,0 +1,97 @@
+"""One model call: made, read and journaled."""
+
+import time
+from collections.abc import Callable
+
+import trio
+
+from subagents._context import Unreadable
+from subagents._json import Json, JsonObject, plain
+from subagents.models._model import Model, ModelError, Reply, Request
+from supervisor._door._run import Run
+
+_USAGE = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "reasoning_tokens",
+)
+
+
+async def ask(
+    run: Run,
+    model: Model,
+    agent: str,
+    turn: int,
+    path: str,
+    request: Request,
+    read: Callable[[Reply], Json],
+    shrink: Callable[[], Request | None] | None,
+) -> JsonObject:
+    await trio.lowlevel.checkpoint()  # once a step, so that runs take turns
+    await run.spend("model_calls", path)
+    streaming = bool(run.services.readers.get(run.id))
+    began = time.time()
+    with run.observer.chat(model.provider, model.name, path, streaming) as span:
+
+        def on_retry(error: ModelError) -> None:
+            span.retry(error.code)
+            if streaming:
+                run.tell_readers(path, {"agent": agent, "text": "", "restart": True})
+
+        while True:
+            request.agent, request.turn, request.run_id, request.path = agent, turn, run.id, path
+            request.resources = run.services.resources
+            if streaming:
+                request.on_text = _relay(run, path, agent, request.purpose)
+            try:
+                reply = await run.services.complete(model, request, on_retry)
+                break
+            except Exception as error:
+                code = error.code if isinstance(error, ModelError) else type(error).__name__
+                if code == "overflow" and shrink is not None and (smaller := shrink()):
+                    span.retry(code)
+                    request = smaller
+                    continue
+                cause = (
+                    str(error)
+                    if isinstance(error, ModelError)
+                    else f"{model.name} raised {code}: {error}"
+                )
+                span.fail(code, cause)
+                raise run.stop("model_error", cause) from error
+        said = _record(reply, read)
+        said["agent"], said["purpose"], said["model"] = (
+            agent,
+            request.purpose,
+            reply.model or model.name,
+        )
+        said["took"] = round(time.time() - began, 4)
+        span.replied(said, request)
+    return (await run.write(path, "model", said)).data
+
+
+def _relay(run: Run, path: str, agent: str, purpose: str) -> Callable[[str], None]:
+    return lambda text: run.tell_readers(path, {"agent": agent, "purpose": purpose, "text": text})
+
+
+def _record(reply: Reply, read: Callable[[Reply], Json]) -> JsonObject:
+    said: JsonObject = {"text": reply.text}
+    try:
+        said["parsed"] = read(reply)
+    except Unreadable as fault:
+        said["fault"] = plain(str(fault))
+        if reply.calls:
+            said["calls"] = plain(reply.calls)
+    if reply.input_tokens or reply.output_tokens:
+        said["usage"] = {name: count for name in _USAGE if (count := getattr(reply, name))}
+    if reply.cost is not None:
+        said["cost"] = reply.cost
+    if reply.stop != "stop":
+        said["stop"] = reply.stop
+    if reply.id:
+        said["id"] = reply.id
+    if reply.verbatim:
+        said["verbatim"] = reply.verbatim
+    return said

@@ -1,0 +1,121 @@
+"""A run while this process drives it: its journal, its budget and its telemetry."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any
+
+import trio
+
+from subagents._agent import Agent
+from subagents._json import JsonObject
+from subagents.models._model import Model
+from supervisor._budget import spent
+from supervisor._door._services import Services
+from supervisor._door._unwind import Halt
+from supervisor._ledger import Ledger
+from supervisor._states import Phases
+from supervisor.bus._envelopes import Dispatch, Report
+from supervisor.journal._journal import Event, Lease
+from telemetry._logs import open_log
+
+
+class Run(abc.ABC):
+    bus: str  # the messaging system, as spans name it
+    caveat = ""  # on an effect whose driver is gone
+
+    def __init__(self, services: Services, lease: Lease, ledger: Ledger) -> None:
+        self.services = services
+        self.journal = services.journal
+        self.lease = lease
+        self.ledger = ledger
+        self.id = lease.run_id
+        self.inputs: JsonObject = ledger.started.data.get("inputs", {})
+        self.conversation: str | None = ledger.started.data.get("conversation")
+        self.observer = services.observers.observe(self.id, self.conversation)
+        self.bell = self.journal.bell(self.id)
+        self.deps: Any = None
+        self.history: Sequence[Sequence[str]] = ()
+        self.budget: JsonObject = {}
+        self.halt: Halt | None = None
+        self._locks: dict[str, trio.Lock] = {}
+        self._read_to = ledger.last_seq
+        self._calls: dict[str, int] = {}
+        self._log = open_log(self.id)
+        self._phases = Phases()
+        if self._log is not None:
+            for event in ledger.index.values():
+                self._phases.feed(event)
+
+    @abc.abstractmethod
+    async def send(self, dispatch: Dispatch, agent: Agent[Any], model: Model) -> Report:
+        """Have a subagent served. `model` is its supervisor's."""
+
+    async def is_elsewhere(self, driver: str) -> bool:
+        """Whether another live driver of this run has that token. If so, waits a little for it."""
+        return False
+
+    async def wind_down(self) -> None:  # noqa: B027 - in one process, nothing outlives a pass
+        """Wait until no part of the run is being driven elsewhere."""
+
+    def model_of(self, agent: Agent[Any]) -> Model:
+        services = self.services
+        return services.model(agent.model or services.default_model or self.ledger.setting("model"))
+
+    def lock(self, name: str) -> trio.Lock:
+        return self._locks.get(name) or self._locks.setdefault(name, trio.Lock())
+
+    async def write(self, path: str, kind: str, data: JsonObject) -> Event:
+        """Append, and return the event that stands there."""
+        event = await self.journal.append(self.id, path, kind, data, self.lease)
+        if event.run_id == self.id:
+            self.take(event)
+        return event
+
+    def take(self, event: Event) -> None:
+        if self.ledger.add(event) and self._log is not None:
+            trace_id = self.ledger.trace_id
+            self._log.event(event.kind, event.path, event.data, trace_id)
+            for change in self._phases.feed(event):
+                self._log.transition(*change, trace_id)
+
+    async def catch_up(self) -> None:
+        """Read what others have added."""
+        for event in await self.journal.read(self.id, self._read_to):
+            self.take(event)
+            self._read_to = max(self._read_to, event.seq)
+
+    def stop(self, kind: str, message: str) -> Halt:
+        """The halt to raise. From now on, no branch starts another call."""
+        self.halt = self.halt or Halt(kind, message)
+        return self.halt
+
+    async def spend(self, what: str, path: str) -> None:
+        """Count a call that is about to be made, or raise Halt."""
+        if self.halt is not None:
+            raise self.halt
+        if not self.budget:
+            return
+        ledger, budget = self.ledger, self.budget
+        used = {what: await self._calls_before(what, path)}
+        if what == "model_calls":
+            if "cost" in budget and ledger.cost is None:
+                raise self.stop(
+                    "budget",
+                    "The model's price is unknown, so a budget of money cannot be kept. Give the "
+                    "model its prices, install trio-supervisor[prices], or limit tokens instead.",
+                )
+            used |= {"tokens": ledger.input_tokens + ledger.output_tokens, "cost": ledger.cost or 0}
+        for name, amount in used.items():
+            if name in budget and amount >= budget[name]:
+                self._calls[what] -= 1
+                raise self.stop("budget", spent(name, budget[name]))
+
+    async def _calls_before(self, what: str, path: str) -> float:
+        """Take a place in the count, so that calls in flight are counted too."""
+        self._calls[what] = self._calls.get(what, getattr(self.ledger, what)) + 1
+        return self._calls[what] - 1
+
+    def tell_readers(self, path: str, data: JsonObject) -> None:
+        for reader in self.services.readers.get(self.id, ()):
+            reader.hear(path, data, self.ledger.last_seq)
+        self.bell.ring()

@@ -1,0 +1,104 @@
+"""What a runtime lends its runs. The test kit and the asyncio bridge override the calls."""
+
+import functools
+import inspect
+import os
+import weakref
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import trio
+
+from subagents._agent import ModelChoice
+from subagents._json import JsonObject
+from subagents.models._model import Model, ModelError, Reply, Request, Resources
+from subagents.models._retry import complete
+from subagents.models._spec import resolve
+from subagents.tools._tool import Tool
+from supervisor.bus._envelopes import Dispatch, Report
+from supervisor.bus._memory import Handler, Mailboxes
+from supervisor.journal._journal import Journal
+from telemetry._observer import Observers
+
+Late = Callable[[Any], Awaitable[None]]
+
+
+class Services:
+    def __init__(
+        self,
+        journal: Journal,
+        nursery: trio.Nursery,
+        model: ModelChoice | None,
+        observers: Observers,
+    ) -> None:
+        self.journal = journal
+        self.nursery = nursery
+        self.default_model = model
+        self.observers = observers
+        self.resources = Resources()
+        self.readers: dict[str, weakref.WeakSet[Any]] = {}  # of each live run's text
+        self._mailboxes = Mailboxes(nursery)
+        self._models: dict[object, Model] = {}
+        self._token = trio.lowlevel.current_trio_token()
+        self.closed = False
+
+    def model(self, choice: ModelChoice | None) -> Model:
+        """One object for each spec, so that runs share its connections and its weights."""
+        if isinstance(choice, Model):
+            return choice
+        if choice is None:
+            choice = os.environ.get("SUPERVISOR_MODEL") or "local"
+        key = tuple(choice) if isinstance(choice, list) else choice
+        if key not in self._models:
+            self._models[key] = resolve(choice)
+        return self._models[key]
+
+    def complete(
+        self, model: Model, request: Request, on_retry: Callable[[ModelError], None]
+    ) -> Awaitable[Reply]:
+        return complete(model, request, on_retry)
+
+    def post(
+        self, addressee: object, limit: int, dispatch: Dispatch, handle: Handler
+    ) -> Awaitable[Report]:
+        return self._mailboxes.post(addressee, limit, dispatch, handle)
+
+    def invoke(
+        self, tool: Tool, kwargs: JsonObject, path: str, late: Late | None
+    ) -> Awaitable[Any]:
+        """One try of a tool. `late` gets the value of a thread that finishes after it was given up."""
+        if tool.is_async:
+            call: Awaitable[Any] = tool.function(**kwargs)
+            return call
+        return self._in_thread(functools.partial(tool.function, **kwargs), late)
+
+    async def finish(self, awaitable: Awaitable[Any]) -> Any:
+        """Await what a plain function returned."""
+        return await awaitable
+
+    async def _in_thread(self, function: Callable[[], Any], late: Late | None) -> Any:
+        # Whichever of the thread's end and the caller's giving up comes second reports the value.
+        values: list[Any] = []
+        given_up = False
+
+        def report() -> None:
+            if late is not None and given_up and values and not self.closed:
+                self.nursery.start_soon(late, values.pop())
+
+        def work() -> Any:
+            value = function()
+            if late is not None:
+                values.append(value)
+                try:
+                    self._token.run_sync_soon(report)
+                except trio.RunFinishedError:
+                    return None
+            return value
+
+        try:
+            value = await trio.to_thread.run_sync(work, abandon_on_cancel=True)
+        except trio.Cancelled:
+            given_up = True
+            report()
+            raise
+        return await self.finish(value) if inspect.isawaitable(value) else value

@@ -1,0 +1,21 @@
+"""What the runtime raises. A run that fails is not among them: it returns a result that says so."""
+
+
+class SupervisorError(Exception):
+    """A request that cannot be met. The message names the cause and the remedy."""
+
+
+class JournalError(SupervisorError):
+    """The store cannot be opened, read or written."""
+
+
+class NotFound(SupervisorError, LookupError):
+    """There is no such run or request."""
+
+
+class RunBusy(SupervisorError):
+    """Another process or task is driving the run."""
+
+
+class AlreadyDecided(SupervisorError):
+    """The request has its decision already, and the first one stands."""

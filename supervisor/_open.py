@@ -1,0 +1,93 @@
+"""The ways in: a runtime for many runs, or one run by itself."""
+
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import Any, TypeVar, Unpack
+
+import trio
+
+from subagents._agent import Agent, ModelChoice
+from supervisor._door._services import Services
+from supervisor._result import Result
+from supervisor._runtime import RunOptions, Runtime
+from supervisor.journal._journal import Journal
+from supervisor.journal._open import Store, open_journal
+from telemetry._observer import Observers
+
+T = TypeVar("T")
+
+
+def sole(error: BaseException) -> BaseException:
+    """The one exception inside a group, if it holds no other."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error
+
+
+@contextlib.asynccontextmanager
+async def open_with(
+    lend: Callable[[Journal, trio.Nursery], Services],
+    agents: Iterable[Agent[Any]],
+    store: Store | Journal,
+) -> AsyncIterator[Runtime]:
+    journal = store if isinstance(store, Journal) else await open_journal(store)
+    services = None
+    try:
+        async with trio.open_nursery() as nursery:
+            services = lend(journal, nursery)
+            try:
+                yield Runtime(services, agents)
+            finally:
+                services.closed = True
+    except BaseExceptionGroup as group:
+        error = sole(group)
+        raise error from error.__cause__
+    finally:
+        with trio.CancelScope(shield=True):
+            if services is not None:
+                await services.resources.aclose()
+            if journal is not store:
+                await journal.aclose()
+
+
+def open_runtime(
+    agents: Iterable[Agent[Any]] = (),
+    store: Store = None,
+    *,
+    model: ModelChoice | None = None,
+    tracer_provider: Any = None,
+    meter_provider: Any = None,
+) -> contextlib.AbstractAsyncContextManager[Runtime]:
+    """A runtime that can carry on the stored runs of `agents`, and of any agent that it is given.
+
+    `model` serves agents that name none. Leaving the block waits for the runs that were started
+    in the background. An exception interrupts them, and they can be resumed.
+    """
+    observers = Observers(tracer_provider, meter_provider)
+    return open_with(functools.partial(Services, model=model, observers=observers), agents, store)
+
+
+async def run(
+    agent: Agent[T],
+    task: str,
+    *,
+    store: Store = None,
+    model: ModelChoice | None = None,
+    **options: Unpack[RunOptions],
+) -> Result[T]:
+    """Run one task until it is done, fails or waits. It is kept in memory unless given a store."""
+    async with open_runtime(store=store, model=model) as runtime:
+        return await runtime.run(agent, task, **options)
+
+
+def run_sync(
+    agent: Agent[T],
+    task: str,
+    *,
+    store: Store = None,
+    model: ModelChoice | None = None,
+    **options: Unpack[RunOptions],
+) -> Result[T]:
+    """`run`, for a plain script."""
+    return trio.run(functools.partial(run, agent, task, store=store, model=model, **options))

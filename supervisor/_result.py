@@ -1,0 +1,182 @@
+"""A run's result, derived from its events."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, Generic
+
+import attrs
+
+from subagents._agent import Out
+from subagents._json import Json, JsonObject, plain
+from supervisor._ledger import Ledger, request_id
+from supervisor._states import DONE, FAILED, WAITING
+from supervisor.journal._journal import Event
+
+_LATEST_SHOWN = 10
+
+
+@attrs.frozen
+class Failure:
+    kind: str
+    message: str
+
+
+@attrs.frozen
+class Usage:
+    model_calls: int
+    tool_calls: int
+    input_tokens: int
+    output_tokens: int
+
+
+@attrs.frozen
+class Replan:
+    agent: str
+    trigger: str
+    detail: str
+
+
+@attrs.frozen
+class Pending:
+    """A request that waits for a person. `why` is the model's words; the rest is the journal's."""
+
+    id: str
+    kind: str
+    tool: str
+    args: JsonObject
+    why: str
+    evidence: list[JsonObject]
+    agent: str
+    note: str
+
+
+@attrs.frozen
+class Result(Generic[Out]):
+    """`status` is done, failed, waiting_for_human or cancelled; before that, running or interrupted.
+
+    `missing` says what the answer had to do without, and `conflicts` what is unsettled in it.
+    """
+
+    run_id: str
+    trace_id: str
+    status: str
+    output: Out | None
+    error: Failure | None
+    usage: Usage
+    replans: list[Replan]
+    pending: list[Pending]
+    missing: list[str]
+    conflicts: list[str]
+    answered_by: str | None
+    cost: float | None
+    evidence: list[JsonObject] = attrs.field(repr=False)
+
+    def to_json(self) -> JsonObject:
+        """The same fields as plain data."""
+        data: JsonObject = plain(self)
+        return data
+
+
+def in_path_order(events: Iterable[Event]) -> list[Event]:
+    """An order that does not depend on scheduling."""
+    return sorted(events, key=lambda e: re.sub(r"\d+", lambda n: n[0].zfill(9), e.path))
+
+
+def _shown(event: Event) -> JsonObject:
+    data = event.data
+    shown = {"path": event.path, "tool": data["tool"], "args": data.get("edited", data["args"])}
+    if "error" in data:
+        shown["error"] = data["error"]
+    else:
+        shown["result"] = data["value"]
+    return shown
+
+
+def _cited(ledger: Ledger, paths: Iterable[str]) -> list[Event]:
+    """The tool results at these paths. A dispatch stands for all that its subagent found."""
+    found = []
+    for path in paths:
+        if event := ledger.index.get((path, "tool")):
+            found.append(event)
+        elif (path, "agent") in ledger.index:
+            found += (e for e in ledger.all("tool") if e.path.startswith(f"{path}/"))
+    return found
+
+
+def pending_of(ledger: Ledger, request: Event) -> Pending:
+    data = request.data
+    earlier = [event for event in ledger.all("tool") if event.seq < request.seq]
+    evidence = _cited(ledger, data.get("cites", ())) or earlier[-_LATEST_SHOWN:]
+    return Pending(
+        request_id(request),
+        data["kind"],
+        data["tool"],
+        plain(data["args"]),
+        data.get("why", ""),
+        [_shown(event) for event in evidence],
+        data["agent"],
+        data.get("note", ""),
+    )
+
+
+def _evidence(ledger: Ledger, finished: JsonObject) -> list[JsonObject]:
+    events = _cited(ledger, finished["cites"]) if "cites" in finished else ledger.all("tool")
+    refuted = {e.path for e in ledger.all("verdict") if e.data.get("check")}
+    return [_shown(e) for e in events if "value" in e.data and e.path not in refuted]
+
+
+def result_of(ledger: Ledger, unfinished: str = "running", output: Any = None) -> Result[Any]:
+    """`output` turns the answer into its type, where the agent is at hand."""
+    stopped = ledger.stopped or {"status": unfinished}
+    status = stopped["status"]
+    finished = (ledger.data(ledger.root, "finished") if status == DONE else None) or {}
+    answer: Json = plain(finished.get("output"))
+    # A doubt outlives its run: someone must still find out whether the effect happened.
+    live = status in (WAITING, unfinished)
+    requests = [e for e in ledger.open_requests() if live or e.data["kind"] == "in_doubt"]
+    replans = in_path_order(ledger.all("replan"))
+    return Result(
+        ledger.started.run_id,
+        ledger.trace_id,
+        status,
+        output(answer) if output and finished else answer,
+        Failure(**stopped["error"]) if status == FAILED else None,
+        Usage(ledger.model_calls, ledger.tool_calls, ledger.input_tokens, ledger.output_tokens),
+        [Replan(e.data["agent"], e.data["trigger"], e.data["detail"]) for e in replans],
+        [pending_of(ledger, request) for request in in_path_order(requests)],
+        list(finished.get("missing", ())),
+        list(finished.get("conflicts", ())),
+        finished.get("answered_by"),
+        ledger.cost,
+        _evidence(ledger, finished),
+    )
+
+
+def summary_of(ledger: Ledger, seconds: float) -> JsonObject:
+    """What a listing shows of a run, so that it need not read the events."""
+    agents: dict[str, list[float]] = {}  # model calls, tokens, cost
+    tools: dict[str, list[float]] = {}  # calls, failures, seconds
+    for event in ledger.all("model"):
+        data = event.data
+        totals = agents.get(data["agent"]) or agents.setdefault(data["agent"], [0, 0, 0])
+        totals[0] += 1
+        if usage := data.get("usage"):
+            totals[1] += usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
+        totals[2] += data.get("cost", 0)
+    for event in ledger.all("tool"):
+        if "took" in (data := event.data):
+            totals = tools.get(data["tool"]) or tools.setdefault(data["tool"], [0, 0, 0])
+            totals[0] += 1
+            totals[1] += "error" in data
+            totals[2] += data["took"]
+    return {
+        "seconds": round(seconds, 3),
+        "model_calls": ledger.model_calls,
+        "tool_calls": ledger.tool_calls,
+        "tokens": ledger.input_tokens + ledger.output_tokens,
+        "cost": ledger.cost,
+        "replans": len(ledger.all("replan")),
+        "pending": len(ledger.open_requests()),
+        "agents": agents,
+        "tools": tools,
+    }

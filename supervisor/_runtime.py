@@ -1,0 +1,323 @@
+"""The runtime: starts runs, carries them on, and takes people's decisions."""
+
+import contextlib
+import os
+import re
+import time
+import weakref
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict, TypeVar, Unpack
+
+import attrs
+
+from subagents._agent import Agent
+from subagents._json import Json, JsonObject, plain
+from subagents._shapes import Misfit
+from supervisor._budget import BudgetLike, limits
+from supervisor._decisions import decide, whoever
+from supervisor._door._services import Services
+from supervisor._drive import LocalRun, drive
+from supervisor._errors import JournalError, RunBusy, SupervisorError
+from supervisor._events import Events, no_run
+from supervisor._housekeeping import prunable
+from supervisor._ledger import Ledger
+from supervisor._result import Result, result_of
+from supervisor._states import DONE, WAITING
+from supervisor.journal._journal import Filter, RunInfo
+
+T = TypeVar("T")
+_ID = re.compile(r"\w[\w.:@=+-]{0,199}")
+_TURNS_KEPT = 100
+
+
+class RunOptions(TypedDict, total=False):
+    inputs: Any  # a mapping or a typed object; stored as JSON, and shown to models
+    deps: Any  # never stored or shown
+    conversation: str | None
+    run_id: str | None
+    budget: BudgetLike
+
+
+class Runtime:
+    """Get one from `open_runtime`. A run that waits is only a record in the store."""
+
+    def __init__(self, services: Services, agents: Iterable[Agent[Any]]) -> None:
+        self._services = services
+        self._journal = services.journal
+        self._agents = {agent.name: agent for agent in agents}
+        # Only for unfinished runs that cannot be rebuilt by name: their agent and their deps.
+        self._kept: dict[str, tuple[Agent[Any], Any]] = {}
+        self._broken: dict[str, JournalError] = {}  # runs in the background that lost their store
+        self._origin: JsonObject = {}  # what the command line adds to a `started` event
+
+    async def run(self, agent: Agent[T], task: str, **options: Unpack[RunOptions]) -> Result[T]:
+        """Run until it is done, fails or waits. A known `run_id` is carried on, never restarted."""
+        ledger, changes = await self._create(agent, task, options)
+        return await self._carry_on(ledger, changes, wait=True)
+
+    async def start(self, agent: Agent[Any], task: str, **options: Unpack[RunOptions]) -> str:
+        """Start in the background, and return the run's id."""
+        ledger, changes = await self._create(agent, task, options)
+        return (await self._carry_on(ledger, changes, wait=False)).run_id
+
+    async def resume(
+        self, run_id: str, *, budget: BudgetLike = None, deps: Any = None, wait: bool = True
+    ) -> Result[Any]:
+        """Go on after a kill, an outage or a spent budget. Nothing finished is repeated.
+
+        The limits given in `budget` replace the run's, and count what was already spent.
+        """
+        ledger = await self._load(run_id)
+        changes = {key: new for key, new in self._origin.items() if new != ledger.setting(key)}
+        if budget is not None:
+            changes["budget"] = (ledger.setting("budget") or {}) | limits(budget)
+        if deps is not None and (agent := self._agent_of(ledger)):
+            self._kept[run_id] = agent, deps
+        return await self._carry_on(ledger, changes, wait)
+
+    async def get(self, run_id: str) -> Result[Any]:
+        """The run as it stands."""
+        ledger = await self._load(run_id)
+        if ledger.stopped is None:
+            listed = await self._journal.runs(Filter(run_id=run_id))
+            if listed and listed[0].status == "interrupted":
+                return self._result(ledger, "interrupted")
+        return self._result(ledger)
+
+    async def wait(self, run_id: str) -> Result[Any]:
+        """The result, once the run is no longer running."""
+        async for _ in self.events(run_id, text=False):
+            pass
+        if error := self._broken.pop(run_id, None):
+            raise error
+        return await self.get(run_id)
+
+    def events(self, run_id: str, *, after: int = 0, text: bool = True) -> Events:
+        """An async iterator of the run's events past `after`, with text as it arrives."""
+        return Events(self._services, run_id, after, text)
+
+    async def runs(
+        self,
+        *,
+        status: str | None = None,
+        agent: str | None = None,
+        conversation: str | None = None,
+        search: str | None = None,
+        since: float | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[RunInfo]:
+        """Runs, newest first. `since` is in seconds since the epoch."""
+        wanted = Filter(
+            status=WAITING if status == "waiting" else status,
+            agent=agent,
+            conversation=conversation,
+            search=search,
+            since=since,
+            limit=limit,
+            offset=offset,
+        )
+        return await self._journal.runs(wanted)
+
+    async def cancel(self, run_id: str, *, by: str | None = None) -> Result[Any]:
+        """Stop a run for good, wherever it is driven. An effect in flight is let finish."""
+        ledger = await self._load(run_id)
+        if not ledger.is_over:
+            await self._journal.append(run_id, "", "cancel", {"by": whoever(by)})
+        while not (ledger := await self._load(run_id)).is_over:
+            try:
+                await self._carry_on(ledger, {}, wait=True)
+            except RunBusy:
+                await self.wait(run_id)
+        return self._result(ledger)
+
+    async def approve(
+        self,
+        run_id: str,
+        request: str,
+        *,
+        args: Mapping[str, Any] | None = None,
+        by: str | None = None,
+        wait: bool = True,
+    ) -> Result[Any]:
+        """Let a call or a plan run. `args` replace those of the same names."""
+        edit = {} if args is None else {"args": args}
+        return await self._decide(
+            run_id, request, "approve", {"verdict": "approved"} | edit, by, wait
+        )
+
+    async def reject(
+        self,
+        run_id: str,
+        request: str,
+        *,
+        reason: str = "",
+        by: str | None = None,
+        wait: bool = True,
+    ) -> Result[Any]:
+        """Refuse a call, a plan or a question. The model is told the reason."""
+        decision = {"verdict": "rejected", "reason": reason or ""}
+        return await self._decide(run_id, request, "reject", decision, by, wait)
+
+    async def resolve(
+        self,
+        run_id: str,
+        request: str,
+        *,
+        done: bool,
+        result: Json = None,
+        by: str | None = None,
+        wait: bool = True,
+    ) -> Result[Any]:
+        """Say whether an effect in doubt happened, and with what result. If not, it runs again."""
+        if not isinstance(done, bool):
+            raise TypeError("done is True or False; give the effect's result as result=.")
+        decision = {"verdict": "done", "value": result} if done else {"verdict": "not_done"}
+        return await self._decide(run_id, request, "resolve", decision, by, wait)
+
+    async def answer(
+        self, run_id: str, request: str, text: str, *, by: str | None = None, wait: bool = True
+    ) -> Result[Any]:
+        """Answer a question from `ask_user`."""
+        decision = {"verdict": "answered", "value": text}
+        return await self._decide(run_id, request, "answer", decision, by, wait)
+
+    async def prune(self, *, older_than: float = 0, include_waiting: bool = False) -> list[str]:
+        """Delete runs that have not changed for so many seconds, and return their ids.
+
+        Unless told, it keeps those that wait, were interrupted or have an effect in doubt.
+        """
+        doomed = await prunable(self._journal, time.time() - older_than, include_waiting)
+        gone = await self._journal.delete(doomed)
+        for run_id in gone:
+            self._kept.pop(run_id, None)
+        return gone
+
+    async def _decide(
+        self, run_id: str, request: str, verb: str, decision: JsonObject, by: str | None, wait: bool
+    ) -> Result[Any]:
+        ledger = await self._load(run_id)
+        agent = self._agent_of(ledger)
+        await decide(self._journal, ledger, request, verb, decision, by, agent)
+        ledger = await self._load(run_id)
+        if self._lacks(ledger) is None:
+            with contextlib.suppress(RunBusy):  # its driver reads the decision before it parks
+                return await self._carry_on(ledger, {}, wait)
+        return await self.get(run_id)
+
+    async def _load(self, run_id: str) -> Ledger:
+        events = await self._journal.read(run_id) if _ID.fullmatch(run_id) else []
+        if not events:
+            raise no_run(run_id)
+        return Ledger(events)
+
+    async def _create(
+        self, agent: Agent[Any], task: str, options: RunOptions
+    ) -> tuple[Ledger, JsonObject]:
+        """The run, new or found, and the settings that differ from those it has."""
+        if unknown := options.keys() - RunOptions.__annotations__.keys():
+            raise TypeError(f"A run has no option {min(unknown)!r}.")
+        if not isinstance(agent, Agent) or not isinstance(task, str):
+            raise TypeError("Give a run an agent, then its task as text; put other data in inputs.")
+        run_id = options.get("run_id") or os.urandom(6).hex()
+        if not _ID.fullmatch(run_id):
+            raise ValueError(f"{run_id!r} cannot be a run's id; use letters, digits and . _ : -")
+        for member in agent._team():  # a bad model is reported before anything is stored
+            if member.model is not None or member is agent:
+                self._services.model(member.model or self._services.default_model)
+        started = await self._opening(run_id, agent, task, options)
+        is_new = await self._journal.create(run_id, started)
+        ledger = await self._load(run_id)
+        first = ledger.started.data
+        if not is_new and any(first.get(k) != started.get(k) for k in ("agent", "task", "inputs")):
+            raise SupervisorError(
+                f"Run {run_id} exists, with another agent, task or inputs. Choose a new id."
+            )
+        deps = options.get("deps")
+        is_known = self._agents.setdefault(agent.name, agent) is agent
+        if deps is not None or not is_known:
+            self._kept[run_id] = agent, deps
+        budget = started.get("budget")
+        return ledger, {} if budget in (None, ledger.setting("budget")) else {"budget": budget}
+
+    async def _opening(
+        self, run_id: str, agent: Agent[Any], task: str, options: RunOptions
+    ) -> JsonObject:
+        started = {"agent": agent.name, "task": plain(task), "trace_id": os.urandom(16).hex()}
+        if (inputs := options.get("inputs")) is not None:
+            try:
+                started["inputs"] = plain(inputs)
+            except TypeError as error:
+                raise TypeError(f"The inputs cannot be stored: {error}. Pass it in deps.") from None
+            if not isinstance(started["inputs"], dict):
+                raise TypeError("The inputs must be a mapping, or an object with named fields.")
+        if (budget := options.get("budget")) is not None:
+            started["budget"] = limits(budget)
+        if options.get("deps") is not None:
+            started["has_deps"] = True
+        if (conversation := options.get("conversation")) is not None:
+            wanted = Filter(conversation=conversation, status=DONE, limit=_TURNS_KEPT)
+            started["conversation"] = conversation
+            started["follows"] = [run.run_id for run in reversed(await self._journal.runs(wanted))]
+        if header := self._services.observers.observe(run_id, conversation).current():
+            started["trace"] = header
+        return started | self._origin
+
+    def _agent_of(self, ledger: Ledger) -> Agent[Any] | None:
+        kept = self._kept.get(ledger.started.run_id)
+        return kept[0] if kept else self._agents.get(ledger.root)
+
+    def _deps_of(self, run_id: str) -> Any:
+        return self._kept.get(run_id, (None, None))[1]
+
+    def _lacks(self, ledger: Ledger) -> str | None:
+        """What this runtime would need to drive the run."""
+        agent = self._agent_of(ledger)
+        if agent is None:
+            return f"its agent. Pass {ledger.root} in open_runtime(agents=…)"
+        has_none = agent.deps is None and self._deps_of(ledger.started.run_id) is None
+        if ledger.started.data.get("has_deps") and has_none:
+            return "its deps, which are never stored. Pass resume(deps=…), or give the agent deps="
+        return None
+
+    def _result(self, ledger: Ledger, unfinished: str = "running") -> Result[Any]:
+        agent = self._agent_of(ledger)
+        if ledger.is_over:
+            self._kept.pop(ledger.started.run_id, None)
+        if agent is not None and not agent._output.is_text:
+            with contextlib.suppress(Misfit):  # the type has changed since: give the plain data
+                return result_of(ledger, unfinished, agent._output.shape.load)
+        return result_of(ledger, unfinished)
+
+    async def _carry_on(self, ledger: Ledger, changes: JsonObject, wait: bool) -> Result[Any]:
+        run_id, stopped = ledger.started.run_id, ledger.stopped or {}
+        nothing_new = stopped.get("status") == WAITING and stopped["signals"] == ledger.signals
+        if ledger.is_over or (nothing_new and not changes):
+            return self._result(ledger)
+        if not ledger.all("cancel") and (lack := self._lacks(ledger)):
+            raise SupervisorError(f"To go on, run {run_id} needs {lack}.")
+        lease = await self._journal.acquire(run_id)
+        if lease is None:
+            raise RunBusy(
+                f"Run {run_id} is already running in another process or task. Follow it with "
+                f"`supervisor show {run_id}`, or cancel it."
+            )
+        run = LocalRun(self._services, lease, ledger)
+        run.deps = self._deps_of(run_id)
+        self._services.readers[run_id] = weakref.WeakSet()
+        if wait:
+            await drive(run, self._agent_of(ledger), changes)
+            return self._result(ledger)
+        self._services.nursery.start_soon(self._in_background, run, changes)
+        return attrs.evolve(self._result(ledger), status="running", error=None)
+
+    async def _in_background(self, run: LocalRun, changes: JsonObject) -> None:
+        try:
+            await drive(run, self._agent_of(run.ledger), changes)
+        except JournalError as error:  # the other runs go on, and `wait` raises it
+            self._broken[run.id] = error
+        if run.ledger.is_over:
+            self._kept.pop(run.id, None)
+
+    def _is_driving(self, run_id: str) -> bool:
+        return run_id in self._services.readers

@@ -1,0 +1,77 @@
+"""The Supervisor: a ReAct agent whose tools include other agents."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from subagents._agent import Agent, Out
+from subagents._context import Context, Observation
+from subagents.react._agent import ReAct
+from subagents.react._reviews import Review
+from subagents.tools._inner import inner_tool
+from subagents.tools._tool import Tool
+from supervisor._agreement import Agreement, Judge
+
+
+def _subjects(given: str | Iterable[str] | Mapping[str, str | None]) -> dict[str, str | None]:
+    if isinstance(given, Mapping):
+        return dict(given)
+    return dict.fromkeys([given] if isinstance(given, str) else given)
+
+
+def _agents(given: Iterable[Agent[Any]]) -> tuple[Agent[Any], ...]:
+    agents = tuple(given)
+    for agent in agents:
+        if not isinstance(agent, Agent):
+            raise TypeError(f"{agent!r} is not an agent. Functions go in tools, not in subagents.")
+    return agents
+
+
+async def _dispatch(
+    agent: Agent[Any], context: Context, name: str, task: str, *_: object
+) -> Observation:
+    return await context.dispatch(name, agent, task)
+
+
+@attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
+class Supervisor(ReAct[Out]):
+    """Dispatches tasks to subagents, several at once if it likes, and answers from their reports.
+
+    `agree_on` names fields on which reports must agree, or maps each to the field that names its
+    subject: `{"total": "invoice_number"}`. `judge_reports` has a model compare free text.
+    """
+
+    subagents: tuple[Agent[Any], ...] = attrs.field(default=(), converter=_agents)
+    agree_on: dict[str, str | None] = attrs.field(default=(), converter=_subjects)
+    judge_reports: bool = False
+
+    def _offered(self) -> Iterable[Tool]:
+        for agent in self.subagents:
+            yield inner_tool(
+                agent.name, agent.description, "task", functools.partial(_dispatch, agent)
+            )
+        yield from self.tools
+
+    def _team(self) -> Iterator[Agent[Any]]:
+        yield self
+        for agent in self.subagents:
+            yield from agent._team()
+
+    def _reviews(self) -> list[Review]:
+        reviews = super()._reviews()
+        if self.agree_on:
+            reviews.append(Agreement(self.agree_on, {agent.name for agent in self.subagents}))
+        if self.judge_reports:
+            reviews.append(Judge({agent.name for agent in self.subagents}))
+        return reviews
+
+    def _narrow(self, tools: list[Tool], seen: Sequence[Observation]) -> tuple[list[Tool], bool]:
+        """No finished dispatch again, and no answer while a subagent has yet to give its fields."""
+        asked = {observation.tool for observation in seen}
+        finished = asked & {agent.name for agent in self.subagents}
+        wanted = self._output.fields
+        owed = any(a.name not in asked and a._output.fields & wanted for a in self.subagents)
+        tools, may_finish = super()._narrow([t for t in tools if t.name not in finished], seen)
+        return tools, may_finish and not owed

@@ -1,0 +1,121 @@
+"""Commands over stored runs: runs, show and prune."""
+
+import argparse
+import time
+from datetime import datetime
+
+from subagents._json import plain
+from supervisor._story import Story
+from supervisor.cli import _options as options
+from supervisor.cli._live import styled, totals, tree
+from supervisor.cli._report import report
+from supervisor.cli._terminal import Terminal, counted, duration, money
+
+_STATUSES = (
+    "running",
+    "interrupted",
+    "waiting",
+    "waiting_for_human",
+    "done",
+    "failed",
+    "cancelled",
+)
+
+
+def add_commands(commands: options.Commands) -> None:
+    parser = commands.add("runs", _runs, "list runs, newest first")
+    parser.add_argument("--status", choices=_STATUSES, metavar="STATUS", help=", ".join(_STATUSES))
+    parser.add_argument("--agent", metavar="NAME")
+    parser.add_argument("--conversation", metavar="ID")
+    parser.add_argument("--search", metavar="TEXT", help="in the id, the agent or the task")
+    parser.add_argument("--since", type=options.age, metavar="AGE", help="such as 12h or 7d")
+    parser.add_argument(
+        "--limit", type=options.count, metavar="N", help="default: 50, or all with --json"
+    )
+
+    parser = commands.add("show", _show, "show what a run did, and its result")
+    parser.add_argument("run", metavar="RUN")
+    parser.add_argument("--events", action="store_true", help="print its events as JSON Lines")
+
+    parser = commands.add("prune", _prune, "delete runs that have ended")
+    parser.add_argument(
+        "--older-than",
+        type=options.age,
+        default="30d",
+        metavar="AGE",
+        help="default: 30d; 0 for all",
+    )
+    parser.add_argument(
+        "--include-waiting",
+        action="store_true",
+        help="also those that wait, were interrupted or are in doubt",
+    )
+
+
+async def _runs(args: argparse.Namespace, terminal: Terminal) -> int:
+    limit = args.limit or (None if args.json else 50)
+    async with options.runtime_of(args) as runtime:
+        runs = await runtime.runs(
+            status=args.status,
+            agent=args.agent,
+            conversation=args.conversation,
+            search=args.search,
+            since=None if args.since is None else time.time() - args.since,
+            limit=limit,
+        )
+    if args.json:
+        terminal.json(plain(runs))
+    elif not runs:
+        terminal.note("No runs found. Start one with: supervisor run FILE.py TASK")
+    else:
+        rows = [["RUN", "STATUS", "STARTED", "AGENT", "TIME", "TOKENS", "COST", "TASK"]]
+        for run in runs:
+            figures = ["", "", ""]
+            if summary := run.summary:
+                figures = [
+                    duration(summary["seconds"]),
+                    f"{summary['tokens']:,}",
+                    money(summary["cost"]),
+                ]
+            started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
+            rows.append([run.run_id, run.status, started, run.agent, *figures, run.task[:60]])
+        terminal.table(rows)
+        if len(runs) == limit and not args.limit:
+            terminal.note(f"These are the newest {limit}; --limit shows more.")
+    return 0
+
+
+async def _show(args: argparse.Namespace, terminal: Terminal) -> int:
+    async with options.runtime_of(args) as runtime:
+        ledger = await runtime._load(args.run)
+        result = await runtime.get(args.run)
+    if args.events:
+        for event in ledger.index.values():
+            terminal.json(plain(event))
+        return 0
+    if not args.json:
+        from rich.console import Console
+
+        story = Story(ledger.index.values())
+        if result.status == "interrupted":
+            story.root.state = "interrupted"
+        console = Console(file=terminal.stdout)
+        for parts in tree(story, story.root, 400):
+            console.print(styled(parts), soft_wrap=True)
+        terminal.out(f"{totals(story, ledger.seconds())}\n")
+    return report(result, args, terminal)
+
+
+async def _prune(args: argparse.Namespace, terminal: Terminal) -> int:
+    async with options.runtime_of(args) as runtime:
+        gone = await runtime.prune(older_than=args.older_than, include_waiting=args.include_waiting)
+        left = len(await runtime.runs())
+    if args.json:
+        terminal.json({"deleted": gone})
+    else:
+        terminal.out(f"Deleted {counted(len(gone), 'run')}; {left:,} kept.")
+        if left and not gone:
+            terminal.note(
+                "Recent and waiting runs are kept; see --older-than and --include-waiting."
+            )
+    return 0

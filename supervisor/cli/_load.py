@@ -1,0 +1,88 @@
+"""Finding agents in a user's file."""
+
+import difflib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from subagents._agent import Agent
+from subagents._json import JsonObject
+from supervisor._errors import SupervisorError
+
+
+def _split(target: str) -> tuple[Path, str]:
+    file, colon, name = target.rpartition(":")
+    is_name = colon and not Path(target).is_file() and not {"/", "\\"} & set(name)
+    return (Path(file), name) if is_name else (Path(target), "")
+
+
+def _import(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        near = difflib.get_close_matches(str(path), map(str, path.parent.glob("*.py")), 1)
+        hint = f"Did you mean {near[0]}?" if near else "Give a Python file that defines an agent."
+        raise SupervisorError(f"There is no file {path}. {hint}")
+    file = str(path.resolve())
+    name = f"_agents_{path.stem}_{abs(hash(file))}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_loader(
+            name, importlib.machinery.SourceFileLoader(name, file)
+        )
+        assert spec is not None and spec.loader is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        sys.path.append(os.path.dirname(file))
+        try:
+            spec.loader.exec_module(module)
+        except Exception as error:
+            del sys.modules[name]
+            lines = [
+                f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file
+            ]
+            where = f"{path}, line {lines[-1]}" if lines else path
+            remedy = ""
+            if "from inside a run" in str(error):
+                remedy = ' Put code that starts a run under `if __name__ == "__main__":`.'
+            raise SupervisorError(f"{where}: {type(error).__name__}: {error}{remedy}") from None
+    return vars(sys.modules[name])
+
+
+def top_agents(target: str) -> list[Agent[Any]]:
+    """The named agent, or else those in the file that are nobody's subagent."""
+    path, name = _split(target)
+    agents = {key: value for key, value in _import(path).items() if isinstance(value, Agent)}
+    if not agents:
+        raise SupervisorError(
+            f"{path} defines no agent. Make a ReAct, ReWOO or Supervisor at its top level."
+        )
+    if name:
+        known = {m.name: m for agent in agents.values() for m in agent._team()} | agents
+        if name not in known:
+            near = difflib.get_close_matches(name, known, 1)
+            hint = f" Did you mean {near[0]}?" if near else ""
+            raise SupervisorError(
+                f"{path} has no agent named {name}.{hint} It has: {', '.join(known)}."
+            )
+        return [known[name]]
+    below = {member for agent in agents.values() for member in list(agent._team())[1:]}
+    tops = sorted(agents, key=lambda key: key != "agent")
+    return list(dict.fromkeys(agents[key] for key in tops if agents[key] not in below))
+
+
+def load_agent(target: str) -> Agent[Any]:
+    agents = top_agents(target)
+    path = _split(target)[0]
+    if len(agents) > 1 and _import(path).get("agent") is not agents[0]:
+        names = ", ".join(agent.name for agent in agents)
+        raise SupervisorError(f"{path} has several agents ({names}). Choose one with {path}:NAME.")
+    return agents[0]
+
+
+def source_of(target: str, agent: Agent[Any]) -> JsonObject:
+    """What a run remembers, so that any process can carry it on."""
+    path, name = _split(target)
+    if not name:
+        name = next(key for key, value in _import(path).items() if value is agent)
+    return {"target": f"{path.resolve()}:{name}", "cwd": os.getcwd()}

@@ -1,0 +1,68 @@
+"""Parsing the command line, and turning errors into one message and an exit status."""
+
+import argparse
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import trio
+
+from supervisor._errors import JournalError, SupervisorError
+from supervisor._open import sole
+from supervisor.cli import _listing, _running
+from supervisor.cli._options import Commands
+from supervisor.cli._terminal import Terminal
+
+INTERRUPTED = 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="supervisor",
+        description="Run agents, follow them, and decide what they ask.",
+        epilog="Exit status: 0 done, 1 failed or cancelled, 2 bad usage, 3 waiting for a person.",
+    )
+    commands = Commands(parser)
+    for module in (_running, _listing):
+        module.add_commands(commands)
+    return parser
+
+
+async def _until_signalled(args: argparse.Namespace, terminal: Terminal) -> int:
+    """The first signal cancels, which lets an effect in flight finish. The second one kills."""
+    status: int = INTERRUPTED
+    async with trio.open_nursery() as nursery:
+
+        async def listen() -> None:
+            with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+                await anext(signals)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            nursery.cancel_scope.cancel()
+
+        nursery.start_soon(listen)
+        await trio.lowlevel.checkpoint()
+        status = await args.command(args, terminal)
+        nursery.cancel_scope.cancel()
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    terminal = Terminal()
+    try:
+        # What a user's file or tool prints must not end up inside the result.
+        with contextlib.redirect_stdout(sys.stderr):
+            return trio.run(_until_signalled, args, terminal)
+    except (Exception, KeyboardInterrupt) as caught:
+        error = sole(caught)
+        if isinstance(error, KeyboardInterrupt):
+            return INTERRUPTED
+        if isinstance(error, BrokenPipeError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
+        if not isinstance(error, SupervisorError | ValueError):
+            raise
+        terminal.note(f"supervisor: {error}")
+        return 1 if isinstance(error, JournalError) else 2

@@ -1,0 +1,70 @@
+"""Printing a result, and what a person can do next."""
+
+import argparse
+import json
+from typing import Any
+
+from subagents._json import as_text, dumps
+from supervisor._decisions import VERBS
+from supervisor._result import Pending, Result
+from supervisor._story import call_text
+from supervisor.cli._options import store_flag
+from supervisor.cli._terminal import Terminal, one_line
+
+EXIT = {"done": 0, "running": 0, "waiting_for_human": 3}
+_RESUMABLE = ("model_error", "journal_mismatch")
+_HEADS = {
+    "approval": "{agent} asks to call",
+    "plan": "{agent} asks to run this plan",
+    "question": "{agent} asks",
+    "in_doubt": "It is not known whether this happened",
+}
+_TAILS = {"answer": " TEXT", "resolve": " (--done RESULT | --not-done)"}
+
+
+def describe(request: Pending) -> str:
+    """What a person is deciding. The arguments are never cut."""
+    lines = [f"Request {request.id}. {_HEADS[request.kind].format(agent=request.agent)}:"]
+    if request.kind == "plan":
+        lines += [f"    {dumps(step)}" for step in request.args["steps"]]
+    elif request.kind == "question":
+        lines.append(f"    {' '.join(request.args['question'].split())}")
+    else:
+        lines.append(f"    {request.tool}({call_text(request.args)})")
+    if request.note:
+        lines.append(f"  {one_line(request.note, 600)}")
+    if request.why:
+        lines.append(f"  Why, in the model's words: {one_line(request.why, 600)}")
+    for item in request.evidence:
+        outcome = as_text(item["result"]) if "result" in item else f"failed: {item['error']}"
+        call = one_line(call_text(item["args"]), 120)
+        lines.append(f"  Evidence: {item['tool']}({call}) → {one_line(outcome, 400)}")
+    return "\n".join(lines)
+
+
+def report(result: Result[Any], args: argparse.Namespace, terminal: Terminal) -> int:
+    data, run, store = result.to_json(), result.run_id, store_flag(args)
+    if args.json:
+        terminal.json(data)
+    elif result.status == "done":
+        output = data["output"]
+        terminal.out(
+            output if isinstance(output, str) else json.dumps(output, indent=2, ensure_ascii=False)
+        )
+    for label, remarks in (("Missing", result.missing), ("Conflict", result.conflicts)):
+        for remark in remarks:
+            terminal.note(f"{label}: {one_line(remark, 400)}")
+    if result.error is not None:
+        terminal.note(f"Run {run} failed ({result.error.kind}): {result.error.message}")
+        if result.error.kind in _RESUMABLE:
+            terminal.note(f"Nothing is lost. To go on: supervisor resume {run}{store}")
+    elif result.status == "interrupted":
+        terminal.note(f"Run {run} was interrupted. To go on: supervisor resume {run}{store}")
+    else:
+        terminal.note(f"Run {run} is {result.status.replace('_for_human', ' for a person')}.")
+    say = terminal.note if args.json else terminal.out
+    for request in result.pending:
+        say(f"\n{describe(request)}")
+        for verb in VERBS[request.kind]:
+            say(f"  supervisor {verb} {run} {request.id}{_TAILS.get(verb, '')}{store}")
+    return EXIT.get(result.status, 1)

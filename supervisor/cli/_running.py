@@ -1,0 +1,203 @@
+"""Commands that drive a run: run, resume, cancel and the decisions."""
+
+import argparse
+import contextlib
+import os
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import trio
+
+from supervisor._errors import SupervisorError
+from supervisor._result import Result
+from supervisor._runtime import Runtime
+from supervisor.cli import _options as options
+from supervisor.cli._live import follow
+from supervisor.cli._load import load_agent, source_of
+from supervisor.cli._prompt import offer
+from supervisor.cli._report import report
+from supervisor.cli._terminal import Terminal
+
+
+def add_commands(commands: options.Commands) -> None:
+    parser = commands.add("run", _run, "run an agent on a task")
+    options.add_agent(parser)
+    parser.add_argument("task", metavar="TASK")
+    options.add_inputs(parser)
+    parser.add_argument("--run-id", metavar="ID", help="a known id is carried on, never restarted")
+    parser.add_argument(
+        "--conversation", metavar="ID", help="follow up on this conversation's runs"
+    )
+    options.add_driving(parser)
+    options.add_budget(parser)
+
+    def on_run(name: str, command: options.Command, summary: str) -> argparse.ArgumentParser:
+        parser = commands.add(name, command, summary)
+        parser.add_argument("run", metavar="RUN")
+        if name not in ("resume", "cancel"):
+            parser.add_argument("request", metavar="REQUEST")
+        if name != "resume":
+            parser.add_argument("--by", metavar="NAME", help="who decides (default: your login)")
+        if name != "cancel":
+            parser.add_argument(
+                "--agent",
+                metavar="FILE.py[:NAME]",
+                help="if the run does not know its file, or it has moved",
+            )
+            options.add_driving(parser)
+        return parser
+
+    options.add_budget(on_run("resume", _resume, "go on after a kill, an outage or a spent budget"))
+    on_run("cancel", _cancel, "stop a run for good")
+    on_run("approve", _approve, "let a call or a plan run").add_argument(
+        "--args", metavar="JSON", help="arguments to change first"
+    )
+    on_run("reject", _reject, "refuse a call, a plan or a question").add_argument(
+        "--reason", metavar="TEXT", default="", help="the model is told this"
+    )
+    parser = on_run("resolve", _resolve, "say whether an effect in doubt happened")
+    group = parser.add_mutually_exclusive_group(required=True)
+    group.add_argument("--done", metavar="RESULT", help="it did; its result, as JSON or text")
+    group.add_argument("--not-done", action="store_true", help="it did not, so it may run again")
+    on_run("answer", _answer, "answer an agent's question").add_argument("text", metavar="TEXT")
+
+
+async def see_through(
+    runtime: Runtime,
+    run_id: str,
+    args: argparse.Namespace,
+    terminal: Terminal,
+    seen: int = 0,
+    asks: bool = True,
+) -> Result[Any]:
+    """Follow a run to its next stop, offering a person at a terminal its requests."""
+    put_off: set[str] = set()
+    try:
+        while True:
+            if not args.quiet:
+                await follow(runtime, run_id, terminal, seen)
+            result = await runtime.wait(run_id)
+            may_ask = asks and terminal.is_interactive and not getattr(args, "json", False)
+            if not (may_ask and await offer(runtime, result, terminal, put_off)):
+                return result
+    except trio.Cancelled:
+        terminal.note(
+            f"\nInterrupted. To go on: supervisor resume {run_id}{options.store_flag(args)}"
+        )
+        raise
+
+
+async def _run(args: argparse.Namespace, terminal: Terminal) -> int:
+    agent, inputs, budget = load_agent(args.agent), options.inputs_of(args), options.budget_of(args)
+    async with options.runtime_of(args, create=True) as runtime:
+        runtime._origin["source"] = source_of(args.agent, agent)
+        run_id = await runtime.start(
+            agent,
+            args.task,
+            inputs=inputs or None,
+            run_id=args.run_id,
+            budget=budget,
+            conversation=args.conversation,
+        )
+        return report(await see_through(runtime, run_id, args, terminal), args, terminal)
+
+
+async def adopt(runtime: Runtime, run_id: str, target: str | None = None) -> int:
+    """Load a stored run's agent, in the folder where it began. Returns its last event's number."""
+    ledger = await runtime._load(run_id)
+    source = ledger.setting("source")
+    if ledger.is_over or not (target or source):
+        return ledger.last_seq
+    try:
+        agent = load_agent(target or source["target"])
+    except SupervisorError as error:
+        raise SupervisorError(f"{error} If the run's file has moved, pass --agent.") from None
+    if agent.name != ledger.root:
+        raise SupervisorError(
+            f"Run {run_id} belongs to the agent {ledger.root}, and that file's is {agent.name}, so "
+            "the code no longer fits the journal. Pass --agent with the right one."
+        )
+    runtime._kept[run_id] = agent, None
+    if target:
+        runtime._origin["source"] = source_of(target, agent) | (
+            {"cwd": source["cwd"]} if source else {}
+        )
+    if source:
+        with contextlib.suppress(OSError):
+            os.chdir(source["cwd"])
+    return ledger.last_seq
+
+
+async def _act_on(
+    args: argparse.Namespace,
+    terminal: Terminal,
+    act: Callable[[Runtime], Awaitable[Result[Any]]],
+    is_decision: bool = True,
+) -> int:
+    async with options.runtime_of(args) as runtime:
+        seen = await adopt(runtime, args.run, args.agent)
+        result = await act(runtime)
+        if runtime._is_driving(args.run):
+            result = await see_through(
+                runtime, args.run, args, terminal, seen, asks=not is_decision
+            )
+        elif is_decision and result.status == "waiting_for_human" and not runtime._kept:
+            terminal.note(
+                "The decision is recorded. This run was not started from a file, so resume it in "
+                f"its program, or with: supervisor resume {args.run} --agent FILE.py"
+            )
+        return report(result, args, terminal)
+
+
+async def _resume(args: argparse.Namespace, terminal: Terminal) -> int:
+    budget = options.budget_of(args)
+    return await _act_on(
+        args, terminal, lambda r: r.resume(args.run, budget=budget, wait=False), False
+    )
+
+
+async def _approve(args: argparse.Namespace, terminal: Terminal) -> int:
+    edit = None if args.args is None else options.json_of(args.args, "--args")
+    if args.args is not None and not isinstance(edit, dict):
+        raise ValueError("--args takes a JSON object, such as '{\"amount\": 50}'.")
+    return await _act_on(
+        args,
+        terminal,
+        lambda r: r.approve(args.run, args.request, args=edit, by=args.by, wait=False),
+    )
+
+
+async def _reject(args: argparse.Namespace, terminal: Terminal) -> int:
+    return await _act_on(
+        args,
+        terminal,
+        lambda r: r.reject(args.run, args.request, reason=args.reason, by=args.by, wait=False),
+    )
+
+
+async def _resolve(args: argparse.Namespace, terminal: Terminal) -> int:
+    done = not args.not_done
+    result = options.json_or_text(args.done) if done else None
+    return await _act_on(
+        args,
+        terminal,
+        lambda r: r.resolve(
+            args.run, args.request, done=done, result=result, by=args.by, wait=False
+        ),
+    )
+
+
+async def _answer(args: argparse.Namespace, terminal: Terminal) -> int:
+    return await _act_on(
+        args,
+        terminal,
+        lambda r: r.answer(args.run, args.request, args.text, by=args.by, wait=False),
+    )
+
+
+async def _cancel(args: argparse.Namespace, terminal: Terminal) -> int:
+    async with options.runtime_of(args) as runtime:
+        result = await runtime.cancel(args.run, by=args.by)
+    if result.status != "cancelled":
+        terminal.note("It had already ended, so there was nothing to cancel.")
+    return report(result, args, terminal)

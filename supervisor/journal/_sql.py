@@ -1,0 +1,45 @@
+"""What the SQL stores share: rows as objects, and filters as a WHERE clause."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from subagents._json import loads
+from supervisor.journal._journal import Event, Filter, RunInfo
+
+EVENT_COLUMNS = "run, path, kind, data, at, seq"
+RUN_COLUMNS = "id, agent, task, status, conversation, started, updated, summary"
+_TASK_SHOWN = 500
+
+
+def event_of(row: Sequence[Any]) -> Event:
+    return Event(row[0], row[1], row[2], loads(row[3]), row[4], row[5])
+
+
+def info_of(row: Sequence[Any], status: str) -> RunInfo:
+    return RunInfo(row[0], row[1], row[2], status, row[4], row[5], row[6], loads(row[7]))
+
+
+def listed_task(task: str) -> str:
+    """The start of a task, as any database can hold it. The `started` event has it whole."""
+    return task[:_TASK_SHOWN].replace("\0", " ")
+
+
+def where(wanted: Filter, mark: str) -> tuple[str, list[Any]]:
+    """The clause and its values. `interrupted` runs are stored as `running`."""
+    status = "running" if wanted.status == "interrupted" else wanted.status
+    search = wanted.search and wanted.search.replace("\0", " ").lower()
+    for special in "!%_":
+        search = search and search.replace(special, f"!{special}")
+    tests = {
+        "id = ?": wanted.run_id,
+        "status = ?": status,
+        "agent = ?": wanted.agent,
+        "conversation = ?": wanted.conversation,
+        "lower(id || ' ' || agent || ' ' || task) LIKE ? ESCAPE '!'": f"%{search}%"
+        if search
+        else None,
+        "started >= ?": wanted.since,
+        "updated < ?": wanted.before,
+    }
+    given = {test.replace("?", mark): value for test, value in tests.items() if value is not None}
+    return " AND ".join(given) or "1 = 1", list(given.values())

@@ -1,0 +1,271 @@
+"""A journal in one SQLite file, which several processes on one machine may share."""
+
+import contextlib
+import itertools
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self, TypeVar
+
+import trio
+
+from subagents._json import JsonObject, encode
+from supervisor._errors import JournalError
+from supervisor.journal import _sqlite_file as file
+from supervisor.journal._journal import SIGNALS, Event, Filter, Journal, Lease, RunInfo
+from supervisor.journal._sql import (
+    EVENT_COLUMNS,
+    RUN_COLUMNS,
+    event_of,
+    info_of,
+    listed_task,
+    where,
+)
+
+T = TypeVar("T")
+Db = sqlite3.Connection
+
+_DURABLE = frozenset({"intent", *SIGNALS})
+_LOOK_EVERY = 0.1
+_INSERT = (
+    "INSERT INTO events (run, path, kind, at, data) SELECT id, ?2, ?3, ?4, ?5 FROM runs"
+    " WHERE id = ?1 AND (?6 IS NULL OR driver = ?6) ON CONFLICT DO NOTHING"
+)
+_SELECT = f"SELECT {EVENT_COLUMNS} FROM events WHERE"
+
+
+def _insert(
+    db: Db, run_id: str, path: str, kind: str, data: JsonObject, token: str | None
+) -> Event:
+    now = time.time()
+    cursor = db.execute(_INSERT, (run_id, path, kind, now, encode(data).decode(), token))
+    if cursor.rowcount:
+        return Event(run_id, path, kind, data, now, cursor.lastrowid or 0)
+    run = db.execute("SELECT driver FROM runs WHERE id = ?", (run_id,)).fetchone()
+    if run is None or token not in (None, run[0]):
+        raise JournalError(f"Run {run_id} has been taken over by another driver, or deleted.")
+    if kind == "intent":
+        return event_of(db.execute(f"{_SELECT} path = ? AND kind = 'intent'", (path,)).fetchone())
+    return event_of(_find(db, run_id, path, kind))
+
+
+def _find(db: Db, run_id: str, path: str, kind: str) -> Sequence[object]:
+    query = f"{_SELECT} run = ? AND kind = ? AND path = ?"
+    row: Sequence[object] = db.execute(query, (run_id, kind, path)).fetchone()
+    return row
+
+
+class SqliteJournal(Journal):
+    """Ordinary writes take microseconds, and are made on the event loop.
+
+    What must reach the disk, or has to wait for a lock, goes to a thread.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+        self._slow = file.prepare(path)
+        self._quick = file.connect(path, durable=False)
+        self._one_thread = trio.CapacityLimiter(1)
+        self._presence = file.Presence(path)
+        self._leases = itertools.count(1)
+        self._held: set[str] = set()
+        self._closed = threading.Event()
+        self._version = 0
+        self._seen: int = self._slow.execute("SELECT ifnull(max(seq), 0) FROM events").fetchone()[0]
+
+    @classmethod
+    async def open(cls, path: Path) -> Self:
+        try:
+            journal = await trio.to_thread.run_sync(cls, path.expanduser().resolve())
+        except (sqlite3.Error, OSError) as error:
+            raise file.explain(error, path) from None
+        # A thread keeps the time, so that a mock clock has no timer of ours to jump to.
+        token = trio.lowlevel.current_trio_token()
+        threading.Thread(target=journal._tick, args=[token], daemon=True).start()
+        return journal
+
+    def _tick(self, token: trio.lowlevel.TrioToken) -> None:
+        with contextlib.suppress(trio.RunFinishedError):
+            while not self._closed.wait(_LOOK_EVERY):
+                token.run_sync_soon(self._look, idempotent=True)
+
+    def _look(self) -> None:
+        """Ring for what other connections have written."""
+        with contextlib.suppress(sqlite3.Error):  # the next read or write will report it
+            version = self._quick.execute("PRAGMA data_version").fetchone()[0]
+            if version != self._version:
+                last = self._quick.execute("SELECT ifnull(max(seq), 0) FROM events").fetchone()[0]
+                query = "SELECT DISTINCT run, kind FROM events WHERE seq > ?"
+                if self._bells:
+                    for run_id, kind in self._quick.execute(query, (self._seen,)).fetchall():
+                        self.ring(run_id, kind)
+                self._version, self._seen = version, last
+
+    async def _do(self, work: Callable[[Db], T], slow: bool = False) -> T:
+        try:
+            if not slow:
+                try:
+                    return work(self._quick)
+                except sqlite3.OperationalError as error:
+                    if not file.is_busy(error):
+                        raise
+            with trio.CancelScope(shield=True):
+                done = await trio.to_thread.run_sync(work, self._slow, limiter=self._one_thread)
+            return done
+        except (sqlite3.Error, OSError) as error:
+            raise file.explain(error, self._path) from None
+
+    def _is_live(self, token: str | None) -> bool:
+        name = (token or "").partition(".")[0]
+        if name == self._presence.name:
+            return token in self._held
+        return self._presence.is_alive(name)
+
+    async def create(self, run_id: str, started: JsonObject) -> bool:
+        def work(db: Db) -> bool:
+            row = (
+                run_id,
+                started["agent"],
+                listed_task(started["task"]),
+                started.get("conversation"),
+            )
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                made = db.execute(
+                    "INSERT INTO runs (id, agent, task, conversation, status, started, updated)"
+                    " VALUES (?1, ?2, ?3, ?4, 'running', ?5, ?5) ON CONFLICT DO NOTHING",
+                    (*row, time.time()),
+                ).rowcount
+                if made:
+                    _insert(db, run_id, "", "started", started, None)
+            return bool(made)
+
+        return await self._do(work)
+
+    async def acquire(self, run_id: str) -> Lease | None:
+        token = f"{self._presence.name}.{next(self._leases)}"
+
+        def work(db: Db) -> bool:
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                self._presence.hold()
+                run = db.execute("SELECT driver FROM runs WHERE id = ?", (run_id,)).fetchone()
+                if run is None or self._is_live(run[0]):
+                    return False
+                db.execute(
+                    "UPDATE runs SET driver = ?, status = 'running' WHERE id = ?", (token, run_id)
+                )
+                self._held.add(token)
+            return True
+
+        try:
+            return Lease(run_id, token) if await self._do(work) else None
+        except JournalError:
+            self._held.discard(token)
+            raise
+
+    async def release(self, lease: Lease, status: str = "running") -> None:
+        query = "UPDATE runs SET driver = NULL, status = ? WHERE id = ? AND driver = ?"
+        try:
+            await self._do(
+                lambda db: db.execute(query, (status, lease.run_id, lease.token)).close()
+            )
+        finally:
+            self._held.discard(lease.token)
+            self.ring(lease.run_id)
+
+    async def stop(
+        self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
+    ) -> Event | None:
+        def work(db: Db) -> Event | None:
+            count = "SELECT count(*) FROM events WHERE run = ? AND kind IN (?, ?)"
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                if signals not in (None, db.execute(count, (lease.run_id, *SIGNALS)).fetchone()[0]):
+                    return None
+                event = _insert(db, lease.run_id, path, "stopped", stopped, lease.token)
+                db.execute(
+                    "UPDATE runs SET driver = NULL, status = ?, summary = ?, updated = ? WHERE id = ?",
+                    (stopped["status"], encode(summary).decode(), event.at, lease.run_id),
+                )
+            return event
+
+        if event := await self._do(work):
+            self._held.discard(lease.token)
+            self.ring(lease.run_id)
+        return event
+
+    async def append(
+        self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
+    ) -> Event:
+        token = lease.token if lease else None
+        event = await self._do(
+            lambda db: _insert(db, run_id, path, kind, data, token), kind in _DURABLE
+        )
+        self.ring(run_id, kind)
+        return event
+
+    async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
+        # The plus keeps SQLite on the run's index, rather than on all events after `seq`.
+        query = f"{_SELECT} run = ? AND +seq > ? ORDER BY +seq LIMIT ?"
+        rows = await self._do(lambda db: db.execute(query, (run_id, after, limit or -1)).fetchall())
+        try:
+            return [event_of(row) for row in rows]
+        except ValueError:
+            raise JournalError(
+                f"Run {run_id} is damaged in {self._path}. Restore the file from a backup."
+            ) from None
+
+    async def find(self, run_id: str, path: str, kind: str) -> Event | None:
+        row = await self._do(lambda db: _find(db, run_id, path, kind))
+        return event_of(row) if row else None
+
+    async def runs(self, wanted: Filter) -> list[RunInfo]:
+        clause, values = where(wanted, "?")
+        query = f"SELECT {RUN_COLUMNS}, driver FROM runs WHERE {clause} ORDER BY started DESC"
+
+        def work(db: Db) -> list[RunInfo]:
+            with contextlib.closing(db.execute(query, values)) as rows:
+                found = (
+                    (
+                        row,
+                        "interrupted"
+                        if row[3] == "running" and not self._is_live(row[8])
+                        else row[3],
+                    )
+                    for row in rows
+                )
+                kept = (pair for pair in found if wanted.status in (None, pair[1]))
+                end = None if wanted.limit is None else wanted.offset + wanted.limit
+                return [info_of(*pair) for pair in itertools.islice(kept, wanted.offset, end)]
+
+        return await self._do(work, slow=wanted.run_id is None)
+
+    async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
+        def work(db: Db, batch: Sequence[RunInfo]) -> list[str]:
+            gone = []
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                for run in batch:
+                    query = "SELECT driver FROM runs WHERE id = ? AND updated = ?"
+                    row = db.execute(query, (run.run_id, run.updated)).fetchone()
+                    if row and not self._is_live(row[0]):
+                        db.execute("DELETE FROM events WHERE run = ?", (run.run_id,))
+                        db.execute("DELETE FROM runs WHERE id = ?", (run.run_id,))
+                        gone.append(run.run_id)
+            db.executescript("PRAGMA incremental_vacuum")
+            return gone
+
+        gone: list[str] = []
+        for start in range(0, len(runs), 500):  # in batches, so that live runs get their turn
+            gone += await self._do(lambda db, at=start: work(db, runs[at : at + 500]), slow=True)  # type: ignore[misc]
+        return gone
+
+    async def aclose(self) -> None:
+        self._closed.set()
+        self._quick.close()
+        self._presence.close()
+        await self._do(Db.close, slow=True)

@@ -1,0 +1,173 @@
+"""Opening a SQLite journal, explaining its errors, and telling a live driver from a dead one."""
+
+import contextlib
+import os
+import re
+import sqlite3
+import time
+from pathlib import Path
+
+from supervisor._errors import JournalError
+from supervisor.journal._journal import FORMAT
+
+APPLICATION_ID = 0x54535550  # "TSUP"
+PATIENCE = 5.0
+
+_SCHEMA = (
+    """CREATE TABLE runs (
+        id TEXT PRIMARY KEY, agent TEXT NOT NULL, task TEXT NOT NULL, status TEXT NOT NULL,
+        conversation TEXT, started REAL NOT NULL, updated REAL NOT NULL,
+        summary TEXT NOT NULL DEFAULT '{}', driver TEXT)""",
+    "CREATE INDEX runs_by_time ON runs (started)",
+    "CREATE INDEX runs_by_status ON runs (status, started)",
+    "CREATE INDEX runs_by_conversation ON runs (conversation) WHERE conversation IS NOT NULL",
+    """CREATE TABLE events (
+        seq INTEGER PRIMARY KEY, run TEXT NOT NULL, path TEXT NOT NULL, kind TEXT NOT NULL,
+        at REAL NOT NULL, data TEXT NOT NULL, UNIQUE (run, kind, path))""",
+    "CREATE UNIQUE INDEX one_intent ON events (path) WHERE kind = 'intent'",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+_REMEDIES = {
+    "BUSY": f"has been locked by another program for {PATIENCE:.0f} seconds. Close that program",
+    "FULL": "cannot grow, as the disk is full. Free some space",
+    "IOERR": "cannot be read or written; the disk may be full or failing. Put that right",
+    "READONLY": "is read-only. Make it and its folder writable",
+    "CANTOPEN": "cannot be opened. Check that it is a file in a writable folder",
+    "CORRUPT": "is damaged or cut short. Restore it from a backup",
+    "NOTADB": "is not a trio-supervisor journal, or is damaged. Choose another file",
+}
+
+
+def _code(error: sqlite3.Error) -> str:
+    return f"{getattr(error, 'sqlite_errorname', '')}_".split("_")[1]
+
+
+def is_busy(error: sqlite3.Error) -> bool:
+    return _code(error) == "BUSY"
+
+
+def explain(error: sqlite3.Error | OSError, path: Path) -> JournalError:
+    if isinstance(error, OSError):
+        remedy = f"cannot be made: {error.strerror}. Choose a writable folder"
+    else:
+        remedy = _REMEDIES.get(_code(error), f"cannot be used ({error}). Check the file")
+    return JournalError(f"The journal {path} {remedy}, then try again.")
+
+
+def connect(path: Path, *, durable: bool) -> sqlite3.Connection:
+    """A durable connection waits for locks and syncs each commit, so it is for threads only."""
+    db = sqlite3.connect(path, PATIENCE, isolation_level=None, check_same_thread=False)
+    try:
+        db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        if not durable:
+            db.execute("PRAGMA busy_timeout = 0")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _is_new(db: sqlite3.Connection, path: Path) -> bool:
+    """Raises, before anything is written, for a file that is not ours to write."""
+    query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    application, version, tables = db.execute(query).fetchone()
+    if (application, version, tables) == (0, 0, 0):
+        return True
+    if application != APPLICATION_ID:
+        raise JournalError(f"{path} is not a trio-supervisor journal. Choose another file.")
+    if version > FORMAT:
+        raise JournalError(
+            f"The journal {path} has format {version}, from a newer release; this one reads up "
+            f"to {FORMAT}. Upgrade trio-supervisor."
+        )
+    return False
+
+
+def prepare(path: Path) -> sqlite3.Connection:
+    """The durable connection to a journal, made if need be, that only its owner can read."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+    size = path.stat().st_size
+    db = connect(path, durable=True)
+    try:
+        if _is_new(db, path):
+            if size == 1:  # SQLite takes a file of one byte for an empty one
+                raise JournalError(f"{path} is not a trio-supervisor journal. Choose another file.")
+            path.chmod(0o600)
+            _create(db, path)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _create(db: sqlite3.Connection, path: Path) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            db.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # Changing the mode does not wait its turn behind another process that is doing so.
+            if not is_busy(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        if _is_new(db, path):
+            for statement in _SCHEMA:
+                db.execute(statement)
+
+
+class Presence:
+    """A lock on a small file beside the journal. The system frees it when its process dies.
+
+    SQLite takes the lock, as it does so on every platform and between threads too.
+    """
+
+    def __init__(self, journal: Path) -> None:
+        self.name = os.urandom(8).hex()
+        self._journal = journal
+        self._lock: sqlite3.Connection | None = None
+
+    def _file(self, name: str) -> Path:
+        return self._journal.with_name(f"{self._journal.name}-driver-{name}")
+
+    def hold(self) -> None:
+        if self._lock is None:
+            self._file(self.name).touch(0o600)
+            self._lock = self._take(self.name)
+
+    def _take(self, name: str) -> sqlite3.Connection:
+        uri = f"{self._file(name).as_uri()}?mode=rw"
+        db = sqlite3.connect(uri, 0, isolation_level=None, check_same_thread=False, uri=True)
+        try:
+            if name == self.name:
+                db.execute("PRAGMA journal_mode = OFF")
+                db.execute("BEGIN EXCLUSIVE")
+            else:
+                db.execute("SELECT count(*) FROM sqlite_master")
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+    def is_alive(self, name: str) -> bool:
+        if name == self.name or not re.fullmatch(r"[0-9a-f]{16}", name):
+            return name == self.name
+        try:
+            self._take(name).close()
+        except sqlite3.Error as error:
+            return is_busy(error)
+        with contextlib.suppress(OSError):
+            self._file(name).unlink()
+        return False
+
+    def close(self) -> None:
+        if self._lock is not None:
+            self._lock.close()
+            with contextlib.suppress(OSError):
+                self._file(self.name).unlink()

@@ -1,0 +1,72 @@
+"""A model that says what it is told to. It is for tests, and shows nothing about accuracy."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from subagents._json import dumps
+from subagents.models._model import Call, Model, ModelError, Reply, Request
+
+
+def _is_call(item: object) -> bool:
+    return isinstance(item, dict) and "tool" in item and item.keys() <= {"tool", "args", "id"}
+
+
+def _call(item: dict[str, Any]) -> Call:
+    return {"id": item.get("id", ""), "tool": item["tool"], "args": item.get("args", {})}
+
+
+class ScriptedModel(Model):
+    """Plays a list of replies, or asks a sync or async function of the request for each.
+
+    A reply is text, `{"tool": name, "args": {...}}`, a list of those, other JSON data such as a
+    plan, a `Reply`, or an exception to raise. It counts no tokens unless a `Reply` does.
+    """
+
+    name = "scripted"
+    provider = "scripted"
+
+    def __init__(
+        self, script: Iterable[Any] | Callable[[Request], Any], *, window: int = Model.window
+    ) -> None:
+        if isinstance(script, str | dict):
+            raise TypeError("A script is a list of replies, or a function of the request.")
+        self.window = window
+        self._script = script if callable(script) else self._next
+        self._replies = iter(() if callable(script) else script)
+        self._given: dict[tuple[str, str], Any] = {}
+
+    def _next(self, request: Request) -> Any:
+        # A reply that was lost in a crash is given again when the same place asks for it.
+        place = request.run_id, request.path
+        if place in self._given:
+            return self._given[place]
+        for reply in self._replies:
+            if not isinstance(reply, BaseException):
+                self._given[place] = reply
+            return reply
+        raise ModelError(
+            f"The script has run out: {request.agent} asked for one more reply "
+            f"({request.purpose}, turn {request.turn}). Add it to the list."
+        )
+
+    async def complete(self, request: Request) -> Reply:
+        reply = self._script(request)
+        if type(reply) is not dict and type(reply) is not str and inspect.isawaitable(reply):
+            reply = await reply
+        if _is_call(reply):
+            return Reply("", [_call(reply)], cost=0.0)
+        if isinstance(reply, BaseException):
+            raise reply
+        if (
+            isinstance(reply, list)
+            and reply
+            and all(map(_is_call, reply))
+            and request.purpose == "act"
+        ):
+            return Reply("", [_call(item) for item in reply], cost=0.0)
+        if not isinstance(reply, Reply):
+            reply = Reply(reply if isinstance(reply, str) else dumps(reply), cost=0.0)
+        if request.on_text is not None and reply.text:
+            request.on_text(reply.text)
+        return reply

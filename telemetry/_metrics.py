@@ -1,0 +1,36 @@
+"""The instruments."""
+
+from opentelemetry.metrics import MeterProvider
+
+from telemetry import _names as names
+
+_SECONDS = [0.01 * 2**power for power in range(16)]
+_TOKENS = [4.0**power for power in range(12)]
+
+
+class Metrics:
+    def __init__(self, provider: MeterProvider) -> None:
+        meter = provider.get_meter(names.SCOPE)
+        self.durations = {
+            operation: meter.create_histogram(
+                name, "s", explicit_bucket_boundaries_advisory=_SECONDS
+            )
+            for operation, name in (
+                ("chat", names.INFERENCE_DURATION),
+                ("invoke_agent", names.AGENT_DURATION),
+                ("execute_tool", names.TOOL_DURATION),
+            )
+        }
+        self.tokens = {
+            f"{side}_tokens": (
+                meter.create_histogram(
+                    names.INFERENCE_TOKENS.format(side),
+                    "{token}",
+                    explicit_bucket_boundaries_advisory=_TOKENS,
+                ),
+                meter.create_counter(names.INFERENCE_USAGE.format(side), "{token}"),
+            )
+            for side in ("input", "output")
+        }
+        self.replans = meter.create_counter(names.REPLANS, "{replan}")
+        self.queue_depth = meter.create_up_down_counter(names.QUEUE_DEPTH, "{message}")

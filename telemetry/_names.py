@@ -1,0 +1,59 @@
+"""Attribute and metric names, from OpenTelemetry's GenAI conventions v0.1.0 and its messaging ones."""
+
+SCOPE = "trio-supervisor"
+
+OPERATION = "gen_ai.operation.name"
+AGENT = "gen_ai.agent.name"
+CONVERSATION = "gen_ai.conversation.id"
+PROVIDER = "gen_ai.provider.name"
+REQUEST_MODEL = "gen_ai.request.model"
+REQUEST_STREAM = "gen_ai.request.stream"
+RESPONSE_ID = "gen_ai.response.id"
+RESPONSE_MODEL = "gen_ai.response.model"
+FINISH_REASONS = "gen_ai.response.finish_reasons"
+TOOL = "gen_ai.tool.name"
+TOOL_TYPE = "gen_ai.tool.type"
+TOOL_CALL_ID = "gen_ai.tool.call.id"
+TRANSFER_TARGET = "gen_ai.transfer.target.name"
+TRANSFER_MODE = "gen_ai.transfer.mode"
+TOKEN_MODALITY = "gen_ai.token.modality"
+USAGE = {
+    "input_tokens": "gen_ai.usage.input_tokens",
+    "output_tokens": "gen_ai.usage.output_tokens",
+    "cache_read_tokens": "gen_ai.usage.cache_read.input_tokens",
+    "cache_write_tokens": "gen_ai.usage.cache_write.input_tokens",
+    "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
+}
+
+INPUT_MESSAGES = "gen_ai.input.messages"
+OUTPUT_MESSAGES = "gen_ai.output.messages"
+TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
+TOOL_RESULT = "gen_ai.tool.call.result"
+CAPTURE_SWITCHES = (
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_CONTENT",
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
+)
+
+MESSAGING_SYSTEM = "messaging.system"
+MESSAGING_OPERATION = "messaging.operation.name"
+MESSAGING_OPERATION_TYPE = "messaging.operation.type"
+MESSAGING_DESTINATION = "messaging.destination.name"
+MESSAGE_ID = "messaging.message.id"
+
+ERROR_TYPE = "error.type"
+# Phoenix knows no kind for plan and bus spans unless it is told.
+OPENINFERENCE_KIND = "openinference.span.kind"
+
+RUN_ID = "supervisor.run.id"
+PATH = "supervisor.path"
+PAUSED = "supervisor.paused"
+RESUMED = "supervisor.resumed"
+TRIGGER = "supervisor.replan.trigger"
+
+INFERENCE_DURATION = "gen_ai.client.inference.duration"
+INFERENCE_TOKENS = "gen_ai.client.inference.operation.{}_tokens"
+INFERENCE_USAGE = "gen_ai.client.inference.usage.{}_tokens"
+AGENT_DURATION = "gen_ai.invoke_agent.duration"
+TOOL_DURATION = "gen_ai.execute_tool.duration"
+REPLANS = "supervisor.replans"
+QUEUE_DEPTH = "supervisor.bus.queue.depth"
