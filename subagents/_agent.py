@@ -10,6 +10,7 @@ from typing_extensions import TypeVar
 
 from subagents._checks import Check
 from subagents._context import Answer, Context, Observation
+from subagents._grounding import trace_answer
 from subagents._json import Json, JsonObject
 from subagents._output import Output
 from subagents.models._model import Model
@@ -102,8 +103,6 @@ class Agent(abc.ABC, Generic[Out]):
         """The answer as it is journaled, once it is valid. Raises Unreadable."""
         accepted = {"answer": self._output.read(answer, observations)}
         if self.grounded:
-            from subagents._grounding import trace_answer
-
             given = [*self._given(context, task), self._output.hint]
             accepted["cites"] = trace_answer(accepted["answer"], given, observations)
         return accepted

@@ -10,7 +10,7 @@ from subagents._context import Observation, Unreadable
 from subagents._json import Json, dumps, shorten
 from subagents._quotes import occurs, texts
 
-_DIGITS = re.compile(r"\d{1,40}(?:\.\d{1,20})?")
+_DIGITS = re.compile(r"(?:\d{1,3}(?:,\d{3}){1,12}(?!\d)|\d{1,40})(?:\.\d{1,20})?")
 _QUOTE = re.compile(r'["“]([^"“”]{2,500})["”]')
 _LIST_MARK = re.compile(r"(?:^|(?<=[.:] ))\d{1,2}[.)] (?=\w)")
 _WORD = re.compile(r"[^\W\d_]++|[.!?:\n]")
@@ -27,14 +27,18 @@ _COMMON = frozenset(
 )
 
 
+def _digits(text: str) -> list[Decimal]:
+    return [Decimal(found.replace(",", "")) for found in _DIGITS.findall(text)]
+
+
 def figures(text: str) -> Iterator[Decimal]:
     """Amounts by their value, and all other digits (dates, ids, percentages) as they stand."""
     at = 0
     for amount in find_amounts(text):
-        yield from map(Decimal, _DIGITS.findall(text, at, amount.start))
+        yield from _digits(text[at : amount.start])
         yield abs(amount.value)
         at = amount.end
-    yield from map(Decimal, _DIGITS.findall(text, at))
+    yield from _digits(text[at:])
 
 
 def _names(text: str) -> Iterator[str]:

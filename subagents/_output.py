@@ -58,6 +58,10 @@ class Output:
             data = plain(self.shape.load(self._decode(answer)))
         except Misfit as error:
             raise Unreadable(f"The answer does not fit: {error}. {self.hint}") from None
+        if self.fields and isinstance(data, dict):  # in the order in which they were declared
+            data = {
+                name: data[name] for name in self.shape.schema["properties"] if name in data
+            } | data
         if self.quotes:
             self._check_quotes(data, list(texts(proof(observations))))
         return data

@@ -131,7 +131,7 @@ def _verdict(text: str, _: object) -> str:
 
 
 class Judge(Review):
-    """Asks a model whether the latest reports agree: one more call for each turn that brings one."""
+    """Asks a model whether the latest reports agree: one more call for each turn with a report."""
 
     def __init__(self, subagents: Collection[str]) -> None:
         self._subagents = subagents

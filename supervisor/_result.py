@@ -52,7 +52,7 @@ class Pending:
 
 @attrs.frozen
 class Result(Generic[Out]):
-    """`status` is done, failed, waiting_for_human or cancelled; before that, running or interrupted.
+    """`status` is done, failed, waiting_for_human, cancelled, running or interrupted.
 
     `missing` says what the answer had to do without, and `conflicts` what is unsettled in it.
     """
@@ -73,7 +73,7 @@ class Result(Generic[Out]):
 
     def to_json(self) -> JsonObject:
         """The same fields as plain data."""
-        data: JsonObject = plain(self)
+        data: JsonObject = plain(attrs.asdict(self))
         return data
 
 

@@ -93,10 +93,6 @@ class Story:
     def _on_stopped(self, event: Event, data: JsonObject) -> list[Node]:
         self.root.state = data["status"].removesuffix("_for_human")
         self.root.end = event.at
-        if "error" in data and data.get("resumable"):
-            return self._remark(
-                event, "note", data["error"]["kind"], data["error"]["message"], "failed"
-            )
         return []
 
     def _on_cancel(self, event: Event, data: JsonObject) -> list[Node]:

@@ -1,4 +1,4 @@
-"""Attribute and metric names, from OpenTelemetry's GenAI conventions v0.1.0 and its messaging ones."""
+"""Attribute and metric names, from OpenTelemetry's GenAI (v0.1.0) and messaging conventions."""
 
 SCOPE = "trio-supervisor"
 

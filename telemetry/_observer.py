@@ -17,7 +17,7 @@ class Span:
         """An error with a true `is_pause` is a wait, and one with a `kind` is reported as that."""
 
     def fail(self, kind: str, message: str) -> None:
-        """`kind` is one of few values. The message is content, so it is exported only on request."""
+        """`kind` is one of few values. The message is content, and exported only on request."""
 
     def retry(self, kind: str) -> None:
         pass

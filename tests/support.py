@@ -1,11 +1,18 @@
 """What several test files share."""
 
+import functools
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import trio
+import trio.testing
+
+from supervisor.testing import ScriptedModel
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -30,3 +37,48 @@ def program(name, remedy):
     if found is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is missing: {remedy}")
     return found
+
+
+def play(main, *args, **options):
+    """Run an async function on a mock clock that jumps whenever every task is asleep."""
+    clock = trio.testing.MockClock(autojump_threshold=0)
+    return trio.run(functools.partial(main, *args, **options), clock=clock)
+
+
+def call(tool, **args):
+    """A scripted reply that calls a tool."""
+    return {"tool": tool, "args": args}
+
+
+def step(id, tool, args=None, **more):
+    return {"id": id, "tool": tool, "args": args or {}, **more}
+
+
+def plan(*steps):
+    """A scripted reply that is a plan."""
+    return json.dumps({"steps": steps})
+
+
+class Recording(ScriptedModel):
+    """A scripted model that keeps the requests that it gets."""
+
+    def __init__(self, script, **options):
+        super().__init__(script, **options)
+        self.requests = []
+
+    async def complete(self, request):
+        self.requests.append(request)
+        return await super().complete(request)
+
+    def told(self, index):
+        """The last message of a request."""
+        return self.requests[index].messages[-1]["content"]
+
+
+def cli(*args, cwd, env=None, stdin=""):
+    """Run the real command in a process of its own."""
+    command = [sys.executable, "-m", "supervisor", *map(str, args)]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **(env or {})}
+    return subprocess.run(
+        command, cwd=cwd, env=environment, input=stdin, capture_output=True, text=True, timeout=300
+    )

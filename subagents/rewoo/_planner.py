@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from subagents._context import AgentFailed, Context, Unreadable
+from subagents._grounding import trace_figures
 from subagents._json import Json, JsonObject, canonical, dumps
 from subagents._transcript import Transcript, assistant, result_limit, user
 from subagents.models._model import Reply
@@ -107,8 +108,6 @@ class Planner:
         if self._earlier or self._rejected:
             self._refuse_repeat(plan)
         if self._agent.grounded:
-            from subagents._grounding import trace_figures
-
             seen = [o.seen.value for o in self._earlier if o.seen and not o.seen.hearsay]
             used = [[s.args, [c.value for c in (*s.expect, *s.when)]] for s in plan]
             trace_figures(literals(used), [self._agent._given(self._context, self._task), seen])

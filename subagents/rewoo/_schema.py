@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from subagents._amounts import find_amounts
 from subagents._compare import OPERATORS
+from subagents._grounding import figures
 from subagents._json import Json, JsonObject
 from subagents._shapes import closed, json_types
 from subagents.rewoo._plan import names_in
@@ -27,12 +28,12 @@ _SMALL_PLAN = 6
 
 
 def numbers_in(text: str) -> list[int | float]:
-    values = (amount.value for amount in find_amounts(text))
+    values = [*(amount.value for amount in find_amounts(text)), *figures(text)]
     return list(dict.fromkeys(int(v) if v == int(v) else float(v) for v in values))
 
 
 def any_plan(tools: Iterable[Tool], numbers: Sequence[int | float] | None = None) -> JsonObject:
-    """Any plan over these tools. For a small model, `numbers` are the only ones that it may write."""
+    """Any plan over these tools. A small model may write no other numbers than `numbers`."""
     reference = (
         _TEXT if numbers is None else {"type": "string", "pattern": r"^#E[0-9][.a-z_]{0,30}$"}
     )

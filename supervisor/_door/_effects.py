@@ -188,12 +188,8 @@ async def _settle(call: Call, key: str, intent: Event) -> JsonObject | None:
     if call.tool.idempotent and run.ledger.data(intent.path, "request") is None:
         data = intent.data
         edited = data["args"] if "asked" in data else None
-        owner = attrs.evolve(
-            call,
-            path=data["call"],
-            args=data["asked" if "asked" in data else "args"],
-            edited=edited,
-        )
+        asked = data["asked" if "asked" in data else "args"]
+        owner = attrs.evolve(call, path=data["call"], args=asked, edited=edited)
         async with _shielded(call) as scope:
             await _make(owner, key, intent, scope, doubtful=True)
     else:

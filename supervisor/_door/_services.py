@@ -66,7 +66,7 @@ class Services:
     def invoke(
         self, tool: Tool, kwargs: JsonObject, path: str, late: Late | None
     ) -> Awaitable[Any]:
-        """One try of a tool. `late` gets the value of a thread that finishes after it was given up."""
+        """One try of a tool. `late` gets the value of a thread that outlives its caller."""
         if tool.is_async:
             call: Awaitable[Any] = tool.function(**kwargs)
             return call

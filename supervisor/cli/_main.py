@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # What a user's file or tool prints must not end up inside the result.
         with contextlib.redirect_stdout(sys.stderr):
-            return trio.run(_until_signalled, args, terminal)
+            return int(trio.run(_until_signalled, args, terminal))
     except (Exception, KeyboardInterrupt) as caught:
         error = sole(caught)
         if isinstance(error, KeyboardInterrupt):

@@ -188,7 +188,8 @@ class SqliteJournal(Journal):
                     return None
                 event = _insert(db, lease.run_id, path, "stopped", stopped, lease.token)
                 db.execute(
-                    "UPDATE runs SET driver = NULL, status = ?, summary = ?, updated = ? WHERE id = ?",
+                    "UPDATE runs SET driver = NULL, status = ?, summary = ?, updated = ?"
+                    " WHERE id = ?",
                     (stopped["status"], encode(summary).decode(), event.at, lease.run_id),
                 )
             return event

@@ -70,7 +70,10 @@ def connect(path: Path, *, durable: bool) -> sqlite3.Connection:
 
 def _is_new(db: sqlite3.Connection, path: Path) -> bool:
     """Raises, before anything is written, for a file that is not ours to write."""
-    query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    query = (
+        "SELECT *, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    )
     application, version, tables = db.execute(query).fetchone()
     if (application, version, tables) == (0, 0, 0):
         return True

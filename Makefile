@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint programs
+
+demo: .venv/demo
+	$(BIN)/supervisor run examples/contract_review.py "Review this contract." \
+		--input document=examples/sample_contract.txt
+
+test: .venv/dev programs
+	$(BIN)/pytest -n 2 -q -rs
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Real servers that some tests run against. Without one, its tests are skipped and say why.
+programs:
+	@bash .ci/programs
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/demo: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[all]"
+	@touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[dev]"
+	@touch $@ .venv/demo

@@ -1,0 +1,106 @@
+import attrs
+import pytest
+import trio
+
+from subagents import ReAct
+from subagents._json import plain
+from supervisor import Supervisor, open_runtime, run
+from supervisor.bus._envelopes import Dispatch, Report
+from supervisor.bus._memory import QUEUE_BOUND, Mailboxes
+from supervisor.testing import ScriptedModel
+from tests.support import Recording, call, play
+
+
+async def nap() -> str:
+    await trio.sleep(1)
+    return "rested"
+
+
+def script(fan_out):
+    below = {"top": "middle", "middle": "leaf"}
+
+    def reply(request):
+        if request.turn:
+            return f"{request.agent} is done"
+        if request.agent == "leaf":
+            return call("nap")
+        return [call(below[request.agent], task=f"Part {n}.") for n in range(fan_out)]
+
+    return ScriptedModel(reply)
+
+
+def timed(agent):
+    async def main():
+        return await run(agent, "Go."), trio.current_time()
+
+    return play(main)
+
+
+@pytest.mark.parametrize(("limit", "seconds"), [(6, 1), (2, 3), (1, 6)])
+def test_dispatches_run_at_once_up_to_the_subagents_limit(limit, seconds):
+    leaf = ReAct("leaf", tools=[nap], concurrency=limit)
+    result, took = timed(Supervisor("middle", subagents=[leaf], model=script(6)))
+    assert (result.status, result.usage.tool_calls, took) == ("done", 6, seconds)
+
+
+def test_nested_supervisors_with_one_slot_each_do_not_deadlock():
+    leaf = ReAct("leaf", tools=[nap], concurrency=1)
+    middle = Supervisor("middle", subagents=[leaf], concurrency=1)
+    result, took = timed(Supervisor("top", subagents=[middle, leaf], model=script(3)))
+    assert (result.output, result.usage.model_calls, took) == ("top is done", 26, 9)
+
+
+def test_a_subagent_is_a_tool_with_one_argument_and_sees_only_its_task():
+    model = Recording([call("leaf", task="Rest."), "Rested.", "Done."])
+    play(run, Supervisor("top", subagents=[ReAct("leaf", "Rests.")], model=model), "Secret plan.")
+    [offered] = model.requests[0].tools
+    assert (offered["name"], offered["description"]) == ("leaf", "Rests.")
+    assert offered["parameters"]["required"] == ["task"]
+    assert "Secret" not in repr(model.requests[1])
+    assert model.told(2) == "Rested."
+
+
+def test_a_cancelled_run_leaves_no_task_alive():
+    def tasks(task):
+        return 1 + sum(tasks(c) for nursery in task.child_nurseries for c in nursery.child_tasks)
+
+    async def main():
+        leaf = ReAct("leaf", tools=[nap], concurrency=2)
+        top = Supervisor("top", subagents=[Supervisor("middle", subagents=[leaf])], model=script(3))
+        async with open_runtime() as runtime:
+            with trio.move_on_after(1.5):
+                await runtime.run(top, "Go.", run_id="r")
+            alive = tasks(trio.lowlevel.current_task())
+            return alive, await runtime.get("r"), await runtime.resume("r")
+
+    alive, cut, resumed = play(main)
+    assert (alive, cut.status, cut.usage.tool_calls) == (1, "interrupted", 2)
+    assert (resumed.status, resumed.usage.tool_calls) == ("done", 9)
+
+
+def test_a_full_queue_makes_senders_wait():
+    async def main():
+        gate, reports = trio.Event(), []
+
+        async def handle(dispatch):
+            await gate.wait()
+            return Report("r", dispatch.path, "finished")
+
+        async def post(number):
+            reports.append(await boxes.post(nap, 1, Dispatch("r", str(number), ("a",), ""), handle))
+
+        async with trio.open_nursery() as nursery:
+            boxes = Mailboxes(nursery)
+            for number in range(QUEUE_BOUND + 11):
+                nursery.start_soon(post, number)
+            await trio.sleep(1)
+            held = boxes._boxes[nap].send.statistics()
+            gate.set()
+        return held.current_buffer_used, held.tasks_waiting_send, len(reports)
+
+    assert play(main) == (QUEUE_BOUND, 10, QUEUE_BOUND + 11)
+
+
+def test_envelopes_are_plain_data():
+    dispatch = Dispatch("r", "top/1/leaf", ("top", "leaf"), "Rest.", "00-ab-cd-01")
+    assert plain(dispatch) == attrs.asdict(dispatch) | {"route": ["top", "leaf"]}
