@@ -72,6 +72,10 @@ class Transcript:
         self._log += (message for turn in self._turns for message in turn)
         self._size = _weigh(self._log)
 
+    def lead_with(self, lead: Sequence[Message]) -> None:
+        self._lead = lead
+        self._rebuild()
+
     def add(self, *turn: Message) -> None:
         """Add a reply with what came of it. They are kept or dropped together."""
         self._turns.append(turn)

@@ -185,9 +185,12 @@ class ReWOO(Agent[Out]):
         return [_prompts.worked(example, *plans) for example, plans in pairs]
 
     @functools.cached_property
-    def _planning(self) -> list[Message]:
+    def _planning(self) -> tuple[list[Message], list[Message]]:
+        """What opens a first plan, and a replan: worked replans would only mislead the first."""
         lead = system(self._intro(), tool_list(self.tools), self.planner_prompt or _prompts.PLANNER)
-        return [lead, *(message for planning, _ in self._lessons for message in planning)]
+        first = [message for planning, _ in self._lessons for message in planning[:2]]
+        later = [message for planning, _ in self._lessons for message in planning]
+        return [lead, *first], [lead, *later]
 
     @functools.cached_property
     def _solving(self) -> list[Message]:

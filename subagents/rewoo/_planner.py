@@ -72,11 +72,12 @@ class Planner:
         self.hear(replan_request(outcomes, result_limit(self._context)))
 
     def hear(self, text: str) -> None:
+        self._talk().lead_with(self._agent._planning[1])
         self._talk().add(assistant(dumps({"steps": self._latest})), user(text))
 
     def _talk(self) -> Transcript:
         if self._transcript is None:
-            self._transcript = Transcript(self._context, self._agent._planning, self._opening)
+            self._transcript = Transcript(self._context, self._agent._planning[0], self._opening)
         return self._transcript
 
     def _schema(self, name: str) -> JsonObject | None:
