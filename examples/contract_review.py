@@ -62,7 +62,7 @@ def law_example(labels: list[str], passage: str, place: str) -> Example:
     return Example("Find the governing law.", [step], {"governing_law": place})
 
 
-LAW_LABELS = ["laws of the State of", "governed by", "laws of", "law of", "governing law"]
+LAW_LABELS = ["by the laws of", "with the laws of", "governed by", "laws of", "law of"]
 
 legal = ReWOO(
     "legal",
@@ -71,21 +71,25 @@ legal = ReWOO(
     output=Law,
     examples=[
         law_example(
-            LAW_LABELS, "laws of the State of Ohio. Venue lies in Franklin County.", "Ohio"
+            LAW_LABELS, "by the laws of the State of Ohio. Venue lies in Franklin County.", "Ohio"
         ),
         law_example(
             LAW_LABELS,
-            "governed by the laws of South Africa, and the Seller submits to its courts.",
+            "by the laws of South Africa, and the Seller submits to its courts.",
             "South Africa",
         ),
     ],
 )
 
 
-def value_plan(first: int, labels: list[str]) -> list[dict]:
+def value_plan(first: int, labels: list[str], prose: bool) -> list[dict]:
     find, compare, flag = (f"E{number}" for number in range(first, first + 3))
     return [
-        {"id": find, "tool": "search_document", "args": {"labels": labels, "amount": True}},
+        {
+            "id": find,
+            "tool": "search_document",
+            "args": {"labels": labels, "amount": True, "prose": prose},
+        },
         {
             "id": compare,
             "tool": "compare_value",
@@ -100,10 +104,15 @@ def value_plan(first: int, labels: list[str]) -> list[dict]:
     ]
 
 
-usual = value_plan(1, ["contract value", "contract amount", "contract price"])
+# Exact phrases first, anywhere; then broad words, but only where they name a field.
+usual = value_plan(
+    1,
+    ["contract value", "contract amount", "contract price", "total fee", "total amount"],
+    prose=True,
+)
 usual[0]["error"] = "None of these labels is followed by an amount."
-wider = value_plan(4, ["total", "purchase price", "consideration", "aggregate fee", "contract sum"])
-wider[0]["result"] = {"value": "$42,000", "passage": "Purchase Price: $42,000", "page": 2}
+wider = value_plan(4, ["total", "price", "consideration", "fee", "sum", "value"], prose=False)
+wider[0]["result"] = {"value": "$42,000", "passage": "Price: $42,000", "page": 2}
 wider[1]["result"] = False
 
 finance = ReWOO(

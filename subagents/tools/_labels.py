@@ -44,6 +44,7 @@ _FIELD = rf"(?=[^\W\d_]){_WORD}(?:[ \u00a0]{_WORD}){{0,4}}\**{_H}{{0,20}}{_COLON
 _NEXT_FIELD = re.compile(rf"(?:[\t|;]|{_H}{{2}}){_H}?\**{_FIELD}")
 _OPENS_FIELD = re.compile(rf"[\s*•>|-]*{_FIELD}")
 _OPENS_ITEM = re.compile(rf"\s*(?:[-*•]\s|#+\s|\||{_NUMBERING}\s+[A-Z])")
+_FIELD_NAME = re.compile(rf"[^\n.,:]{{1,50}}?(?:{_COLON}|[\t|]|{_LEADERS})")
 _LINE_ENDS = re.compile(r"\n+")
 _UNDERLINE = re.compile(r"\s*[-=_*|:+][-=_*|:+\s]{2,}")
 _UNFINISHED = re.compile(
@@ -276,7 +277,13 @@ def _amount(text: str, hit: _Hit) -> tuple[tuple[int, ...], str] | None:
     return rank, fold(chosen.text)
 
 
-def _best(text: str, label: str, amount: bool) -> tuple[_Hit, str] | None:
+def _in_a_form(text: str, hit: _Hit, value: str) -> bool:
+    """Whether the label is part of a field's name, and the value comes straight after that name."""
+    name = _FIELD_NAME.match(text, hit.at)
+    return name is not None and value[:20] in fold(text[name.end() : name.end() + 60])
+
+
+def _best(text: str, label: str, amount: bool, prose: bool = True) -> tuple[_Hit, str] | None:
     ranked: list[tuple[tuple[int, ...], _Hit, str]] = []
     for found in itertools.islice(label_pattern(label).finditer(text), _OCCURRENCES):
         if re.match(r"['’]s\b", text[found.end() : found.end() + 3]):
@@ -288,6 +295,7 @@ def _best(text: str, label: str, amount: bool) -> tuple[_Hit, str] | None:
             ranked.append(((hit.fit,), hit, re.sub(r"\*\*(.+?)\*\*", r"\1", value).strip("* ")))
         elif priced := _amount(text, hit):
             ranked.append((priced[0], hit, priced[1]))
+    ranked = [entry for entry in ranked if prose or _in_a_form(text, *entry[1:])]
     return min(ranked, key=lambda entry: entry[0])[1:] if ranked else None
 
 
@@ -324,11 +332,11 @@ def _no_match(pages: tuple[str, ...], labels: Iterable[str], amount: bool) -> To
 
 @tool
 def search_document(
-    labels: str | list[str], context: ToolContext, amount: bool = False
+    labels: str | list[str], context: ToolContext, amount: bool = False, prose: bool = True
 ) -> JsonObject:
     """Find what follows the first of these labels that the document has, as {value, passage, page}.
 
-    With amount=true the value is the amount after the label.
+    With amount=true the value is the amount after the label. prose=false skips running text.
     """
     pages = _given_pages(context.inputs)
     given = [labels] if isinstance(labels, str) else labels
@@ -337,7 +345,7 @@ def search_document(
         raise ToolError(f"Give at least one label, of up to {_LINE} characters, such as 'Date'.")
     text = "\n".join(pages)
     for label in wanted:
-        if best := _best(text, label, amount):
+        if best := _best(text, label, amount, prose):
             hit, value = best
             page_ends = list(itertools.accumulate(len(page) + 1 for page in pages))
             return {

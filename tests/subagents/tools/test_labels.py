@@ -195,3 +195,12 @@ def test_passages_hold_the_governing_law_of_most_public_contracts():
 
     rows = [row for row in shared_rows("data/contracts/labels.jsonl") if row["governing_law"]]
     assert sum(map(is_right, rows)) >= 0.8 * len(rows)
+
+
+def test_without_prose_a_broad_word_matches_only_in_a_fields_name():
+    prose = "In total, and in consideration of $10, the parties agree as follows.\n"
+    assert find("consideration", prose, amount=True)["value"] == "$10"
+    with pytest.raises(ToolError):
+        find(["consideration", "total"], prose, amount=True, prose=False)
+    form = f"{prose}Grand total of fees payable: $9,000\n"
+    assert find("total", form, amount=True, prose=False)["value"] == "$9,000"

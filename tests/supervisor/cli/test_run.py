@@ -20,7 +20,8 @@ def flaky(source: str) -> str:
 
 def script(request):
     if request.agent == "desk":
-        return "All \\x1b[31mdone." if request.turn else {"tool": "clerk", "args": {"task": "Look."}}
+        dispatch = {"tool": "clerk", "args": {"task": "Look."}}
+        return "All \\x1b[31mdone." if request.turn else dispatch
     source = ["old", "new"][min(request.turn, 1)]
     steps = [{"id": "E1", "tool": "flaky", "args": {"source": source}}]
     return {"steps": steps} if request.purpose == "plan" else "Found."
