@@ -16,7 +16,7 @@ _SPACE = re.compile(r"\s*+")
 _STRING = re.compile(r""""((?:[^"\\]++|\\.)*+)"|'((?:[^'\\]++|\\.)*+)\'""", re.DOTALL)
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\.", re.DOTALL)
 _ESCAPES = dict(zip("ntrbf\"'\\/", "\n\t\r\b\f\"'\\/", strict=True))
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,100})?(?:[eE][+-]?[0-9]{1,2})?")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,100})?(?:[eE][+-]?[0-9]{1,3})?")
 _WORD = re.compile(r"[A-Za-z_]\w*+")
 _WORDS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 _OPENING = re.compile(r"""(?:\[\s*+)?\{\s*+["']""")
@@ -75,7 +75,10 @@ def read_json(text: str, at: int = 0, depth: int = 0) -> tuple[Json, int]:
     if text[at] in "[{":
         return _read_container(text, at, depth)
     if found := _NUMBER.match(text, at):
-        return loads(found[0]), found.end()
+        try:
+            return loads(found[0]), found.end()
+        except ValueError:
+            raise _broken(text, at, "a number in range") from None
     if (found := _WORD.match(text, at)) and found[0] in _WORDS:
         return _WORDS[found[0]], found.end()
     raise _broken(text, at, "a value")

@@ -1,0 +1,157 @@
+"""`check_recovery`: a whole property test in one call."""
+
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import attrs
+
+from subagents._agent import Agent
+from subagents._transcript import TRIES
+from supervisor.testing._faults import Crash, Fault, ModelFault, Person, ToolFault
+from supervisor.testing._simulation import Setting, Simulated, Simulation
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+Build = Callable[[], tuple[Agent[Any], Callable[[Any], object]]]
+
+
+def are_passing(struck: Sequence[Fault], agent: Agent[Any]) -> bool:
+    """Whether the faults are all of the kind that the runtime must ride out unseen by agents."""
+    tools = [tool for member in agent._team() for tool in member.tools if not tool.effect]
+    failures = Counter(fault.name for fault in struck if isinstance(fault, ToolFault))
+    bad_replies = sum(
+        isinstance(f, ModelFault) and f.kind in ("garbage", "cut_off") for f in struck
+    )
+    lasting = ("refuse", "drop_field", "change_value", "reject")
+    return (
+        not any(fault.kind in lasting for fault in struck)
+        and bad_replies < TRIES
+        and all(failures[tool.name] + failures[None] <= tool.retries for tool in tools)
+    )
+
+
+def _origin(error: Exception) -> object:
+    return type(error), traceback.extract_tb(error.__traceback__)[-1][:2]
+
+
+class _Trial:
+    def __init__(self, build: Build, task: str, setting: Setting) -> None:
+        self._build = build
+        self._task = task
+        self._setting = setting
+        self._finishes = False
+        simulation, result = self.run((), 0)
+        if result.error is not None and result.error.kind == "model_error":
+            raise AssertionError(f"Even with no fault, the model fails: {result.error.message}")
+        self._finishes = result.status == "done" and not setting.get("budget")
+        self._chances = simulation.world.chances
+
+    def run(self, faults: Iterable[Fault], seed: int) -> tuple[Simulation, Simulated[Any]]:
+        __tracebackhide__ = True
+        built = self._build()
+        if not (isinstance(built, tuple) and len(built) == 2 and isinstance(built[0], Agent)):
+            raise TypeError("build() must return a fresh (agent, invariant).")
+        agent, invariant = built
+        simulation = Simulation(agent, self._task, faults, seed, self._setting)
+        self._latest = simulation
+        with simulation.explained():
+            result = simulation.play()
+            if invariant(result) is False:
+                raise AssertionError("The invariant returned False.")
+            simulation.check(result)
+            stalled = self._finishes and result.status != "done" and not result.pending
+            if stalled and are_passing(simulation.world.struck, agent):
+                raise AssertionError(
+                    "A built-in invariant is broken: the run finishes without faults, and these "
+                    f"had all passed, yet it ended as {result.status} ({result.error})."
+                )
+        return simulation, result
+
+    def aimed(self, fault: Fault) -> Fault:
+        """The fault, moved to within reach: other faults make a run longer, but not by much."""
+        chances = self._chances[type(fault), fault.name]
+        reach = chances + (0 if isinstance(fault, Person) and chances else chances // 3 + 1)
+        return attrs.evolve(fault, nth=(fault.nth - 1) % reach + 1)
+
+    def simplest(self, error: Exception) -> Exception:
+        """The same failure with no fault to spare.
+
+        Hypothesis may stop short, as one fault moves the chances of the next. Those that struck
+        are pinned to their places, so each can be left out by itself.
+        """
+        struck, seed = self._latest.world.struck, self._latest.seed
+        for index in range(len(struck)):
+            try:
+                self.run(struck[:index] + struck[index + 1 :], seed)
+            except Exception as smaller:
+                if _origin(smaller) == _origin(error):
+                    return self.simplest(smaller)
+        return error
+
+    def every_crash(self, seed: int) -> None:
+        for nth in range(1, self._chances[Crash, None] + 1):
+            for kind in Crash.STORIES:
+                self.run([Crash(kind, nth=nth)], seed)
+
+
+def check_recovery(
+    build: Build,
+    task: str,
+    *,
+    faults: "SearchStrategy[Fault] | None" = None,
+    examples: int = 200,
+    max_faults: int = 5,
+    seed: int | None = 0,
+    exhaustive: bool = False,
+    **setting: Unpack[Setting],
+) -> None:
+    """Run an agent many times under drawn faults and schedules, and raise the simplest failure.
+
+    `build()` returns a fresh `(agent, invariant)`, and `invariant(result)` asserts on your own fake
+    world. `seed=None` draws afresh each time. `exhaustive` first tries every crash point in turn.
+    """
+    __tracebackhide__ = True
+    try:
+        import hypothesis
+    except ImportError:
+        raise ImportError(
+            'check_recovery needs Hypothesis: pip install "trio-supervisor[testing]"'
+        ) from None
+    from hypothesis import strategies as st
+
+    from supervisor.testing.faults import everything
+
+    trial = _Trial(build, task, setting)
+    if exhaustive:
+        trial.every_crash(seed or 0)
+    if not examples:
+        return
+
+    @hypothesis.settings(
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        report_multiple_bugs=False,
+        verbosity=hypothesis.Verbosity.quiet,
+        phases=(hypothesis.Phase.generate, hypothesis.Phase.shrink),
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(
+        st.lists(everything() if faults is None else faults, max_size=max_faults),
+        st.integers(0, 2**32),
+    )
+    def recovers(drawn: list[Fault], schedule: int) -> None:
+        trial.run(map(trial.aimed, drawn), schedule)
+
+    try:
+        (recovers if seed is None else hypothesis.seed(seed)(recovers))()
+    except hypothesis.errors.HypothesisException:
+        raise
+    except Exception as error:
+        failure = trial.simplest(error)
+    else:
+        return
+    raise failure

@@ -1,0 +1,210 @@
+"""The runtime's calls to tools, models and the bus, with faults in them and no threads."""
+
+import contextlib
+import inspect
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import attrs
+import trio
+
+from subagents._agent import ModelChoice
+from subagents._json import Json, JsonObject, plain
+from subagents.models._model import Model, ModelError, Reply, Request
+from subagents.tools._tool import Tool, ToolError
+from supervisor._door._services import Late, Services
+from supervisor._open import sole
+from supervisor.bus._envelopes import Dispatch, Report
+from supervisor.bus._memory import Handler
+from supervisor.testing._faults import BusFault, ModelFault, ToolFault
+from supervisor.testing._world import Died, Execution, Life, World, life
+from telemetry._observer import Observers
+
+_HANG = 3600.0  # then the operating system gives up on the connection
+_MADE_UP = {
+    "garbage": Reply("<think>%% {{ ]] \x00", cost=0.0),
+    "cut_off": Reply('{"steps": [{"id": "E1", "to', stop="length", cost=0.0),
+}
+
+
+def _changed(value: Json) -> Json:
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, int | float):
+        return value * 2 + 1
+    return value[:-1] if isinstance(value, list) else f"not {value}"
+
+
+class Injector(Services):
+    def __init__(
+        self, world: World, nursery: trio.Nursery, model: Model | None, observers: Observers
+    ) -> None:
+        super().__init__(world, nursery, model, observers)
+        self._world = world
+        self._stand_in = model
+        self._delivered = trio.Event()
+
+    def model(self, choice: ModelChoice | None) -> Model:
+        if self._stand_in is not None or choice is None:
+            return self._stand_in or _NoModel()
+        if not isinstance(choice, Model):
+            raise ValueError(
+                f"A simulation has no network, so it cannot use the model {choice!r}. Pass "
+                "model=ScriptedModel(…) or model=RecordedModel(…) to stand in for it."
+            )
+        return choice
+
+    async def invoke(self, tool: Tool, kwargs: JsonObject, path: str, late: Late | None) -> Any:
+        world = self._world
+        await trio.lowlevel.checkpoint()  # a place where the schedule may differ
+        life.get().check()
+        if world.has(path, "tool"):
+            world.complaints.append(f"{tool.name} ran again at {path}, though its result is stored")
+        fault = world.chance(ToolFault, tool.name)
+        if fault and fault.kind in ("fail_before", "refuse", "hang"):
+            world.tell(fault)
+            await trio.sleep(_HANG if fault.kind == "hang" else 0)
+            raise (ToolError if fault.kind == "refuse" else ConnectionError)("simulated failure")
+        execution = Execution(tool, path, dict(kwargs))
+        world.executions.append(execution)
+        try:
+            value = tool.function(**kwargs)
+            value = await value if inspect.isawaitable(value) else value
+        except ToolError:
+            execution.state = "refused"
+            raise
+        execution.state, execution.value = "done", value
+        if fault and fault.kind == "fail_after":
+            world.tell(fault)
+            raise ConnectionError("simulated failure")
+        await trio.lowlevel.cancel_shielded_checkpoint()
+        return self._spoil(fault, value) if fault else value
+
+    def _spoil(self, fault: ToolFault, value: Any) -> Any:
+        try:
+            data = plain(value)
+        except TypeError:
+            return value
+        if not (isinstance(data, dict) and data):
+            if fault.kind == "drop_field":
+                return value
+            self._world.tell(fault, field="its result")
+            return _changed(data)
+        field = fault.field if isinstance(fault.field, str) else list(data)[fault.field % len(data)]
+        if field in data:
+            self._world.tell(attrs.evolve(fault, field=field), field=f"`{field}`")
+            if fault.kind == "drop_field":
+                del data[field]
+            else:
+                data[field] = _changed(data[field])
+        return data
+
+    async def complete(
+        self, model: Model, request: Request, on_retry: Callable[[ModelError], None]
+    ) -> Reply:
+        world = self._world
+        life.get().check()
+        if world.has(request.path, "model"):
+            world.complaints.append(f"the model was asked again at {request.path}")
+        world.injected.pop(request.path, None)
+        owner = request.path.rpartition("/")[0]
+        while owner and not world.has(owner, "agent"):
+            owner = owner.rpartition("/")[0]
+        if fault := world.chance(ModelFault, request.agent):
+            world.tell(fault)
+            if fault.kind in _MADE_UP:
+                world.injected[request.path] = owner
+                return _MADE_UP[fault.kind]
+            world.outage |= fault.kind == "outage"
+            model = _Failing(model, fault.kind)
+        return await super().complete(model, self._unspoiled(request, owner), on_retry)
+
+    def _unspoiled(self, request: Request, owner: str) -> Request:
+        """The request as if no reply had been made up, so that a script keeps its place."""
+        made_up = [path for path, agent in self._world.injected.items() if agent == owner]
+        if not made_up:
+            return request
+        messages = request.messages
+        bad = {reply.text for reply in _MADE_UP.values()}
+        hidden = {i + j for i, m in enumerate(messages) if m["content"] in bad for j in (0, 1)}
+        base, number = _attempt(request.path)
+        number -= sum(_attempt(path)[0] == base for path in made_up)
+        return attrs.evolve(
+            request,
+            log=[message for index, message in enumerate(messages) if index not in hidden],
+            turn=request.turn - len(made_up),
+            path=base if number == 1 else f"{base}.{number}",
+        )
+
+    async def post(
+        self, addressee: object, limit: int, dispatch: Dispatch, handle: Handler
+    ) -> Report:
+        def deliver() -> Awaitable[Report]:
+            return Services.post(self, addressee, limit, dispatch, handle)
+
+        life.get().check()
+        fault = self._world.chance(BusFault, dispatch.agent)
+        if fault is not None and fault.kind == "lose_worker":
+            worker = Life(life.get(), fault.writes)
+            token = life.set(worker)
+            try:
+                return await deliver()
+            except Died:
+                if not worker.dead:
+                    raise
+                self._world.tell(fault)
+            finally:
+                life.reset(token)
+            life.get().check()
+        elif fault is not None:
+            self._world.tell(fault)
+            if fault.kind == "duplicate":
+                return await _twice(deliver)
+            with trio.move_on_after(60):
+                await (self._delivered if fault.kind == "reorder" else trio.Event()).wait()
+        report = await deliver()
+        self._delivered.set()
+        self._delivered = trio.Event()
+        return report
+
+
+async def _twice(deliver: Callable[[], Awaitable[Report]]) -> Report:
+    async def copy() -> None:
+        with contextlib.suppress(Died):  # the other delivery finds that out too
+            await deliver()
+
+    try:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(copy)
+            report = await deliver()
+    except ExceptionGroup as group:
+        raise sole(group) from None
+    return report
+
+
+def _attempt(path: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(.*)\.(\d)", path)
+    return (found[1], int(found[2])) if found else (path, 1)
+
+
+class _Failing(Model):
+    def __init__(self, model: Model, kind: str) -> None:
+        self._model = model
+        self._kind = kind
+        self._tries = 0
+
+    async def complete(self, request: Request) -> Reply:
+        self._tries += 1
+        if self._kind == "outage" or self._tries == 1:
+            raise ModelError(
+                f"Simulated {self._kind}.", code=self._kind, retryable=True, retry_after=1
+            )
+        return await self._model.complete(request)
+
+
+class _NoModel(Model):
+    async def complete(self, request: Request) -> Reply:
+        raise ModelError(
+            f"{request.agent} has no model. Give it a ScriptedModel or a RecordedModel."
+        )

@@ -1,0 +1,115 @@
+"""What must hold of any run, whatever its faults. Each yields its complaints."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from subagents._json import JsonObject, canonical, dumps
+from subagents.rewoo._plan import Step
+from subagents.tools._tool import ToolContext
+from supervisor._ledger import Ledger
+from supervisor._result import Result
+from supervisor._states import IllegalTransition, Phases
+from supervisor.testing._tracer import Tally
+from supervisor.testing._world import RUN_ID, Execution, World
+
+
+def _args(execution: Execution) -> JsonObject:
+    tool = execution.tool
+    given = {k: v for k, v in execution.kwargs.items() if k != tool.context_parameter}
+    return {**tool.defaults, **given}
+
+
+def _effects_run_once(world: World, context: ToolContext) -> Iterator[str]:
+    seen: Counter[bytes] = Counter()
+    keys: dict[bytes, object] = {}
+    for run in world.executions:
+        tool = run.tool
+        if not tool.effect or run.state != "done":
+            continue
+        what = tool.key(_args(run), context) if tool.key else _args(run)
+        identity = canonical([tool.name, what, run.path if tool.repeatable else ""])
+        seen[identity] += 1
+        key = getattr(run.kwargs.get(tool.context_parameter or ""), "idempotency_key", None)
+        if seen[identity] > 1 and not (tool.idempotent and keys[identity] == key):
+            yield f"the effect {tool.name}({dumps(_args(run))}) ran twice"
+        keys[identity] = key
+
+
+def _gates_hold(world: World, ledger: Ledger, context: ToolContext) -> Iterator[str]:
+    plans = [e.path for e in ledger.all("request") if e.data["kind"] == "plan"]
+    for run in world.executions:
+        rule = run.tool.approval
+        try:
+            gated = rule(_args(run), context) if callable(rule) else rule
+        except Exception:
+            gated = True
+        plan = run.path.rpartition("/")[0]
+        if (gated and run.path not in world.approved) or (
+            plan in plans and plan not in world.approved
+        ):
+            yield f"{run.tool.name} ran at {run.path} without an approval"
+
+
+def _no_step_consumes_a_failed_one(world: World, ledger: Ledger) -> Iterator[str]:
+    ran = {run.path for run in world.executions}
+    plans = [(e.path, e.data) for e in ledger.all("plan")]
+    plans += [
+        (e.path, e.data.get("parsed", {}))
+        for e in ledger.all("model")
+        if e.data["purpose"] == "plan"
+    ]
+    for path, plan in plans:
+        path = re.sub(r"\.\d$", "", path)
+        failed: set[str] = set()
+        for step in map(Step.from_json, plan["steps"] if plan else ()):
+            at = f"{path}/{step.id}"
+            sources = failed.intersection(step.needs())
+            if sources and at in ran:
+                yield f"{at} ran, though {min(sources)} had failed"
+            if sources or "error" in (ledger.data(at, "tool") or ()) or ledger.data(at, "verdict"):
+                failed.add(step.id)
+
+
+def _budgets_hold(ledger: Ledger) -> Iterator[str]:
+    budget = ledger.setting("budget") or {}
+    for name in ("model_calls", "tool_calls"):
+        if getattr(ledger, name) > budget.get(name, float("inf")):
+            yield f"{getattr(ledger, name)} {name} were made on a budget of {budget[name]}"
+
+
+def _transitions_are_legal(world: World) -> Iterator[str]:
+    phases = Phases(strict=True)
+    try:
+        for event in world.events:
+            phases.feed(event)
+    except IllegalTransition as error:
+        yield f"an illegal transition: {error}"
+
+
+def _the_run_settles(world: World, ledger: Ledger, result: Result[Any]) -> Iterator[str]:
+    if result.status in ("running", "interrupted"):
+        yield "the run neither ended nor waited for a person"
+    if result.status == "waiting_for_human" and not result.pending:
+        yield "the run waits, though nothing is left for a person to decide"
+    if result.error is not None and result.error.kind == "journal_mismatch":
+        yield f"the replay went another way than the run: {result.error.message}"
+    for intent in ledger.unsettled_intents():
+        yield f"the effect at {intent.data['call']} has no result and is not in doubt"
+
+
+def complaints(world: World, result: Result[Any], spans: Tally, deps: Any) -> Iterator[str]:
+    ledger = Ledger(world.events)
+    context = ToolContext(ledger.started.data.get("inputs", {}), deps, None, RUN_ID)
+    yield from _effects_run_once(world, context)
+    yield from _gates_hold(world, ledger, context)
+    yield from _no_step_consumes_a_failed_one(world, ledger)
+    yield from _budgets_hold(ledger)
+    yield from world.complaints
+    yield from _the_run_settles(world, ledger, result)
+    yield from _transitions_are_legal(world)
+    if spans.open:
+        yield f"the span {spans.open[0].name!r} never ended"
+    if len(spans.traces) > 1:
+        yield f"the run is spread over {len(spans.traces)} traces"

@@ -1,0 +1,190 @@
+"""One run of the real runtime under given faults, on a mock clock and a seeded schedule."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypedDict, TypeVar, Unpack
+
+import attrs
+import trio
+import trio.testing
+from trio._core import _run as scheduler
+
+from subagents._agent import Agent, Out
+from subagents.models._model import Model
+from supervisor._budget import BudgetLike
+from supervisor._door._attempt import storable
+from supervisor._ledger import request_id
+from supervisor._open import open_with
+from supervisor._result import Result
+from supervisor._runtime import RunOptions, Runtime
+from supervisor.journal._journal import Event
+from supervisor.testing._faults import Fault
+from supervisor.testing._injection import Injector
+from supervisor.testing._invariants import complaints
+from supervisor.testing._tracer import Tally
+from supervisor.testing._world import RUN_ID, Died, Life, World, life
+from telemetry._observer import Observers
+
+T = TypeVar("T")
+_DAY = 86_400.0
+_FOREVER = 10_000 * _DAY
+_MOST_TURNS = 1000
+
+
+class Setting(TypedDict, total=False):
+    inputs: Any
+    deps: Any
+    budget: BudgetLike
+    model: Model  # stands in for every agent's own
+    answer: Callable[[str], str]  # the person's answer to a question; by default "yes"
+
+
+@attrs.frozen
+class Simulated(Result[Out]):
+    """A result, with the run's events and a line for each fault that struck."""
+
+    events: Sequence[Event] = attrs.field(repr=False)
+    story: Sequence[str]
+
+
+@contextlib.contextmanager
+def scheduled(seed: int) -> Iterator[None]:
+    """Seed trio's scheduler through the hooks that it keeps for Hypothesis."""
+    state, allowed = scheduler._r.getstate(), scheduler._ALLOW_DETERMINISTIC_SCHEDULING
+    scheduler._r.seed(seed)
+    scheduler._ALLOW_DETERMINISTIC_SCHEDULING = True  # type: ignore[misc]
+    try:
+        yield
+    finally:
+        scheduler._r.setstate(state)
+        scheduler._ALLOW_DETERMINISTIC_SCHEDULING = allowed  # type: ignore[misc]
+
+
+class Simulation:
+    def __init__(
+        self, agent: Agent[Any], task: str, faults: Iterable[Fault], seed: int, setting: Setting
+    ) -> None:
+        if unknown := setting.keys() - Setting.__annotations__.keys():
+            raise TypeError(f"A simulation has no option {min(unknown)!r}.")
+        self.world = World(faults)
+        self.seed = seed
+        self._agent = agent
+        self._task = task
+        self._setting = setting
+        self._spans = Tally()
+        self._observers = Observers(self._spans)
+        self._options: RunOptions = {
+            "run_id": RUN_ID,
+            "inputs": setting.get("inputs"),
+            "deps": setting.get("deps"),
+            "budget": setting.get("budget"),
+        }
+
+    def play(self) -> Simulated[Any]:
+        with scheduled(self.seed):
+            result = trio.run(self._main, clock=trio.testing.MockClock(autojump_threshold=0))
+        fields = attrs.asdict(result, recurse=False)
+        return Simulated(**fields, events=self.world.events, story=self.world.story)
+
+    def check(self, result: Result[Any]) -> None:
+        deps = self._setting.get("deps")
+        if deps is None and self._agent.deps is not None:
+            contexts = (
+                run.kwargs.get(run.tool.context_parameter or "") for run in self.world.executions
+            )
+            deps = next((context.deps for context in contexts if context), None)
+        for complaint in complaints(self.world, result, self._spans, deps):
+            raise AssertionError(f"A built-in invariant is broken: {complaint}.")
+
+    @contextlib.contextmanager
+    def explained(self) -> Iterator[None]:
+        """Add to any error what happened, and a line that makes it happen again."""
+        try:
+            yield
+        except Exception as error:
+            lines = [f"  {n}. {line}" for n, line in enumerate(self.world.story, 1)]
+            more = "".join(f", {name}=…" for name in self._setting)
+            scenario = f"faults={self.world.struck}, seed={self.seed}"
+            call = f"simulate(agent, {self._task!r}, {scenario}{more})"
+            head = "What went wrong:" if lines else "No fault was needed."
+            error.add_note("\n".join([head, *lines, "To replay it in a test:", f"  {call}"]))
+            raise
+
+    def runtime(self) -> contextlib.AbstractAsyncContextManager[Runtime]:
+        """A new process."""
+        life.set(Life())
+        self.world.bury()
+        model = self._setting.get("model")
+        return open_with(
+            lambda _, nursery: Injector(self.world, nursery, model, self._observers),
+            [self._agent],
+            self.world,
+        )
+
+    async def _main(self) -> Result[Any]:
+        with trio.move_on_after(_FOREVER):
+            for _ in range(_MOST_TURNS):
+                with contextlib.suppress(Died):
+                    async with self.runtime() as runtime:
+                        if result := await self._process(runtime):
+                            return result
+        async with self.runtime() as runtime:
+            return attrs.evolve(await runtime.get(RUN_ID), status="interrupted")
+
+    async def _process(self, runtime: Runtime) -> Result[Any] | None:
+        """The result, or None when this process ends and another is to carry on."""
+        world = self.world
+        result = await runtime.run(self._agent, self._task, **self._options)
+        for _ in range(_MOST_TURNS):
+            if result.error is not None and result.error.kind == "model_error" and world.outage:
+                world.outage = False
+                return None
+            waiting = {request.id for request in result.pending}
+            requests = [e for e in world.events if e.kind == "request" and request_id(e) in waiting]
+            for request in requests:
+                if world.habits.get(request.path) == "late":
+                    del world.habits[request.path]
+                    await trio.sleep(3 * _DAY)
+                    return None
+                if decided := await self.decide(runtime, request):
+                    result = decided
+                    break
+            else:
+                return result
+        return None
+
+    async def decide(self, runtime: Runtime, request: Event) -> Result[Any] | None:
+        """Play the person. They resolve a doubt truthfully, and leave one that they cannot know."""
+        world, name, kind = self.world, request_id(request), request.data["kind"]
+        if kind == "in_doubt":
+            later = world.executions[world.since_intent.get(request.path, 0) :]
+            tries = [run for run in later if run.path == request.data["call"]]
+            if done := next((run for run in tries if run.state == "done"), None):
+                value = storable(done.tool, done.value)
+                return await runtime.resolve(RUN_ID, name, done=True, result=value, by="simulated")
+            if any(run.state == "unknown" for run in tries):
+                return None
+            return await runtime.resolve(RUN_ID, name, done=False, by="simulated")
+        if world.habits.get(request.path) == "reject":
+            return await runtime.reject(RUN_ID, name, reason="Simulated refusal.", by="simulated")
+        if kind == "question":
+            answer = self._setting.get("answer", lambda _: "yes")(request.data["args"]["question"])
+            return await runtime.answer(RUN_ID, name, answer, by="simulated")
+        world.approved.add(request.path)
+        return await runtime.approve(RUN_ID, name, by="simulated")
+
+
+def simulate(
+    agent: Agent[T],
+    task: str,
+    *,
+    faults: Iterable[Fault] = (),
+    seed: int = 0,
+    **setting: Unpack[Setting],
+) -> Simulated[T]:
+    """Run one exact scenario, and check the built-in invariants. `seed` picks the task schedule."""
+    simulation = Simulation(agent, task, faults, seed, setting)
+    with simulation.explained():
+        result = simulation.play()
+        simulation.check(result)
+    return result

@@ -1,0 +1,40 @@
+"""A tracer that only keeps count: which spans ended, and in which traces."""
+
+import itertools
+from typing import Any
+
+from opentelemetry import trace
+
+from supervisor.testing._world import life
+
+
+class _Span(trace.NonRecordingSpan):
+    def __init__(self, tracer: "Tally", name: str, context: trace.SpanContext) -> None:
+        super().__init__(context)
+        self.name = name
+        self._tracer = tracer
+        self._life = life.get()
+
+    def end(self, end_time: int | None = None) -> None:
+        self._tracer.open.remove(self)
+        if not self._life.is_over:  # a dead process exports nothing
+            self._tracer.traces.add(self.get_span_context().trace_id)
+
+
+class Tally:
+    """Stands in for both a tracer provider and its tracer."""
+
+    def __init__(self) -> None:
+        self.open: list[_Span] = []
+        self.traces: set[int] = set()
+        self._ids = itertools.count(1)
+
+    def get_tracer(self, name: str) -> "Tally":
+        return self
+
+    def start_span(self, name: str, context: Any = None, *_: Any) -> trace.Span:
+        parent = trace.get_current_span(context).get_span_context()
+        own = next(self._ids)
+        span = _Span(self, name, trace.SpanContext(parent.trace_id or own, own, False))
+        self.open.append(span)
+        return span
