@@ -39,6 +39,10 @@ def _tools(given: Iterable[Tool | Callable[..., Any]]) -> tuple[Tool, ...]:
     return tuple(item if isinstance(item, Tool) else tool(item) for item in given)
 
 
+def _checks(given: Check | Iterable[Check]) -> tuple[Check, ...]:
+    return (given,) if callable(given) else tuple(given)
+
+
 def _examples(given: Iterable[Example | JsonObject]) -> tuple[Example, ...]:
     try:
         examples = tuple(item if isinstance(item, Example) else Example(**item) for item in given)
@@ -62,7 +66,7 @@ class Agent(abc.ABC, Generic[Out]):
     instructions: str = attrs.field(default="", kw_only=True)
     examples: tuple[Example, ...] = attrs.field(default=(), converter=_examples, kw_only=True)
     output: type[Out] | None = attrs.field(default=None, kw_only=True)
-    checks: Sequence[Check] = attrs.field(default=(), kw_only=True)
+    checks: Sequence[Check] = attrs.field(default=(), converter=_checks, kw_only=True)
     grounded: bool = attrs.field(default=False, kw_only=True)
     deps: Callable[[JsonObject], Any] | None = attrs.field(default=None, kw_only=True)
     concurrency: int = attrs.field(default=256, kw_only=True, validator=attrs.validators.ge(1))
