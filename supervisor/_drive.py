@@ -88,6 +88,9 @@ async def _pass(run: Run, agent: Agent[Any] | None, deadline: float) -> JsonObje
         with trio.CancelScope(deadline=deadline) as scope:
             run.bell.on_cancel.append(scope.cancel)
             try:
+                if await run.journal.find(run.id, "", "cancel"):  # it rang before we listened
+                    scope.cancel()
+                    await trio.lowlevel.checkpoint()
                 error = await make_deps(run, agent)
                 report = (
                     Report(run.id, top.path, "halted", error)
@@ -128,16 +131,20 @@ async def _drive(run: Run, agent: Agent[Any] | None, changes: JsonObject) -> Non
     began = trio.current_time()
     deadline = began + run.budget.get("seconds", math.inf) - before
     while True:
+        # A decision that is read during the pass may have come too late for some branch.
+        known = ledger.signals
         stopped = await _pass(run, agent, deadline)
         if stopped["status"] in (FAILED, CANCELLED):
             await run.wind_down()
+        if stopped["status"] != WAITING:
             for intent in ledger.unsettled_intents():
-                await run.write(intent.path, "request", doubt(intent, CRASHED + run.caveat))
+                if not (stopped.get("resumable") and intent.data.get("idempotent")):
+                    await run.write(intent.path, "request", doubt(intent, CRASHED + run.caveat))
         took = trio.current_time() - began
         stopped["seconds"] = round(took, 4)
         signals = None
         if stopped.get("resumable"):
-            signals = stopped["signals"] = ledger.signals
+            signals = stopped["signals"] = known
         summary = summary_of(ledger, before + took)
         if event := await run.journal.stop(run.lease, ledger.drive, stopped, summary, signals):
             run.take(event)

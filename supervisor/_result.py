@@ -93,11 +93,14 @@ def _shown(event: Event) -> JsonObject:
 
 
 def _cited(ledger: Ledger, paths: Iterable[str]) -> list[Event]:
-    """The tool results at these paths. A dispatch stands for all that its subagent found."""
+    """The results and answers at these paths. A dispatch stands for all that its subagent found."""
     found = []
     for path in paths:
         if event := ledger.index.get((path, "tool")):
             found.append(event)
+        elif (answer := ledger.index.get((path, "decision"))) and "value" in answer.data:
+            question = ledger.index[path, "request"].data
+            found.append(attrs.evolve(answer, data=question | answer.data))
         elif (path, "agent") in ledger.index:
             found += (e for e in ledger.all("tool") if e.path.startswith(f"{path}/"))
     return found

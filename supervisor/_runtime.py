@@ -22,7 +22,7 @@ from supervisor._events import Events, no_run
 from supervisor._housekeeping import prunable
 from supervisor._ledger import Ledger
 from supervisor._result import Result, result_of
-from supervisor._states import DONE, WAITING
+from supervisor._states import DONE, STATUSES, WAITING
 from supervisor.journal._journal import Filter, RunInfo
 
 T = TypeVar("T")
@@ -108,6 +108,10 @@ class Runtime:
         offset: int = 0,
     ) -> list[RunInfo]:
         """Runs, newest first. `since` is in seconds since the epoch."""
+        if status not in (None, "waiting", *STATUSES):
+            raise ValueError(f"No run has the status {status!r}; use {', '.join(STATUSES)}.")
+        if offset < 0 or (limit or 0) < 0:
+            raise ValueError("limit and offset must be 0 or more.")
         wanted = Filter(
             status=WAITING if status == "waiting" else status,
             agent=agent,
@@ -302,6 +306,7 @@ class Runtime:
                 f"Run {run_id} is already running in another process or task. Follow it with "
                 f"`supervisor show {run_id}`, or cancel it."
             )
+        self._broken.pop(run_id, None)
         run = LocalRun(self._services, lease, ledger)
         run.deps = self._deps_of(run_id)
         self._services.readers[run_id] = weakref.WeakSet()

@@ -7,7 +7,7 @@ WAITING, DONE, FAILED, CANCELLED = "waiting_for_human", "done", "failed", "cance
 
 _ENDS = {"answer": DONE, "give_up": FAILED, "cancel": CANCELLED, "halt": FAILED}
 # Steps run side by side, so a result or a request may arrive in any state in which one is out.
-_STEPS = {"act": ACTING, "result": OBSERVING, "request": WAITING}
+_STEPS = {"act": ACTING, "result": OBSERVING, "request": WAITING, "park": WAITING}
 
 TRANSITIONS: dict[str | None, dict[str, str]] = {
     None: {"start": PLANNING},
@@ -16,7 +16,7 @@ TRANSITIONS: dict[str | None, dict[str, str]] = {
     OBSERVING: {"think": PLANNING, "decide": ACTING, "resume": OBSERVING, **_STEPS, **_ENDS},
     # While it waits, an agent's other steps go on; but it does not think, and it cannot end well.
     WAITING: {
-        **dict.fromkeys(("act", "result", "request", "resume"), WAITING),
+        **dict.fromkeys(("act", "result", "request", "park", "resume"), WAITING),
         "decide": ACTING,
         "cancel": CANCELLED,
         "halt": FAILED,
@@ -25,6 +25,10 @@ TRANSITIONS: dict[str | None, dict[str, str]] = {
     FAILED: {"resume": PLANNING, "cancel": CANCELLED},
     CANCELLED: {},
 }
+
+_STOPS = {CANCELLED: "cancel", FAILED: "halt", WAITING: "park"}
+# What a listing may show. The last two are of runs that have not stopped.
+STATUSES = (WAITING, DONE, FAILED, CANCELLED, "running", "interrupted")
 
 
 class IllegalTransition(AssertionError):
@@ -41,6 +45,7 @@ class Phases:
         self.of: dict[str, str] = {}
         self._strict = strict
         self._finished: set[str] = set()
+        self._decided: set[str] = set()
         self._open: dict[str, str] = {}  # each undecided request, and whose it is
 
     def owner(self, path: str) -> str:
@@ -63,12 +68,19 @@ class Phases:
                 changes.append((agent, before, after))
         return changes
 
+    def _is_freed(self, agent: str) -> bool:
+        return self.of[agent] == WAITING and agent not in self._open.values()
+
     def _signals(self, event: Event) -> list[tuple[str, str]]:
         kind, path, data = event.kind, event.path, event.data
         if kind in ("stopped", "resumed"):
-            signal = {CANCELLED: "cancel", FAILED: "halt", "": "resume"}.get(data.get("status", ""))
             live = [agent for agent in self.of if agent not in self._finished]
+            if kind == "resumed":
+                return [(agent, "decide" if self._is_freed(agent) else "resume") for agent in live]
+            signal = _STOPS.get(data["status"])
             return [(agent, signal) for agent in live] if signal else []
+        if kind == "decision":
+            self._decided.add(path)
         owner = self.owner(data.get("call", path))
         if kind == "agent":
             return [(path, "start"), *([(owner, "act")] if owner else [])]
@@ -77,12 +89,13 @@ class Phases:
             end = (path, "give_up" if "error" in data else "answer")
             return [end, *([(owner, "result")] if owner else [])]
         if kind == "request":
+            if path in self._decided or owner in self._finished:  # nobody waits for this doubt
+                return []
             self._open[path] = owner
             return [(owner, "request")]
         if path in self._open and kind in ("decision", "tool"):
             owner = self._open.pop(path)
-            settled = owner not in self._open.values() and self.of[owner] == WAITING
-            return [(owner, "decide")] if settled else []
+            return [(owner, "decide")] if self._is_freed(owner) else []
         if kind == "model" and data["purpose"] != "read":
             parsed = data.get("parsed", {})
             acts = parsed.get("actions") or parsed.get("steps")

@@ -1,8 +1,8 @@
 """The context that agents are given, and the serving of one dispatch."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, NoReturn, TypeVar
 
 import trio
 
@@ -19,6 +19,7 @@ from supervisor._door._unwind import Halt, Waiting, gather, mismatch, must_match
 from supervisor._result import in_path_order
 from supervisor.bus._envelopes import Dispatch, Report
 
+T = TypeVar("T")
 _NOTED = ("replan", "stuck", "fallback")
 _PARTIAL = 8
 
@@ -44,8 +45,6 @@ def _observation(path: str, data: JsonObject) -> Observation:
 class Door:
     """Implements `subagents._context.Context`."""
 
-    gather = staticmethod(gather)
-
     def __init__(self, run: Run, dispatch: Dispatch, model: Model) -> None:
         self.path = dispatch.path
         self.model = model
@@ -55,6 +54,9 @@ class Door:
         self._route = dispatch.route
         self._agent = dispatch.agent
         self._turns = 0
+
+    async def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+        return await gather(branches, self._run.stop)
 
     async def ask(
         self,
@@ -204,6 +206,7 @@ async def serve(run: Run, dispatch: Dispatch, agent: Agent[Any], inherited: Mode
     except Waiting:
         return Report(run.id, path, "waiting", {}, header)
     except Halt as halt:
+        run.stop(halt.kind, str(halt))
         return Report(run.id, path, "halted", {"kind": halt.kind, "message": str(halt)}, header)
 
 

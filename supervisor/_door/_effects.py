@@ -8,8 +8,6 @@ import contextlib
 import functools
 import hashlib
 import itertools
-import time
-from collections.abc import AsyncIterator
 
 import attrs
 import trio
@@ -17,11 +15,11 @@ import trio
 from subagents._json import JsonObject, canonical, dumps
 from supervisor._door._approval import approve, wait_for
 from supervisor._door._attempt import Call, attempt, storable
+from supervisor._door._late import record_late
+from supervisor._door._shield import shielded
 from supervisor._door._unwind import must_match
-from supervisor._errors import JournalError
 from supervisor.journal._journal import Event
 
-GRACE = 30.0  # how long a cancelled run waits for an effect that has no time-out
 CRASHED = "The process stopped after this effect began and before its result was stored."
 STILL_RUNNING = " The attempt may still be running, so check before you resolve it."
 
@@ -149,11 +147,14 @@ async def _once(call: Call, key: str) -> JsonObject:
 async def _claim(call: Call, key: str, place: str) -> Event | None:
     """Make the attempt if nobody has. Returns the intent if it is another's."""
     run = call.run
-    if await run.journal.find(run.id, "", "cancel"):
+    if cancel := await run.journal.find(run.id, "", "cancel"):
+        # Cancellation takes a few turns to reach a subagent, and the effect must not slip through.
+        run.take(cancel)
         run.bell.ring("cancel")
+        raise run.stop("cancelled", "The run was cancelled.")
     await trio.lowlevel.checkpoint()
     await run.spend("tool_calls", place)
-    claim = {
+    claim: JsonObject = {
         "call": call.path,
         "agent": call.agent,
         "tool": call.tool.name,
@@ -164,12 +165,17 @@ async def _claim(call: Call, key: str, place: str) -> Event | None:
     }
     if call.edited is not None:
         claim["asked"] = call.args
-    async with _shielded(call) as scope:
+    if call.tool.idempotent:
+        claim["idempotent"] = True
+
+    async def work(patience: trio.CancelScope) -> Event | None:
         intent = await run.write(place, "intent", claim)
         if intent.run_id != run.id or intent.data != claim:
             return intent
-        await _make(call, key, intent, scope, doubtful=False)
-    return None
+        await _make(call, key, intent, patience, doubtful=False)
+        return None
+
+    return await shielded(work, call.tool.timeout)
 
 
 async def _settle(call: Call, key: str, intent: Event) -> JsonObject | None:
@@ -190,35 +196,11 @@ async def _settle(call: Call, key: str, intent: Event) -> JsonObject | None:
         edited = data["args"] if "asked" in data else None
         asked = data["asked" if "asked" in data else "args"]
         owner = attrs.evolve(call, path=data["call"], args=asked, edited=edited)
-        async with _shielded(call) as scope:
-            await _make(owner, key, intent, scope, doubtful=True)
+        again = functools.partial(_make, owner, key, intent, doubtful=True)
+        await shielded(again, call.tool.timeout)
     else:
         await wait_for(run, intent.path, doubt(intent, CRASHED + run.caveat))
     return None
-
-
-@contextlib.asynccontextmanager
-async def _shielded(call: Call) -> AsyncIterator[trio.CancelScope]:
-    """Shield a block. The scope that it yields is cancelled if the run has waited long enough."""
-    patience = trio.CancelScope()
-    error: Exception | None = None
-
-    async def watch() -> None:
-        try:
-            await trio.sleep_forever()
-        finally:
-            patience.deadline = trio.current_time() + (call.tool.timeout or GRACE)
-
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(watch)
-        try:
-            with trio.CancelScope(shield=True):
-                yield patience
-        except Exception as caught:  # kept out of the nursery, which would wrap it in a group
-            error = caught
-        nursery.cancel_scope.cancel()
-    if error is not None:
-        raise error
 
 
 async def _make(
@@ -228,11 +210,7 @@ async def _make(
     run = call.run
 
     async def late(value: object) -> None:
-        result = {"value": storable(call.tool, value)}
-        with contextlib.suppress(JournalError):  # the doubt then stays with a person
-            await run.journal.append(run.id, intent.path, "late_result", result)
-            decision = result | {"verdict": "done", "by": "late result", "at": time.time()}
-            await run.journal.append(run.id, intent.path, "decision", decision)
+        await record_late(run.services, intent, storable(call.tool, value))
 
     outcome = {"error": "The run was stopped and it did not finish in time.", "unknown": "timeout"}
     with patience:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import threading
 import weakref
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -82,7 +83,11 @@ class Services:
         given_up = False
 
         def report() -> None:
-            if late is not None and given_up and values and not self.closed:
+            if late is None or not (given_up and values):
+                return
+            if self.closed:  # `run` has returned, and its event loop may be gone too
+                threading.Thread(target=trio.run, args=(late, values.pop()), daemon=False).start()
+            else:
                 self.nursery.start_soon(late, values.pop())
 
         def work() -> Any:
@@ -92,7 +97,7 @@ class Services:
                 try:
                     self._token.run_sync_soon(report)
                 except trio.RunFinishedError:
-                    return None
+                    report()
             return value
 
         try:

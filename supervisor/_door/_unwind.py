@@ -38,7 +38,10 @@ def must_match(path: str, journaled: Sequence[Json], wanted: Sequence[Json]) -> 
         raise mismatch(path, before, f"now asks for {now}")
 
 
-async def gather(branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+async def gather(
+    branches: Sequence[Callable[[], Awaitable[T]]], stop: Callable[[str, str], object]
+) -> list[T]:
+    """`stop` hears of a halt at once, so that the other branches start nothing new."""
     if len(branches) == 1:
         return [await branches[0]()]
     results: list[Any] = [None] * len(branches)
@@ -49,6 +52,8 @@ async def gather(branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
             results[index] = await branches[index]()
         except Exception as error:  # as a value, so that a wait never cancels a sibling
             errors[index] = error
+            if isinstance(error, Halt):
+                stop(error.kind, str(error))
 
     async with trio.open_nursery() as nursery:
         for index in range(len(branches)):

@@ -59,6 +59,8 @@ class Mailboxes:
                 with trio.CancelScope(shield=True):
                     await letter.answered.wait()
             raise
+        if letter.answer is None:  # Ctrl-C reached the handler, and is on its way up by itself
+            await trio.lowlevel.checkpoint_if_cancelled()
         if not isinstance(letter.answer, Report):
             raise letter.answer or RuntimeError("The runtime was closed while a run was going on.")
         return letter.answer

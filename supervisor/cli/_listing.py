@@ -5,21 +5,14 @@ import time
 from datetime import datetime
 
 from subagents._json import plain
+from supervisor._states import STATUSES
 from supervisor._story import Story
 from supervisor.cli import _options as options
 from supervisor.cli._live import styled, totals, tree
 from supervisor.cli._report import report
 from supervisor.cli._terminal import Terminal, counted, duration, money
 
-_STATUSES = (
-    "running",
-    "interrupted",
-    "waiting",
-    "waiting_for_human",
-    "done",
-    "failed",
-    "cancelled",
-)
+_STATUSES = ("waiting", *STATUSES)
 
 
 def add_commands(commands: options.Commands) -> None:

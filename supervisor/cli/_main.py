@@ -43,7 +43,7 @@ async def _until_signalled(args: argparse.Namespace, terminal: Terminal) -> int:
 
         nursery.start_soon(listen)
         await trio.lowlevel.checkpoint()
-        status = await args.command(args, terminal)
+        status = int(await args.command(args, terminal))
         nursery.cancel_scope.cancel()
     return status
 

@@ -65,6 +65,12 @@ def add_driving(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="show no progress")
 
 
+def announce_model(spec: str | None) -> None:
+    """Let an agents' file see --model as it would see the variable, to pick its own default."""
+    if spec:
+        os.environ["SUPERVISOR_MODEL"] = spec
+
+
 def add_budget(parser: argparse.ArgumentParser, title: str = "budget for the whole run") -> None:
     group = parser.add_argument_group(title)
     for name, kind in _BUDGET.items():

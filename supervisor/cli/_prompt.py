@@ -10,28 +10,33 @@ from supervisor.cli._report import describe
 from supervisor.cli._terminal import Terminal
 
 
+async def _line(terminal: Terminal, prompt: str) -> str:
+    """The end of input never completes a decision that is half made."""
+    if (line := await terminal.ask(prompt)) is None:
+        raise EOFError
+    return line
+
+
 async def _decide(runtime: Runtime, run: str, request: Pending, terminal: Terminal) -> bool:
     """False if the person leaves it for later."""
     if request.kind == "question":
-        if text := await terminal.ask("Your answer (Enter for later): "):
+        if text := await _line(terminal, "Your answer (Enter for later): "):
             await runtime.answer(run, request.id, text, wait=False)
         return bool(text)
     is_doubt = request.kind == "in_doubt"
     question = "Did it happen? [y]es, [n]o" if is_doubt else "Approve? [y]es, [n]o, [e]dit"
-    choice = (await terminal.ask(f"{question}, or Enter for later: ") or "").lower()
+    choice = (await _line(terminal, f"{question}, or Enter for later: ")).lower()
     if choice in ("y", "yes") and is_doubt:
-        result = json_or_text(await terminal.ask("Its result: ") or "")
+        result = json_or_text(await _line(terminal, "Its result: "))
         await runtime.resolve(run, request.id, done=True, result=result, wait=False)
     elif choice in ("n", "no") and is_doubt:
         await runtime.resolve(run, request.id, done=False, wait=False)
     elif choice in ("y", "yes"):
         await runtime.approve(run, request.id, wait=False)
     elif choice in ("n", "no"):
-        await runtime.reject(
-            run, request.id, reason=await terminal.ask("Reason: ") or "", wait=False
-        )
+        await runtime.reject(run, request.id, reason=await _line(terminal, "Reason: "), wait=False)
     elif choice in ("e", "edit") and not is_doubt:
-        edit = json_of(await terminal.ask("The arguments to change, as JSON: ") or "", "An edit")
+        edit = json_of(await _line(terminal, "The arguments to change, as JSON: "), "An edit")
         await runtime.approve(run, request.id, args=edit, wait=False)
     elif choice:
         raise ValueError(f"{choice!r} is not one of the choices.")
@@ -50,6 +55,9 @@ async def offer(
                 if await _decide(runtime, result.run_id, request, terminal):
                     return True
                 put_off.add(request.id)
+            except EOFError:
+                terminal.note("")
+                return False
             except AlreadyDecided as error:
                 terminal.note(str(error))
                 return True

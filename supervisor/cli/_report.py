@@ -60,6 +60,8 @@ def report(result: Result[Any], args: argparse.Namespace, terminal: Terminal) ->
             terminal.note(f"Nothing is lost. To go on: supervisor resume {run}{store}")
     elif result.status == "interrupted":
         terminal.note(f"Run {run} was interrupted. To go on: supervisor resume {run}{store}")
+    elif result.status == "waiting_for_human" and not result.pending:
+        terminal.note(f"Run {run} has all its decisions. To go on: supervisor resume {run}{store}")
     else:
         terminal.note(f"Run {run} is {result.status.replace('_for_human', ' for a person')}.")
     say = terminal.note if args.json else terminal.out

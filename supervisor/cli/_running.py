@@ -84,10 +84,13 @@ async def see_through(
         terminal.note(
             f"\nInterrupted. To go on: supervisor resume {run_id}{options.store_flag(args)}"
         )
+        if runtime._is_driving(run_id):
+            terminal.note("An effect in flight is let finish. Ctrl-C again leaves it in doubt.")
         raise
 
 
 async def _run(args: argparse.Namespace, terminal: Terminal) -> int:
+    options.announce_model(args.model)
     agent, inputs, budget = load_agent(args.agent), options.inputs_of(args), options.budget_of(args)
     async with options.runtime_of(args, create=True) as runtime:
         runtime._origin["source"] = source_of(args.agent, agent)
@@ -108,6 +111,11 @@ async def adopt(runtime: Runtime, run_id: str, target: str | None = None) -> int
     source = ledger.setting("source")
     if ledger.is_over or not (target or source):
         return ledger.last_seq
+    options.announce_model(runtime._origin.get("model") or ledger.setting("model"))
+    target = target and os.path.abspath(target)
+    if source:  # before the file is imported, as it may name others by relative paths
+        with contextlib.suppress(OSError):
+            os.chdir(source["cwd"])
     try:
         agent = load_agent(target or source["target"])
     except SupervisorError as error:
@@ -122,9 +130,6 @@ async def adopt(runtime: Runtime, run_id: str, target: str | None = None) -> int
         runtime._origin["source"] = source_of(target, agent) | (
             {"cwd": source["cwd"]} if source else {}
         )
-    if source:
-        with contextlib.suppress(OSError):
-            os.chdir(source["cwd"])
     return ledger.last_seq
 
 
@@ -137,7 +142,8 @@ async def _act_on(
     async with options.runtime_of(args) as runtime:
         seen = await adopt(runtime, args.run, args.agent)
         result = await act(runtime)
-        if runtime._is_driving(args.run):
+        may_offer = result.pending and not is_decision and terminal.is_interactive
+        if runtime._is_driving(args.run) or may_offer:
             result = await see_through(
                 runtime, args.run, args, terminal, seen, asks=not is_decision
             )

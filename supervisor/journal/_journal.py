@@ -87,6 +87,8 @@ class Bell:
 class Journal(abc.ABC):
     """A write that has begun is finished even if the caller is cancelled."""
 
+    address: str | None = None  # what opens this store again, if anything does
+
     def __init__(self) -> None:
         self._bells: weakref.WeakValueDictionary[str, Bell] = weakref.WeakValueDictionary()
 

@@ -9,6 +9,7 @@ import attrs
 from subagents._json import JsonObject
 from supervisor._errors import JournalError
 from supervisor.journal._journal import SIGNALS, Event, Filter, Journal, Lease, RunInfo
+from supervisor.journal._sql import listed_task
 
 
 @attrs.define
@@ -29,7 +30,7 @@ class _Run:
         return RunInfo(
             first.run_id,
             data["agent"],
-            data["task"],
+            listed_task(data["task"]),
             status,
             data.get("conversation"),
             first.at,
@@ -56,6 +57,12 @@ class MemoryJournal(Journal):
         self._intents: dict[str, Event] = {}
         self._tokens = itertools.count(1)
 
+    def _writable(self, run_id: str, lease: Lease | None) -> _Run:
+        run = self._runs.get(run_id)
+        if run is None or (lease is not None and lease.token != run.token):
+            raise JournalError(f"Run {run_id} has been taken over by another driver, or deleted.")
+        return run
+
     async def create(self, run_id: str, started: JsonObject) -> bool:
         if run_id in self._runs:
             return False
@@ -71,15 +78,15 @@ class MemoryJournal(Journal):
         return Lease(run_id, run.token)
 
     async def release(self, lease: Lease, status: str = "running") -> None:
-        run = self._runs[lease.run_id]
-        if run.token == lease.token:
+        run = self._runs.get(lease.run_id)
+        if run is not None and run.token == lease.token:
             run.token, run.status = None, status
             self.ring(lease.run_id)
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
     ) -> Event | None:
-        run = self._runs[lease.run_id]
+        run = self._writable(lease.run_id, lease)
         if signals not in (None, run.signals):
             return None
         event = await self.append(lease.run_id, path, "stopped", stopped, lease)
@@ -89,9 +96,7 @@ class MemoryJournal(Journal):
     async def append(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
     ) -> Event:
-        run = self._runs[run_id]
-        if lease is not None and lease.token != run.token:
-            raise JournalError(f"Run {run_id} has been taken over by another driver.")
+        run = self._writable(run_id, lease)
         event = Event(run_id, path, kind, data, time.time(), len(run.events) + 1)
         if kind == "intent" and self._intents.setdefault(path, event) is not event:
             return self._intents[path]

@@ -33,6 +33,7 @@ _INSERT = (
     "INSERT INTO events (run, path, kind, at, data) SELECT id, ?2, ?3, ?4, ?5 FROM runs"
     " WHERE id = ?1 AND (?6 IS NULL OR driver = ?6) ON CONFLICT DO NOTHING"
 )
+_RELEASE = "UPDATE runs SET driver = NULL, status = ? WHERE id = ? AND driver = ?"
 _SELECT = f"SELECT {EVENT_COLUMNS} FROM events WHERE"
 
 
@@ -66,12 +67,14 @@ class SqliteJournal(Journal):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path
+        self.address = str(path)
         self._slow = file.prepare(path)
         self._quick = file.connect(path, durable=False)
         self._one_thread = trio.CapacityLimiter(1)
         self._presence = file.Presence(path)
         self._leases = itertools.count(1)
         self._held: set[str] = set()
+        self._unreleased: list[tuple[str, str, str]] = []
         self._closed = threading.Event()
         self._version = 0
         self._seen: int = self._slow.execute("SELECT ifnull(max(seq), 0) FROM events").fetchone()[0]
@@ -93,8 +96,12 @@ class SqliteJournal(Journal):
                 token.run_sync_soon(self._look, idempotent=True)
 
     def _look(self) -> None:
-        """Ring for what other connections have written."""
+        """Finish releases that failed, and ring for what other connections have written."""
         with contextlib.suppress(sqlite3.Error):  # the next read or write will report it
+            while self._unreleased:
+                self._quick.execute(_RELEASE, self._unreleased[-1])
+                self._unreleased.pop()
+        with contextlib.suppress(sqlite3.Error):
             version = self._quick.execute("PRAGMA data_version").fetchone()[0]
             if version != self._version:
                 last = self._quick.execute("SELECT ifnull(max(seq), 0) FROM events").fetchone()[0]
@@ -168,11 +175,13 @@ class SqliteJournal(Journal):
             raise
 
     async def release(self, lease: Lease, status: str = "running") -> None:
-        query = "UPDATE runs SET driver = NULL, status = ? WHERE id = ? AND driver = ?"
+        values = (status, lease.run_id, lease.token)
         try:
-            await self._do(
-                lambda db: db.execute(query, (status, lease.run_id, lease.token)).close()
-            )
+            await self._do(lambda db: db.execute(_RELEASE, values).close())
+        except JournalError:
+            # Until it is written, other processes take this one for the run's live driver.
+            self._unreleased.append(values)
+            raise
         finally:
             self._held.discard(lease.token)
             self.ring(lease.run_id)
@@ -212,7 +221,8 @@ class SqliteJournal(Journal):
     async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
         # The plus keeps SQLite on the run's index, rather than on all events after `seq`.
         query = f"{_SELECT} run = ? AND +seq > ? ORDER BY +seq LIMIT ?"
-        rows = await self._do(lambda db: db.execute(query, (run_id, after, limit or -1)).fetchall())
+        values = (run_id, after, -1 if limit is None else limit)
+        rows = await self._do(lambda db: db.execute(query, values).fetchall())
         try:
             return [event_of(row) for row in rows]
         except ValueError:
@@ -251,8 +261,9 @@ class SqliteJournal(Journal):
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 for run in batch:
-                    query = "SELECT driver FROM runs WHERE id = ? AND updated = ?"
-                    row = db.execute(query, (run.run_id, run.updated)).fetchone()
+                    query = "SELECT driver FROM runs WHERE id = ? AND updated = ? AND status = ?"
+                    status = "running" if run.status == "interrupted" else run.status
+                    row = db.execute(query, (run.run_id, run.updated, status)).fetchone()
                     if row and not self._is_live(row[0]):
                         db.execute("DELETE FROM events WHERE run = ?", (run.run_id,))
                         db.execute("DELETE FROM runs WHERE id = ?", (run.run_id,))

@@ -60,6 +60,7 @@ def connect(path: Path, *, durable: bool) -> sqlite3.Connection:
     db = sqlite3.connect(path, PATIENCE, isolation_level=None, check_same_thread=False)
     try:
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        db.create_function("lower", 1, str.lower, deterministic=True)  # SQLite's own is ASCII only
         if not durable:
             db.execute("PRAGMA busy_timeout = 0")
     except BaseException:
@@ -87,12 +88,26 @@ def _is_new(db: sqlite3.Connection, path: Path) -> bool:
     return False
 
 
+def _inspect(path: Path) -> int:
+    """The file's size, or 0 if it has a write-ahead log, which may hold the rest of it."""
+    log = path.with_name(f"{path.name}-wal")
+    size = path.stat().st_size
+    if not log.exists():
+        return size
+    # Closing a connection that can write would fold the log into a file that may not be ours.
+    with contextlib.suppress(sqlite3.Error):  # the real connection reports it
+        uri = f"{path.as_uri()}?mode=ro"
+        with contextlib.closing(sqlite3.connect(uri, 0.1, uri=True)) as db:
+            _is_new(db, path)
+    return 0
+
+
 def prepare(path: Path) -> sqlite3.Connection:
     """The durable connection to a journal, made if need be, that only its owner can read."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with contextlib.suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-    size = path.stat().st_size
+    size = _inspect(path)
     db = connect(path, durable=True)
     try:
         if _is_new(db, path):
@@ -100,6 +115,9 @@ def prepare(path: Path) -> sqlite3.Connection:
                 raise JournalError(f"{path} is not a trio-supervisor journal. Choose another file.")
             path.chmod(0o600)
             _create(db, path)
+        elif size % db.execute("PRAGMA page_size").fetchone()[0]:
+            # SQLite would read the lost end of the last page as zeros, and say nothing.
+            raise JournalError(f"The journal {path} {_REMEDIES['CORRUPT']}, then try again.")
     except BaseException:
         db.close()
         raise
@@ -140,12 +158,18 @@ class Presence:
         return self._journal.with_name(f"{self._journal.name}-driver-{name}")
 
     def hold(self) -> None:
+        """Call this under the journal's write lock, so that no file is swept before it is held."""
         if self._lock is None:
-            self._file(self.name).touch(0o600)
+            prefix = self._file("").name
+            for name in os.listdir(self._journal.parent):
+                if name.startswith(prefix):
+                    self.is_alive(name.removeprefix(prefix))  # which removes a dead driver's file
+            self._file(self.name).touch()
+            self._file(self.name).chmod(0o644)  # it is empty, and any user may need to test it
             self._lock = self._take(self.name)
 
     def _take(self, name: str) -> sqlite3.Connection:
-        uri = f"{self._file(name).as_uri()}?mode=rw"
+        uri = f"{self._file(name).as_uri()}?mode={'rw' if name == self.name else 'ro'}"
         db = sqlite3.connect(uri, 0, isolation_level=None, check_same_thread=False, uri=True)
         try:
             if name == self.name:
@@ -163,8 +187,8 @@ class Presence:
             return name == self.name
         try:
             self._take(name).close()
-        except sqlite3.Error as error:
-            return is_busy(error)
+        except sqlite3.Error:  # locked, or out of reach: a live driver is never taken for dead
+            return self._file(name).exists()
         with contextlib.suppress(OSError):
             self._file(name).unlink()
         return False
