@@ -1,0 +1,11 @@
+import pytest
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "runs.db"
+
+
+@pytest.fixture
+def paid():
+    return []

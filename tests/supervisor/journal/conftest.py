@@ -1,0 +1,17 @@
+import contextlib
+
+import pytest
+
+from supervisor.journal._open import open_journal
+
+
+@pytest.fixture(params=["memory", "sqlite"])
+def address(request, tmp_path):
+    """An empty store of each kind."""
+    return {"memory": None, "sqlite": tmp_path / "runs.db"}[request.param]
+
+
+@pytest.fixture
+async def journal(address):
+    async with contextlib.aclosing(await open_journal(address)) as opened:
+        yield opened
