@@ -26,10 +26,13 @@ def objection(checks: Sequence[Check], observations: dict[str, Observation]) -> 
     """The first reason that something is wrong. A check that raises has not passed."""
     evidence = Evidence(observations)
     for check in checks:
+        name = getattr(check, "__name__", "a check")
         try:
-            if reason := check(evidence):
-                return str(reason)
+            reason: object = check(evidence)
         except Exception as error:
-            name = getattr(check, "__name__", "a check")
             return f"{name} raised {type(error).__name__}: {error}"
+        if reason is True:  # a predicate, which may well have meant that all is fine
+            return f"{name} returned True. A check returns what is wrong, or None."
+        if reason:
+            return str(reason)
     return None

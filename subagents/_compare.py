@@ -10,8 +10,22 @@ from subagents._json import Json, as_text
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 OPERATORS = ("exists", "==", "!=", *_ORDER, "contains")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_CURRENCY = re.compile(r"[$€£¥₹]|\b[A-Z]{3}\b")
-_SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹"}
+_CURRENCY = re.compile(
+    r"(?<![A-Za-z])(?:[A-Z]{3}|(?i:usd|eur|gbp|dollar|euro|pound|yen|rupee))(?=s?(?![A-Za-z]))"
+)
+_SYMBOL = re.compile("[$€£¥₹]")
+_SYMBOLS = {
+    "USD": "$",
+    "EUR": "€",
+    "GBP": "£",
+    "JPY": "¥",
+    "INR": "₹",
+    "DOLLAR": "$",
+    "EURO": "€",
+    "POUND": "£",
+    "YEN": "¥",
+    "RUPEE": "₹",
+}
 
 
 def folded(text: str) -> str:
@@ -30,8 +44,15 @@ def _figure(value: Json) -> Decimal | None:
 
 
 def _currency(value: Json) -> str | None:
-    found = _CURRENCY.search(value) if isinstance(value, str) else None
-    return _SYMBOLS.get(found[0], found[0]) if found else None
+    """That of the value's money. A code outranks a symbol: "CAD $5" is not in US dollars."""
+    for amount in find_amounts(value) if isinstance(value, str) else ():
+        if found := _CURRENCY.search(amount.text) or _SYMBOL.search(amount.text):
+            return _SYMBOLS.get(found[0].upper(), found[0])
+    return None
+
+
+def _one_currency(left: Json, right: Json) -> bool:
+    return len({_currency(left), _currency(right)} - {None}) < 2
 
 
 def same(left: Json, right: Json) -> bool:
@@ -39,11 +60,10 @@ def same(left: Json, right: Json) -> bool:
         return len(left) == len(right) and all(map(same, left, right))
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
-    if folded(as_text(left)) == folded(as_text(right)):
+    if folded(as_text(left)).removesuffix(".") == folded(as_text(right)).removesuffix("."):
         return True
     figure = _figure(left)
-    currencies = {_currency(left), _currency(right)} - {None}
-    return figure is not None and figure == _figure(right) and len(currencies) < 2
+    return figure is not None and figure == _figure(right) and _one_currency(left, right)
 
 
 def holds(value: Json, op: str, wanted: Json) -> bool:
@@ -58,4 +78,6 @@ def holds(value: Json, op: str, wanted: Json) -> bool:
         return bool(_ORDER[op](value, wanted))
     if not all(type(side) in (str, int, float) for side in (value, wanted)):
         raise ValueError("only amounts and ISO dates have an order")
+    if not _one_currency(value, wanted):
+        raise ValueError("they are in different currencies")
     return bool(_ORDER[op](read_amount(value), read_amount(wanted)))

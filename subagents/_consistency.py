@@ -2,13 +2,14 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 import attrs
 
 from subagents._agent import Agent, Out
 from subagents._compare import same
-from subagents._context import AgentFailed, Answer, Context, Unreadable
+from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
 from subagents._json import Json, JsonObject, as_text, dumps
 from subagents._loose import json_in
 from subagents._shapes import closed
@@ -16,15 +17,23 @@ from subagents._transcript import Transcript, assistant, brief, result_limit, sy
 from subagents.models._model import Message, Reply
 from subagents.react._agent import ReAct
 from subagents.react._loop import Loop
+from subagents.tools._tool import Tool
 
 _FINAL = re.compile(r"(?:\banswer\**:\**|\bthe answer is:?)", re.IGNORECASE)
+
+
+class _Seeker(ReAct[Out]):
+    """ReAct is here to find evidence, so a small model may not answer before it has looked."""
+
+    def _narrow(self, tools: list[Tool], seen: Sequence[Observation]) -> tuple[list[Tool], bool]:
+        return tools, bool(seen) or not tools
 
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
 class SelfConsistency(Agent[Out]):
     """Votes among `samples` chains of thought. With tools, it and ReAct back each other up.
 
-    `first="vote"` turns to ReAct when under half of the samples agree.
+    `first="vote"` turns to ReAct when under half of the samples agree, or on a tie.
     `first="react"` turns to a vote when `max_steps` give no answer.
     """
 
@@ -47,9 +56,9 @@ class SelfConsistency(Agent[Out]):
                 return await Loop(self._react, context, task, "react/").run()
             except AgentFailed as failure:
                 await context.record("react", "fallback", {"to": "vote", "detail": str(failure)})
-        answer, votes = await self._vote(context, task)
+        answer, votes, tied = await self._vote(context, task)
         tally = f"{votes} of {self.samples} samples agreed"
-        if 2 * votes >= self.samples:
+        if 2 * votes >= self.samples and not tied:
             gap = f"The answer was voted on ({tally}) and has no evidence behind it."
             return Answer(answer, "vote", [gap], cites=())
         if self.first == "react" or not self.tools:
@@ -57,7 +66,8 @@ class SelfConsistency(Agent[Out]):
         await context.record("vote", "fallback", {"to": "react", "detail": f"Only {tally}."})
         return await Loop(self._react, context, task, "react/").run()
 
-    async def _vote(self, context: Context, task: str) -> tuple[Json, int]:
+    async def _vote(self, context: Context, task: str) -> tuple[Json, int, bool]:
+        """The commonest answer, its votes, and whether another has as many."""
         opening = brief(task, context.inputs, result_limit(context))
         small = context.model.constrained
         reasoning = {"type": "string", "maxLength": 300}
@@ -80,7 +90,10 @@ class SelfConsistency(Agent[Out]):
         branches = [functools.partial(sample, number + 1) for number in range(self.samples)]
         answers = [answer for found in await context.gather(branches) for answer in found]
         votes = [sum(same(_bare(one), _bare(other)) for other in answers) for one in answers]
-        return (answers[votes.index(max(votes))], max(votes)) if answers else (None, 0)
+        if not answers:
+            return None, 0, False
+        most = max(votes)
+        return answers[votes.index(most)], most, votes.count(most) > most
 
     def _read(self, text: str, reply: Reply) -> JsonObject:
         if reply.calls:
@@ -89,7 +102,9 @@ class SelfConsistency(Agent[Out]):
         if isinstance(blob, dict) and "thought" in blob and "answer" in blob:
             answer = blob["answer"]
         else:
-            answer = _FINAL.split(text)[-1]
+            answer = _FINAL.split(text)[-1].strip().strip("*").replace("**.", ".")
+            if not self._output.is_text:  # "Answer: 42." ends a sentence
+                answer = answer.removesuffix(".")
         return {"answer": self._output.read(answer, ())}
 
     def _lead(self, small: bool) -> list[Message]:
@@ -104,7 +119,7 @@ class SelfConsistency(Agent[Out]):
 
     @functools.cached_property
     def _react(self) -> ReAct[Out]:
-        return ReAct(
+        return _Seeker(
             self.name,
             self.description,
             tools=self.tools,
@@ -120,4 +135,5 @@ def _bare(answer: Json) -> Json:
     """Without the full stop or the article that make no other answer."""
     if not isinstance(answer, str):
         return answer
-    return re.sub(r"^(?:the|an?) ", "", answer.strip(" .!*\"'"), flags=re.IGNORECASE)
+    bare = answer.rstrip(" .!*\"'").lstrip(" *\"'")
+    return re.sub(r"^(?:the|an?) ", "", bare, flags=re.IGNORECASE)

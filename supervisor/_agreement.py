@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import attrs
 
@@ -16,7 +16,12 @@ from subagents._transcript import Transcript, result_limit, system
 from subagents.react._reviews import Review
 from subagents.rewoo._conditions import fault
 
-_ADMITS = re.compile(r"conflict|disagree|contradict|differ|discrepan|inconsisten|mismatch", re.I)
+_ADMITS = re.compile(
+    r"(?P<denied>(?:\b(?:no|not|never|without|nothing)|n['’]t)\s+(?:\w+\s+){0,2}?)?"
+    r"\b(?:conflict|disagree|contradict|differ(?:s|ed)?\b|discrepan|inconsisten|mismatch)"
+    r"|(?:\bnot|n['’]t) (?:agree|match)\b",
+    re.IGNORECASE,
+)
 _DEMAND = "Dispatch again to settle it, or state the conflict, with both values, in your answer."
 _JUDGE = system(
     'Do these reports contradict each other on any fact? Reply "AGREE", or "CONFLICT: " and the '
@@ -28,20 +33,31 @@ _JUDGE = system(
 class _Claim:
     report: Observation
     turn: str
+    field: str
     value: Json
 
 
-def _records(value: Json) -> list[dict[str, Json]]:
-    """Every object in a report, which may be JSON inside text."""
-    found = []
-    if isinstance(value, str):
+def _values(
+    value: Json, field: str, per: str | None = None, subject: Json = None
+) -> Iterator[tuple[Json, Json]]:
+    """Each value of the field, outermost first, with the subject that it stands under."""
+    if isinstance(value, str):  # a text report may hold JSON
         with contextlib.suppress(Unreadable):
-            return _records(list(json_in(value)))
+            for blob in json_in(value):
+                yield from () if isinstance(blob, str) else _values(blob, field, per)
     elif isinstance(value, dict | list):
-        found = [value] if isinstance(value, dict) else []
+        if isinstance(value, dict):
+            subject = value.get(per, subject)
+            if field in value:
+                yield subject, value[field]
         for item in value.values() if isinstance(value, dict) else value:
-            found += [] if isinstance(item, str) else _records(item)
-    return found
+            if not isinstance(item, str):
+                yield from _values(item, field, per, subject)
+
+
+def _admits(answer: Json) -> bool:
+    """Whether the answer speaks of a conflict. "No discrepancy" does not."""
+    return any(not found["denied"] for text in texts(answer) for found in _ADMITS.finditer(text))
 
 
 def _mentions(answer: Json, value: Json) -> bool:
@@ -68,34 +84,33 @@ class Agreement(Review):
         self._open: dict[str, str] = {}
 
     def _take(self, turn: str, report: Observation) -> list[str]:
-        topics = []
+        claims: dict[str, _Claim] = {}
         for field, per in self._fields.items():
-            records = [r for r in _records(report.value) if r.get(field) is not None]
-            # Without a subject, only the outermost is the report's own figure.
-            for record in records if per else records[:1]:
-                subject = record.get(per) if per else None
+            for subject, value in _values(report.value, field, per):
                 topic = field if subject is None else f"{field} of {per} {folded(as_text(subject))}"
-                # A subagent that is asked again takes back what it said before.
-                earlier = self._claims.get(topic, [])
-                kept = [
-                    c
-                    for c in earlier
-                    if c.report.tool != report.tool or c.turn == turn or topic not in self._open
-                ]
-                self._claims[topic] = [*kept, _Claim(report, turn, record[field])]
-                topics.append(topic)
-        return topics
+                # Only the outermost is the report's own figure: the rest are line items.
+                if value is not None:
+                    claims.setdefault(topic, _Claim(report, turn, field, value))
+        for topic, claim in claims.items():
+            # A subagent that is asked again takes back what it said before.
+            kept = [
+                c
+                for c in self._claims.get(topic, [])
+                if c.report.tool != report.tool or c.turn == turn or topic not in self._open
+            ]
+            self._claims[topic] = [*kept, claim]
+        return list(claims)
 
     async def after(self, context: Context, turn: str, seen: Sequence[Observation]) -> str | None:
         reports = [o for o in seen if o.tool in self._subagents and o.error is None]
         details, lines = [], []
         for topic in dict.fromkeys(t for report in reports for t in self._take(turn, report)):
             claims = self._claims[topic]
-            backing = [sum(same(c.value, other.value) for other in claims) for c in claims]
+            backers = [c.report.tool for c in claims if same(c.value, claims[-1].value)]
+            against = len(claims) - len(backers)
             # Once the model has looked into it, a majority that the new report joins settles it.
-            if min(backing) == len(claims) or (
-                topic in self._open and 2 * backing[-1] > len(claims)
-            ):
+            # A subagent that is asked twice has one vote.
+            if not against or (topic in self._open and len(set(backers)) > against):
                 self._claims[topic] = [c for c in claims if same(c.value, claims[-1].value)]
                 self._open.pop(topic, None)
                 continue
@@ -109,12 +124,13 @@ class Agreement(Review):
         return "\n".join([*lines, _DEMAND])
 
     def object_to(self, answer: Json) -> str | None:
-        if self._open and _ADMITS.search(" ".join(texts(answer))):
+        if self._open and _admits(answer):
             return None
         for topic, detail in self._open.items():
             # A typed answer states it by leaving the field null.
-            withheld = any(r.get(topic.split()[0], "") is None for r in _records(answer))
-            if not withheld and not all(_mentions(answer, c.value) for c in self._claims[topic]):
+            claims = self._claims[topic]
+            withheld = any(value is None for _, value in _values(answer, claims[0].field))
+            if not withheld and not all(_mentions(answer, c.value) for c in claims):
                 return f"{detail} {_DEMAND} In a typed answer, leave the field null."
         return None
 
@@ -124,7 +140,7 @@ class Agreement(Review):
 
 def _verdict(text: str, _: object) -> str:
     """The conflict, or nothing."""
-    found = re.match(r"\W*(agree|conflict)\W*(.*)", text, re.IGNORECASE | re.DOTALL)
+    found = re.match(r"(?is)\W*(agree(?=d?\b)|conflict)\w*[\s:*.,—–-]*(.*)", text)
     if found is None:
         raise Unreadable('Begin with "AGREE" or "CONFLICT".')
     return "" if found[1].lower() == "agree" else found[2] or "no reason given"
@@ -140,7 +156,7 @@ class Judge(Review):
 
     async def after(self, context: Context, turn: str, seen: Sequence[Observation]) -> str | None:
         fresh = [o for o in seen if o.tool in self._subagents and o.error is None]
-        self._latest |= {o.tool: [same for same in fresh if same.tool == o.tool] for o in fresh}
+        self._latest |= {o.tool: [r for r in fresh if r.tool == o.tool] for o in fresh}
         reports = [report for group in self._latest.values() for report in group]
         if not fresh or len(reports) < 2:
             return None
@@ -163,7 +179,7 @@ class Judge(Review):
         return "\n".join([*self._open, *(_evidence(context, o) for o in reports), _DEMAND])
 
     def object_to(self, answer: Json) -> str | None:
-        if self._open and isinstance(answer, str) and not _ADMITS.search(answer):
+        if self._open and isinstance(answer, str) and not _admits(answer):
             return f"{self._open[0]} Dispatch again to settle it, or say that they conflict."
         return None
 

@@ -11,6 +11,8 @@ from subagents._json import JsonObject
 def _limit(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
     if value is not None and (type(value) not in (int, float) or not 0 <= value < float("inf")):
         raise ValueError(f"The budget's {field.name} is {value!r}; give a number, 0 or more.")
+    if value is not None and field.name not in ("cost", "seconds") and value % 1:
+        raise ValueError(f"The budget's {field.name} is {value!r}; give a whole number.")
 
 
 @attrs.frozen(kw_only=True)
@@ -33,6 +35,8 @@ BudgetLike = Budget | Mapping[str, float] | None
 
 def limits(budget: Budget | Mapping[str, float]) -> JsonObject:
     """The budget as it is journaled."""
+    if not isinstance(budget, Budget | Mapping):
+        raise TypeError(f"{budget!r} is not a budget; give one such as Budget(model_calls=20).")
     if not isinstance(budget, Budget):
         known = attrs.fields_dict(Budget)
         if unknown := budget.keys() - known:
@@ -42,5 +46,6 @@ def limits(budget: Budget | Mapping[str, float]) -> JsonObject:
 
 
 def spent(name: str, limit: float) -> str:
-    amount = f"${limit:g}" if name == "cost" else f"{limit:,.10g} {name.replace('_', ' ')}"
+    unit = name.replace("_", " ").removesuffix("s" if limit == 1 else "")
+    amount = f"${limit:,.10g}" if name == "cost" else f"{limit:,.10g} {unit}"
     return f"The run's budget of {amount} is spent. Resume it with a larger one to go on."

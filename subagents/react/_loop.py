@@ -69,6 +69,10 @@ class Loop:
             "answer. Raise max_steps, or narrow the task.",
         )
 
+    def refutation(self, seen: Observation) -> str | None:
+        """Why this result proves nothing, if it failed a check."""
+        return next(filter(None, (review.refutation(seen) for review in self._reviews)), None)
+
     def _read(self, text: str, reply: Reply) -> JsonObject:
         tools = self._offer.tools
         if reply.calls:
@@ -76,9 +80,8 @@ class Loop:
         else:
             move = self._protocol.read(text, tools)
         if "answer" in move:
-            move |= self._agent._accept(
-                self._context, self._task, move["answer"], self.observations
-            )
+            sound = [seen for seen in self.observations if not self.refutation(seen)]
+            move |= self._agent._accept(self._context, self._task, move["answer"], sound)
             for review in self._reviews:
                 if reason := review.object_to(move["answer"]):
                     raise Unreadable(reason)
@@ -151,7 +154,7 @@ class Loop:
                 )
         return (
             f"Warning: you seem stuck, as {finding.detail}. Try another wording or another tool, "
-            "or answer with what you have. If this goes on, you will be stopped."
+            "or answer with what you have. If this goes on, you may be stopped."
         )
 
     def _answer(self, move: JsonObject) -> Answer:

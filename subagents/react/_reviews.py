@@ -22,15 +22,22 @@ class Review:
         """What is still unsettled."""
         return []
 
+    def refutation(self, seen: Observation) -> str | None:
+        """Why an answer may not rest on this result."""
+        return None
+
 
 class Checks(Review):
     def __init__(self, checks: Sequence[Check]) -> None:
         self._checks = checks
         self._evidence: dict[str, Observation] = {}
-        self._open: dict[str, str] = {}
+        self._open: dict[str, str] = {}  # by tool
+        self._refuted: dict[str, str] = {}  # by path
 
     async def after(self, context: Context, turn: str, seen: Sequence[Observation]) -> str | None:
         reasons = []
+        # Only a later turn makes up for a bad result: calls of one turn were about other things.
+        passed, failed = set(), {}
         for observation in seen:
             if observation.error is not None:
                 continue
@@ -46,13 +53,17 @@ class Checks(Review):
             if verdict:
                 del self._evidence[name]
                 await context.record(name, "replan", verdict)
-                self._open[observation.tool] = verdict["detail"]
+                failed[observation.tool] = self._refuted[observation.path] = verdict["detail"]
                 reasons.append(
                     f"The result of {observation.tool} fails a check: {verdict['detail']}"
                 )
             else:
-                self._open.pop(observation.tool, None)
+                passed.add(observation.tool)
+        self._open = {tool: why for tool, why in self._open.items() if tool not in passed} | failed
         return "\n".join([*reasons, "Do not rely on it."]) if reasons else None
 
     def conflicts(self) -> list[str]:
         return list(self._open.values())
+
+    def refutation(self, seen: Observation) -> str | None:
+        return self._refuted.get(seen.path)

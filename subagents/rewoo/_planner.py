@@ -8,11 +8,11 @@ from subagents._grounding import trace_figures
 from subagents._json import Json, JsonObject, canonical, dumps
 from subagents._transcript import Transcript, assistant, result_limit, user
 from subagents.models._model import Reply
+from subagents.rewoo._outcome import Outcome, in_scope, sound
 from subagents.rewoo._parse import read_plan, read_steps
 from subagents.rewoo._plan import PLACEHOLDER, Step
 from subagents.rewoo._prompts import replan_request
 from subagents.rewoo._schema import any_plan, like, numbers_in
-from subagents.rewoo._steps import Outcome, in_scope
 from subagents.rewoo._validate import literals, validate
 
 if TYPE_CHECKING:
@@ -23,8 +23,8 @@ class PlanRejected(Exception):
     pass
 
 
-def _essence(step: Step, essences: dict[str, int]) -> int:
-    """What a step does, whatever it and the steps that it uses are called."""
+def _essence(step: Step, essences: dict[str, int]) -> tuple[int, int]:
+    """What a step does and what it expects, whatever it and the steps that it uses are called."""
 
     def renamed(value: Json) -> Json:
         if isinstance(value, dict):
@@ -37,9 +37,10 @@ def _essence(step: Step, essences: dict[str, int]) -> int:
             lambda m: f"#{essences.get(m[1] or m[3], m[3])}{m[2] or m[4] or ''}", value
         )
 
-    conditions = [[c.field, c.op, c.value] for c in (*step.expect, *step.when)]
-    essences[step.id] = hash(canonical([step.tool, renamed([step.args, conditions])]))
-    return essences[step.id]
+    when, expect = ([[c.field, c.op, c.value] for c in part] for part in (step.when, step.expect))
+    expected = hash(canonical(renamed(expect)))
+    essences[step.id] = hash(canonical([step.tool, renamed([step.args, when])]))
+    return essences[step.id], expected
 
 
 class Planner:
@@ -52,7 +53,7 @@ class Planner:
         self.edited = False
         self._latest: list[JsonObject] = []
         self._earlier: Sequence[Outcome] = ()
-        self._rejected: list[list[int]] = []
+        self._rejected: list[list[tuple[int, int]]] = []
 
     async def plan(self, name: str, earlier: Sequence[Outcome]) -> list[Step]:
         """Raises AgentFailed when no valid plan comes, and PlanRejected when a person says no."""
@@ -109,7 +110,7 @@ class Planner:
         if self._earlier or self._rejected:
             self._refuse_repeat(plan)
         if self._agent.grounded:
-            seen = [o.seen.value for o in self._earlier if o.seen and not o.seen.hearsay]
+            seen = [o.value for o in sound(self._earlier) if not o.hearsay]
             used = [[s.args, [c.value for c in (*s.expect, *s.when)]] for s in plan]
             trace_figures(literals(used), [self._agent._given(self._context, self._task), seen])
         return {"steps": steps}
@@ -119,8 +120,11 @@ class Planner:
         tried = [(_essence(outcome.step, essences), outcome) for outcome in self._earlier]
         broken = {essence: o for essence, o in tried if o.state == "broken"}
         proposed = [_essence(step, essences) for step in plan]
-        again = [broken[essence] for essence in proposed if essence in broken]
-        if again and set(proposed) <= {essence for essence, _ in tried}:
+        # Expecting something else of a call that failed does not make it another call.
+        failed = {essence[0]: essence for essence, o in tried if o.call_failed}
+        meant = [failed.get(essence[0], essence) for essence in proposed]
+        again = [broken[essence] for essence in meant if essence in broken]
+        if again and set(meant) <= {essence for essence, _ in tried}:
             raise Unreadable(
                 f"That only repeats a plan that failed ({again[0].detail}) Try another tool or "
                 "other arguments, or send no steps."

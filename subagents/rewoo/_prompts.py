@@ -7,8 +7,8 @@ from subagents._context import Observation
 from subagents._json import JsonObject, as_text, dumps, shorten
 from subagents._transcript import assistant, brief, user
 from subagents.models._model import Message
+from subagents.rewoo._outcome import Outcome
 from subagents.rewoo._plan import Step
-from subagents.rewoo._steps import Outcome
 
 PLANNER = """\
 Plan the tool calls that the task needs; another model will answer from their results. \

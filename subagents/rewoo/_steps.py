@@ -4,40 +4,17 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-import attrs
 import trio
 
-from subagents._checks import Check, objection
+from subagents._checks import Check
 from subagents._context import Context, Observation
 from subagents._json import Json, JsonObject, canonical
 from subagents._shapes import Misfit
 from subagents.rewoo._conditions import arguments, false_condition, fault, unmet
+from subagents.rewoo._outcome import Outcome, in_scope
 from subagents.rewoo._plan import Absent, Step
+from subagents.rewoo._verdicts import Verdicts
 from subagents.tools._tool import Tool
-
-
-@attrs.frozen
-class Outcome:
-    """`skipped` is by a condition, and no fault. `blocked` is by another step's fault."""
-
-    step: Step
-    state: Literal["done", "broken", "skipped", "blocked"]
-    seen: Observation | None = None
-    trigger: str = ""
-    detail: str = ""
-    reused: bool = False
-    failed_check: bool = False
-
-    @property
-    def is_finding(self) -> bool:
-        """It broke on a fact or on a person's word, not on a fault or a user's check."""
-        if self.trigger == "contradiction":
-            return not self.failed_check
-        return self.seen is not None and self.seen.rejected
-
-    @property
-    def has_value(self) -> bool:
-        return self.seen is not None and self.seen.error is None
 
 
 class Execution:
@@ -56,6 +33,7 @@ class Execution:
         self._tools = tools
         self._checks = checks
         self._before = in_scope(earlier)
+        self._verdicts = Verdicts(context, checks, self._before)
         self._finished: dict[bytes, list[Outcome]] = {}
         for outcome in earlier:
             if outcome.seen and outcome.has_value and not outcome.reused:
@@ -86,7 +64,7 @@ class Execution:
         # Parallel steps never saw each other's results, so the checks get one look at them all.
         done = [outcome for outcome in outcomes if outcome.state == "done"]
         clean = all(outcome.state in ("done", "skipped") for outcome in outcomes)
-        if clean and (blamed := await self._check_together(self._name, done)):
+        if clean and (blamed := await self._verdicts.together(self._name, done)):
             outcomes[outcomes.index(done[-1])] = blamed
         return outcomes
 
@@ -126,7 +104,7 @@ class Execution:
             return await self._break(step, "contradiction", f"The condition of {step.id}: {error}")
         # Where branches join, the checks see their results together before the step uses them.
         lineage = self._lineage(step.id) if self._checks and len(parents) > 1 else []
-        if blamed := await self._check_together(self._at(step), lineage):
+        if blamed := await self._verdicts.together(self._at(step), lineage):
             self._blamed[step.id] = blamed
             return await self._skip(step, "blocked", f"it depends on {blamed.step.id}")
         seen = await self._reuse(step, tool, args, values)
@@ -137,7 +115,8 @@ class Execution:
         if seen.error is not None:
             detail = f"{step.id} {step.tool} failed: {seen.error}"
             return Outcome(step, "broken", seen, "tool_failed", detail)
-        return await self._judge(Outcome(step, "done", seen, reused=reused), values)
+        outcome = Outcome(step, "done", seen, reused=reused)
+        return await self._verdicts.on_step(self._at(step), outcome, values, self._lineage)
 
     async def _skip(self, step: Step, state: Literal["skipped", "blocked"], why: str) -> Outcome:
         await self._context.record(self._at(step), "skipped", {"state": state, "detail": why})
@@ -172,44 +151,3 @@ class Execution:
                 pending += self._parents[parent]
         lineage = [self._outcomes[name] for name in self._parents if name in found]
         return [outcome for outcome in lineage if outcome.state == "done"]
-
-    def _objection(self, outcomes: Sequence[Outcome]) -> JsonObject:
-        sound = [o for o in (*self._before.values(), *outcomes) if o.state == "done"]
-        reason = objection(self._checks, {o.step.id: o.seen for o in sound if o.seen})
-        detail = f"A check failed after {outcomes[-1].step.id}: {reason}"
-        return fault("contradiction", detail) | {"check": True} if reason else {}
-
-    async def _judge(self, outcome: Outcome, values: Mapping[str, Json]) -> Outcome:
-        step, at = outcome.step, self._at(outcome.step)
-        verdict = self._context.recall(at, "verdict")
-        if verdict is None and outcome.seen and (step.expect or self._checks):
-            verdict = unmet(step, outcome.seen.value, values)
-            if not verdict and self._checks:
-                verdict = self._objection([*self._lineage(step.id), outcome])
-            verdict = await self._context.record(at, "verdict", verdict)
-        return _blame(outcome, verdict) if verdict else outcome
-
-    async def _check_together(self, name: str, outcomes: Sequence[Outcome]) -> Outcome | None:
-        """The last of these steps, as broken, if their results together fail a check."""
-        if len(outcomes) < 2:
-            return None
-        verdict = self._context.recall(name, "joint_verdict")
-        if verdict is None and self._checks:
-            verdict = await self._context.record(name, "joint_verdict", self._objection(outcomes))
-        return _blame(outcomes[-1], verdict) if verdict else None
-
-
-def _blame(outcome: Outcome, verdict: JsonObject) -> Outcome:
-    return attrs.evolve(
-        outcome,
-        state="broken",
-        trigger=verdict["trigger"],
-        detail=verdict["detail"],
-        failed_check="check" in verdict,
-    )
-
-
-def in_scope(outcomes: Sequence[Outcome]) -> dict[str, Outcome]:
-    """The results that a new plan may use. A later step hides an earlier one of the same id."""
-    latest = {outcome.step.id: outcome for outcome in outcomes}
-    return {name: outcome for name, outcome in latest.items() if outcome.has_value}
