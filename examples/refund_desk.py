@@ -41,8 +41,9 @@ class FileLedger:
 
 def scripted_rules(request):
     """What a sensible model would reply. It reads only the request, so any process can go on."""
-    task = next(message["content"] for message in request.messages if message["role"] == "user")
-    found = re.search(r"\d+", task)
+    said = [message["content"] for message in request.messages if message["role"] == "user"]
+    # Before the desk's task come a conversation's earlier ones. After a planner's come its faults.
+    found = re.search(r"\d+", said[-1 if request.agent == "desk" else 0])
     if found is None:
         return "Which order is this about? Please give its number."
     number = found[0]
