@@ -1,6 +1,7 @@
 """A run's events in memory, with the running totals that follow from them. No I/O."""
 
 import hashlib
+import itertools
 from collections.abc import Iterable
 
 from subagents._json import Json, JsonObject
@@ -91,6 +92,10 @@ class Ledger:
     def traceparent(self) -> str | None:
         top = self.data(self.root, "agent") or {}
         header: str | None = top.get("trace") or self.started.data.get("trace")
+        if header is None and top:
+            # It began untraced. A made-up parent keeps later spans under the id already reported.
+            trace_id = self.started.data["trace_id"]
+            return f"00-{trace_id}-{trace_id[:16]}-01"
         return header
 
     @property
@@ -108,6 +113,13 @@ class Ledger:
                 own = (e for e in self.index.values() if start.seq <= e.seq < end)
                 total += max(e.at for e in own if e.kind not in SIGNALS) - start.at
         return total
+
+    def unheard(self) -> list[Event]:
+        """The latest events that no driver wrote: the start, or people's decisions since a stop."""
+        latest = itertools.takewhile(
+            lambda event: event.kind in ("started", *SIGNALS), reversed(self.index.values())
+        )
+        return list(latest)[::-1]
 
     def open_requests(self) -> list[Event]:
         """Those with no decision, unless the same effect has since run at another's asking."""

@@ -1,24 +1,47 @@
 """Prompts, replies and results in the conventions' form. They are exported only on request."""
 
 import json
-import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from telemetry import _names as names
 
-
-def capturing() -> bool:
-    wanted = ("SPAN_ONLY", "SPAN_AND_EVENT", "EVENT_ONLY", "TRUE")
-    return any(os.environ.get(name, "").upper() in wanted for name in names.CAPTURE_SWITCHES)
+def encodable(text: str) -> str:
+    """Protobuf refuses a lone surrogate, and the whole batch of spans would go with it."""
+    return text.encode("utf-8", "replace").decode("utf-8")
 
 
 def as_json(value: Any) -> str:
     """Span attributes cannot nest in every back end, so structured content travels as JSON."""
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return encodable(json.dumps(value, ensure_ascii=False, default=str))
 
 
-def message(given: Mapping[str, Any]) -> dict[str, Any]:
+def tool_calls(reply: Mapping[str, Any], request: Any) -> Sequence[Mapping[str, Any]]:
+    """The calls that the provider made. Actions that were parsed from text are only text."""
+    if not request.tools:
+        return ()
+    calls: Sequence[Mapping[str, Any]] = reply.get("calls") or reply.get("parsed", {}).get(
+        "actions", ()
+    )
+    return calls
+
+
+def finish_reason(reply: Mapping[str, Any], request: Any) -> str:
+    stop: str = reply.get("stop", "stop")
+    if stop == "stop" and tool_calls(reply, request):
+        return "tool_call"
+    return {"refusal": "content_filter", "discard": "error"}.get(stop, stop)
+
+
+def input_messages(request: Any) -> str:
+    return as_json([_message(given) for given in request.messages])
+
+
+def output_messages(reply: Mapping[str, Any], request: Any) -> str:
+    said = {"role": "assistant", "content": reply["text"], "calls": tool_calls(reply, request)}
+    return as_json([_message(said) | {"finish_reason": finish_reason(reply, request)}])
+
+
+def _message(given: Mapping[str, Any]) -> dict[str, Any]:
     parts: list[dict[str, Any]] = []
     if given["role"] == "tool":
         parts.append(

@@ -1,23 +1,29 @@
 """structlog events. Nothing is logged until the host program has configured structlog."""
 
+import contextlib
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 from telemetry._names import SCOPE
 
+FORMATS = ("console", "json")
+
 # Names and figures only: never a task, an argument, a result or an error's text.
 _FIELDS = (
     "agent",
     "tool",
+    "kind",
     "purpose",
     "model",
     "usage",
+    "cost",
     "took",
     "tries",
     "error_type",
     "trigger",
     "action",
+    "to",
     "status",
     "verdict",
     "by",
@@ -32,14 +38,45 @@ class Log:
 
     def event(self, kind: str, path: str, data: Mapping[str, Any], trace_id: str) -> None:
         fields = {key: data[key] for key in _FIELDS if key in data}
-        trouble = "error" in data or "fault" in data or kind in ("replan", "stuck")
-        emit = self._logger.warning if trouble else self._logger.info
-        emit(kind, trace_id=trace_id, path=path, **fields)
+        if isinstance(error := data.get("error"), Mapping):
+            fields["error_type"] = error["kind"]
+        elif "fault" in data:
+            fields["error_type"] = "unreadable"
+        if kind != "started":  # the trace is not known until the first span has begun
+            fields["trace_id"] = trace_id
+        trouble = "error_type" in fields or kind in ("replan", "stuck")
+        self._emit("warning" if trouble else "info", kind, path=path, **fields)
 
     def transition(self, path: str, before: str | None, after: str, trace_id: str) -> None:
-        self._logger.info("transition", trace_id=trace_id, path=path, before=before, after=after)
+        self._emit("info", "transition", trace_id=trace_id, path=path, before=before, after=after)
+
+    def _emit(self, level: str, event: str, **fields: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk or a closed pipe must not stop a run
+            getattr(self._logger, level)(event, **fields)
 
 
 def open_log(run_id: str) -> Log | None:
     structlog = sys.modules.get("structlog")
     return Log(run_id) if structlog is not None and structlog.is_configured() else None
+
+
+def log_to_stderr(form: str) -> None:
+    if form not in FORMATS:
+        raise ValueError(f"Logs are 'console' or 'json', not {form!r}.")
+    import structlog
+
+    renderer: Any = (
+        structlog.processors.JSONRenderer()
+        if form == "json"
+        # Quoted, since a name from a server must not get to steer the terminal.
+        else structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), repr_native_str=True)
+    )
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            renderer,
+        ],
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )

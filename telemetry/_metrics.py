@@ -5,6 +5,7 @@ from opentelemetry.metrics import MeterProvider
 from telemetry import _names as names
 
 _SECONDS = [0.01 * 2**power for power in range(16)]
+_CALLS = [2.0**power for power in range(10)]
 _TOKENS = [4.0**power for power in range(12)]
 
 
@@ -19,6 +20,18 @@ class Metrics:
                 ("chat", names.INFERENCE_DURATION),
                 ("invoke_agent", names.AGENT_DURATION),
                 ("execute_tool", names.TOOL_DURATION),
+            )
+        }
+        self.first_chunk = meter.create_histogram(
+            names.FIRST_CHUNK, "s", explicit_bucket_boundaries_advisory=_SECONDS
+        )
+        self.calls = {
+            operation: meter.create_histogram(
+                name, unit, explicit_bucket_boundaries_advisory=_CALLS
+            )
+            for operation, name, unit in (
+                ("chat", names.AGENT_INFERENCE_CALLS, "{inference_call}"),
+                ("execute_tool", names.AGENT_TOOL_CALLS, "{tool_call}"),
             )
         }
         self.tokens = {

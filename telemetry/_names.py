@@ -29,10 +29,6 @@ INPUT_MESSAGES = "gen_ai.input.messages"
 OUTPUT_MESSAGES = "gen_ai.output.messages"
 TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
 TOOL_RESULT = "gen_ai.tool.call.result"
-CAPTURE_SWITCHES = (
-    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_CONTENT",
-    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
-)
 
 MESSAGING_SYSTEM = "messaging.system"
 MESSAGING_OPERATION = "messaging.operation.name"
@@ -51,9 +47,12 @@ RESUMED = "supervisor.resumed"
 TRIGGER = "supervisor.replan.trigger"
 
 INFERENCE_DURATION = "gen_ai.client.inference.duration"
+FIRST_CHUNK = "gen_ai.client.inference.time_to_first_chunk"
 INFERENCE_TOKENS = "gen_ai.client.inference.operation.{}_tokens"
 INFERENCE_USAGE = "gen_ai.client.inference.usage.{}_tokens"
 AGENT_DURATION = "gen_ai.invoke_agent.duration"
+AGENT_INFERENCE_CALLS = "gen_ai.invoke_agent.inference_calls"
+AGENT_TOOL_CALLS = "gen_ai.invoke_agent.tool_calls"
 TOOL_DURATION = "gen_ai.execute_tool.duration"
 REPLANS = "supervisor.replans"
 QUEUE_DEPTH = "supervisor.bus.queue.depth"

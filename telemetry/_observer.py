@@ -22,6 +22,15 @@ class Span:
     def retry(self, kind: str) -> None:
         pass
 
+    def asked(self, request: Any) -> None:
+        """Told before the call, so that one that fails shows its prompt too."""
+
+    def chunk(self) -> None:
+        """A piece of a streamed reply has come."""
+
+    def called(self, args: Data) -> None:
+        """Told before the call, so that one that fails shows its arguments too."""
+
     def replied(self, reply: Data, request: Any) -> None:
         pass
 
@@ -78,7 +87,7 @@ class Observers:
         # A host that never imported OpenTelemetry has set up no provider, and pays for no import.
         if "opentelemetry.trace" not in sys.modules and "opentelemetry.metrics" not in sys.modules:
             return _NO_OBSERVER
-        from telemetry._spans import Kit, Recorder, providers
+        from telemetry._recorder import Kit, Recorder, providers
 
         current = providers(*self._given)
         if current == (None, None):

@@ -14,6 +14,7 @@ async def wait_for(run: Run, path: str, request: JsonObject) -> JsonObject:
     must_match(path, [asked["tool"], asked["args"]], [request["tool"], request["args"]])
     decision = run.ledger.data(path, "decision")
     if decision is None:
+        run.observer.noted("request", asked)
         raise Waiting
     return decision
 

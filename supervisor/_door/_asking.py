@@ -9,6 +9,7 @@ from subagents._context import Unreadable
 from subagents._json import Json, JsonObject, plain
 from subagents.models._model import Model, ModelError, Reply, Request
 from supervisor._door._run import Run
+from telemetry._observer import Span
 
 _USAGE = (
     "input_tokens",
@@ -44,7 +45,8 @@ async def ask(
             request.agent, request.turn, request.run_id, request.path = agent, turn, run.id, path
             request.resources = run.services.resources
             if streaming:
-                request.on_text = _relay(run, path, agent, request.purpose)
+                request.on_text = _relay(run, span, path, agent, request.purpose)
+            span.asked(request)
             try:
                 reply = await run.services.complete(model, request, on_retry)
                 break
@@ -72,8 +74,12 @@ async def ask(
     return (await run.write(path, "model", said)).data
 
 
-def _relay(run: Run, path: str, agent: str, purpose: str) -> Callable[[str], None]:
-    return lambda text: run.tell_readers(path, {"agent": agent, "purpose": purpose, "text": text})
+def _relay(run: Run, span: Span, path: str, agent: str, purpose: str) -> Callable[[str], None]:
+    def hear(text: str) -> None:
+        span.chunk()
+        run.tell_readers(path, {"agent": agent, "purpose": purpose, "text": text})
+
+    return hear
 
 
 def _record(reply: Reply, read: Callable[[Reply], Json]) -> JsonObject:

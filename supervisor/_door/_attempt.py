@@ -70,6 +70,7 @@ async def attempt(call: Call, key: str | None = None, late: Late | None = None) 
     began = time.time()
     unknown = None
     with run.observer.tool(tool.name, call.agent, call.path, call.call_id) as span:
+        span.called(call.final_args)
         for number in range(1, tries + 1):
             outcome = await _try(call, key, late)
             if "error" not in outcome or outcome.pop("permanent"):

@@ -45,6 +45,8 @@ class Run(abc.ABC):
         if self._log is not None:
             for event in ledger.index.values():
                 self._phases.feed(event)
+            for event in ledger.unheard():
+                self._log.event(event.kind, event.path, event.data, ledger.trace_id)
 
     @abc.abstractmethod
     async def send(self, dispatch: Dispatch, agent: Agent[Any], model: Model) -> Report:

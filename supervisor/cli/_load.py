@@ -12,6 +12,7 @@ from typing import Any
 from subagents._agent import Agent
 from subagents._json import JsonObject
 from supervisor._errors import SupervisorError
+from supervisor.cli._telemetry import start_export
 
 
 def _split(target: str) -> tuple[Path, str]:
@@ -46,6 +47,7 @@ def _import(path: Path) -> dict[str, Any]:
             if "from inside a run" in str(error):
                 remedy = ' Put code that starts a run under `if __name__ == "__main__":`.'
             raise SupervisorError(f"{where}: {type(error).__name__}: {error}{remedy}") from None
+    start_export()  # only now, since the file may set providers or variables of its own
     return vars(sys.modules[name])
 
 

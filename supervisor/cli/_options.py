@@ -14,6 +14,7 @@ from subagents._json import JsonObject, loads
 from supervisor._budget import Budget, limits
 from supervisor._open import open_runtime
 from supervisor._runtime import Runtime
+from supervisor.cli._telemetry import add_log
 from supervisor.cli._terminal import Terminal
 
 DEFAULT_STORE = ".supervisor/runs.db"
@@ -63,6 +64,7 @@ def add_driving(parser: argparse.ArgumentParser) -> None:
         "--model", metavar="SPEC", help="for agents that name none, such as openai:NAME"
     )
     parser.add_argument("--quiet", action="store_true", help="show no progress")
+    add_log(parser)
 
 
 def announce_model(spec: str | None) -> None:

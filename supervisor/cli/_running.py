@@ -17,6 +17,7 @@ from supervisor.cli._load import load_agent, source_of
 from supervisor.cli._prompt import offer
 from supervisor.cli._report import report
 from supervisor.cli._terminal import Terminal
+from telemetry._variables import inherited_trace
 
 
 def add_commands(commands: options.Commands) -> None:
@@ -94,6 +95,8 @@ async def _run(args: argparse.Namespace, terminal: Terminal) -> int:
     agent, inputs, budget = load_agent(args.agent), options.inputs_of(args), options.budget_of(args)
     async with options.runtime_of(args, create=True) as runtime:
         runtime._origin["source"] = source_of(args.agent, agent)
+        if caller := inherited_trace():
+            runtime._origin["trace"] = caller
         run_id = await runtime.start(
             agent,
             args.task,
