@@ -1,0 +1,70 @@
+"""Finding the requests that wait for a person, across a store, often and cheaply."""
+
+import math
+
+import attrs
+import trio
+
+from subagents._json import JsonObject
+from supervisor._ledger import Ledger
+from supervisor._page._requests import requests_of
+from supervisor._result import result_of
+from supervisor._states import CANCELLED, FAILED, WAITING
+from supervisor.journal._journal import Filter, Journal, RunInfo
+
+_RUNS_EACH = 100
+_SWEEP_EVERY = 60.0
+
+
+@attrs.frozen
+class _Seen:
+    stamp: tuple[float, str]
+    seq: int
+    requests: list[JsonObject]
+
+
+class Inbox:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._seen: dict[str, _Seen] = {}
+        self._swept = -math.inf
+
+    async def view(self) -> JsonObject:
+        """Oldest first. `more` says that further runs wait, which show as these are decided."""
+        found: dict[str, RunInfo] = {}
+        more = False
+        for status in (WAITING, "running", "interrupted"):
+            runs = await self._journal.runs(Filter(status=status, limit=_RUNS_EACH + 1))
+            more |= status == WAITING and len(runs) > _RUNS_EACH
+            found |= {run.run_id: run for run in runs[:_RUNS_EACH]}
+        found |= {run.run_id: run for run in await self._ended_with_requests()}
+        for run_id, seen in self._seen.items():
+            if seen.requests and run_id not in found:
+                runs = await self._journal.runs(Filter(run_id=run_id))
+                found |= {run.run_id: run for run in runs if run.status != WAITING}
+        self._seen = {run_id: await self._look(run) for run_id, run in found.items()}
+        requests = [request for seen in self._seen.values() for request in seen.requests]
+        return {"requests": sorted(requests, key=lambda request: request["at"]), "more": more}
+
+    async def _ended_with_requests(self) -> list[RunInfo]:
+        """A doubt outlives its run. No filter finds those, so old runs are swept now and then."""
+        is_due = trio.current_time() - self._swept >= _SWEEP_EVERY
+        found: list[RunInfo] = []
+        for status in (FAILED, CANCELLED):
+            wanted = Filter(status=status, limit=None if is_due else _RUNS_EACH)
+            found += (r for r in await self._journal.runs(wanted) if r.summary.get("pending"))
+        if is_due:
+            self._swept = trio.current_time()
+        return found
+
+    async def _look(self, run: RunInfo) -> _Seen:
+        stamp, seen = (run.started, run.status), self._seen.get(run.run_id)
+        if seen is not None and seen.stamp == stamp:
+            news = await self._journal.read(run.run_id, seen.seq)
+            if not news:
+                return seen
+            if not seen.requests and all(event.kind != "request" for event in news):
+                return _Seen(stamp, news[-1].seq, [])
+        ledger = Ledger(await self._journal.read(run.run_id))
+        requests = requests_of(ledger, result_of(ledger)) if ledger.open_requests() else []
+        return _Seen(stamp, ledger.last_seq, requests)

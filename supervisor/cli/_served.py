@@ -1,0 +1,73 @@
+"""The store behind a dashboard, which may appear, or be replaced, while it is served."""
+
+import argparse
+import contextlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import trio
+
+from subagents._json import JsonObject
+from supervisor._errors import JournalError, NotFound, SupervisorError
+from supervisor._views import Views
+from supervisor.cli import _options as options
+from supervisor.cli._deciding import Decider
+from supervisor.cli._terminal import Terminal
+from telemetry.dashboard._contract import Refused
+
+_LOOK_EVERY = 0.25
+
+
+@contextlib.contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except (SupervisorError, ValueError) as error:
+        statuses = {NotFound: 404, JournalError: 503}
+        raise Refused(str(error), statuses.get(type(error), 400)) from None
+
+
+class ServedStore:
+    _views: Views
+    _decider: Decider
+
+    def __init__(self, args: argparse.Namespace, terminal: Terminal, nursery: trio.Nursery) -> None:
+        self._args = args
+        self._terminal = terminal
+        self._nursery = nursery
+
+    def _identity(self) -> int | None:
+        with contextlib.suppress(OSError):
+            return Path(self._args.store).expanduser().stat().st_ino
+        return None
+
+    async def keep_open(self, task_status: trio.TaskStatus[None]) -> None:
+        while True:
+            opened = self._identity()
+            async with options.runtime_of(self._args) as runtime:
+                self._views = Views(runtime._journal)
+                self._decider = Decider(runtime, self._args.store, self._terminal, self._nursery)
+                task_status.started()
+                task_status = trio.TASK_STATUS_IGNORED
+                while self._identity() == opened:
+                    await trio.sleep(_LOOK_EVERY)
+
+    async def view(self, name: str, query: Mapping[str, str]) -> JsonObject | None:
+        views, run_id = self._views, query.get("run", "")
+        flag = {"store_flag": options.store_flag(self._args)}
+        with _refusing():
+            match name:
+                case "runs":
+                    return await views.runs(query) | flag
+                case "run":
+                    view = await views.run(run_id, query.get("seen", ""))
+                    return view and view | flag
+                case "span":
+                    return await views.span(run_id, query.get("span", ""))
+                case "inbox":
+                    return await views.inbox()
+            raise NotFound(f"There is no view {name!r}.")
+
+    async def decide(self, run_id: str, request: str, action: str, text: str) -> str:
+        with _refusing():
+            return await self._decider.decide(run_id, request, action, text)

@@ -1,0 +1,83 @@
+"""The routes. They are private to the page, and change with it."""
+
+import hmac
+import json
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from telemetry.dashboard._contract import Decide, Refused, View
+from telemetry.dashboard._files import static_files
+from telemetry.dashboard._guard import guarded
+
+_TYPES = {"js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_FIELDS = ("run", "request", "action", "text")
+_LARGEST_BODY = 1_000_000
+
+
+def _json(data: dict[str, Any], status: int = 200) -> Response:
+    return Response(json.dumps(data, separators=(",", ":")), status, media_type="application/json")
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    assert isinstance(error, Refused)
+    return _json({"error": str(error)}, error.status)
+
+
+async def _fields(request: Request) -> list[str]:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _LARGEST_BODY:
+            raise Refused("That is too long for a decision.", 413)
+    try:
+        data = json.loads(body)
+    except (ValueError, RecursionError):
+        data = None
+    if not isinstance(data, dict) or not all(isinstance(data.get(f), str) for f in _FIELDS):
+        raise Refused(f"A decision is a JSON object of {', '.join(_FIELDS)}, each as text.")
+    return [data[field] for field in _FIELDS]
+
+
+def make_app(view: View, decide: Decide, token: str) -> ASGIApp:
+    files = static_files()
+
+    def is_token(given: str) -> bool:
+        return hmac.compare_digest(given.encode(errors="replace"), token.encode())
+
+    def admit(request: Request) -> None:
+        # Never a cookie: a browser would send that to every other port of this host too.
+        if not is_token(request.headers.get("authorization", "").removeprefix("Bearer ")):
+            raise Refused("Open the address that `supervisor dashboard` printed.", 401)
+
+    async def page(request: Request) -> Response:
+        # The page holds no data. Without a token it says so, or uses one that this browser kept.
+        status = 200 if is_token(request.query_params.get("token", "")) else 401
+        return HTMLResponse(files["index.html"], status)
+
+    async def static(request: Request) -> Response:
+        name = request.path_params["name"]
+        kind = _TYPES.get(name.rpartition(".")[2])
+        if kind is None or name not in files:
+            raise Refused("There is no such file.", 404)
+        return Response(files[name], media_type=kind)
+
+    async def look(request: Request) -> Response:
+        admit(request)
+        data = await view(request.path_params["name"], request.query_params)
+        return Response(status_code=204) if data is None else _json(data)
+
+    async def act(request: Request) -> Response:
+        admit(request)
+        return _json({"next": await decide(*await _fields(request))})
+
+    routes = [
+        Route("/", page),
+        Route("/static/{name}", static),
+        Route("/api/decide", act, methods=["POST"]),
+        Route("/api/{name}", look),
+    ]
+    return guarded(Starlette(routes=routes, exception_handlers={Refused: _refusal}))

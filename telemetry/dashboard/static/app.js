@@ -1,0 +1,98 @@
+// The live dashboard: which page is shown, and keeping it fresh.
+
+import { decide, view } from "./api.js";
+import { draw, h } from "./dom.js";
+import { inboxPage } from "./inbox.js";
+import { poll } from "./poll.js";
+import { amend, here } from "./route.js";
+import { runPage } from "./run.js";
+import { runsPage } from "./runs.js";
+import { offerThemes } from "./theme.js";
+
+const byId = (id) => document.getElementById(id);
+const main = byId("page");
+let page, inbox, toastTimer;
+
+function toast(text) {
+  byId("toast").textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (byId("toast").textContent = ""), 6000);
+}
+
+function trouble(error) {
+  byId("trouble").hidden = !error;
+  byId("trouble").textContent = error?.message ?? "";
+}
+
+const actions = {
+  async decide(decision) {
+    const { next } = await decide(decision);
+    toast(`Recorded. ${next}`);
+    page.now();
+    inbox?.now();
+  },
+  async copyLink() {
+    await navigator.clipboard.writeText(`${location.origin}/${location.hash}`);
+    toast("Link copied, without your token.");
+  },
+};
+
+function countRequests(data) {
+  byId("waiting").hidden = !data.requests.length;
+  byId("waiting").textContent = `${data.requests.length}${data.more ? "+" : ""}`;
+}
+
+function follow(milliseconds, ask, show) {
+  const fine = (answer) => {
+    trouble(null);
+    if (answer) show(answer);
+    // Only now, so that the search for requests never holds the first page up.
+    inbox ??= poll(2000, () => view("inbox"), countRequests, () => {});
+  };
+  const fail = (error) => {
+    const title = { 401: "This page needs its token", 404: "No such run" }[error.status];
+    trouble(title ? null : error);
+    if (title) draw(main, h("section.empty", h("h1", title), h("p", error.message)));
+  };
+  return poll(milliseconds, ask, fine, fail);
+}
+
+function openRun(run) {
+  const show = runPage(main, { ...actions, details: (span) => view("span", { run, span }) });
+  let seen = "";
+  return follow(500, () => view("run", { run, seen }), (data) => {
+    seen = data.version;
+    show(data);
+  });
+}
+
+function openInbox() {
+  return follow(1000, () => view("inbox"), (data) => {
+    countRequests(data);
+    inboxPage(main, data, actions);
+  });
+}
+
+function openRuns() {
+  const filter = (changes) => {
+    amend({ offset: 0, ...changes });
+    page.now();
+  };
+  return follow(1500, () => view("runs", here().query), (data) => runsPage(main, data, filter));
+}
+
+function open() {
+  const { path, query } = here();
+  page?.stop();
+  main.replaceChildren();
+  byId("to-inbox").ariaCurrent = path === "/inbox" ? "page" : null;
+  byId("to-runs").ariaCurrent = path === "/inbox" ? null : "page";
+  page = path === "/run" ? openRun(query.id ?? "") : path === "/inbox" ? openInbox() : openRuns();
+}
+
+addEventListener("hashchange", () => {
+  open();
+  main.focus({ preventScroll: true });
+});
+offerThemes(byId("theme"));
+open();

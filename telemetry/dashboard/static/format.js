@@ -1,0 +1,61 @@
+// Figures and states in words.
+
+import { h } from "./dom.js";
+
+export const STATUSES = {
+  running: "Running",
+  waiting_for_human: "Waiting",
+  failed: "Failed",
+  interrupted: "Interrupted",
+  cancelled: "Cancelled",
+  done: "Done",
+};
+
+// Each state has a shape as well as a colour.
+const MARKS = {
+  pending: "○", running: "●", waiting: "?", done: "✓", reused: "=", failed: "✕",
+  stopped: "■", skipped: "–", blocked: "–", warning: "!",
+};
+const STATES = { waiting_for_human: "waiting", interrupted: "warning", cancelled: "stopped" };
+
+export const stateOf = (status) => STATES[status] ?? status;
+
+export function mark(state) {
+  return h("span.mark", { "data-state": state, role: "img", "aria-label": state }, MARKS[state]);
+}
+
+export function pill(status) {
+  return h("span.pill", { "data-state": stateOf(status) }, STATUSES[status] ?? status);
+}
+
+const NUMBERS = new Intl.NumberFormat("en");
+
+export const number = (n) => (n == null ? "–" : NUMBERS.format(n));
+export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const words = (name) => name.replaceAll("_", " ");
+
+export function money(dollars) {
+  if (dollars == null) return "–";
+  if (dollars > 0 && dollars < 0.0001) return "<$0.0001";
+  return `$${dollars.toFixed(dollars > 0 && dollars < 1 ? 4 : 2)}`;
+}
+
+export function duration(seconds) {
+  if (seconds == null) return "–";
+  if (seconds < 0.00995) return `${+(seconds * 1000).toFixed(1)} ms`;
+  if (seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
+  const whole = Math.round(seconds);
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
+}
+
+const DATES = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const date = (at) => DATES.format(at * 1000);
+
+export function ago(at) {
+  const minutes = Math.floor((Date.now() / 1000 - at) / 60);
+  const recent = minutes < 60 ? `${minutes} min ago` : `${Math.floor(minutes / 60)} h ago`;
+  return h("time", { title: date(at) }, minutes < 1 ? "just now" : minutes < 1440 ? recent : date(at));
+}

@@ -1,0 +1,17 @@
+// Every request that waits for a person.
+
+import { draw, h } from "./dom.js";
+import { requestCard } from "./request.js";
+
+export function inboxPage(main, { requests, more }, actions) {
+  document.title = "Inbox · trio-supervisor";
+  if (!requests.length) {
+    return draw(main, h("section.empty",
+      h("h1", "Nothing is waiting for you"),
+      h("p", "Calls and plans that need approval, questions, and effects in doubt appear here.")));
+  }
+  draw(main, h("div.inbox.stack",
+    h("h1", "Inbox"),
+    requests.map((request) => requestCard(request, actions)),
+    more && h("p.nothing", "More runs are waiting. They appear as these are decided.")));
+}

@@ -1,0 +1,60 @@
+// The top of a run's page: how it ended, why, and what to do about it.
+
+import { h } from "./dom.js";
+import { counted, mark, stateOf, words } from "./format.js";
+
+const CAUSES_SHOWN = 4;
+const FAILURES = {
+  step_failed: "a step broke, and no replan mended it",
+  invalid_output: "the model's replies could not be used",
+  invalid_input: "an input is missing or unreadable",
+  model_error: "the model could not be reached, or refused",
+  budget: "it ran out of budget",
+  stuck: "it went round in circles",
+  no_majority: "the vote had no majority",
+  rejected: "a person rejected the plan",
+  journal_mismatch: "the code no longer fits the journal",
+};
+
+function verdict(run) {
+  const gaps = [...run.missing, ...run.conflicts];
+  switch (run.status) {
+    case "failed":
+      return { title: `Failed: ${FAILURES[run.error.kind] ?? words(run.error.kind)}`, text: run.error.message, resume: run.resumable };
+    case "interrupted":
+      return { title: "Interrupted: its process stopped", text: "All that had finished is stored, and will not be repeated.", resume: true };
+    case "cancelled":
+      return { title: `Cancelled by ${run.cancelled_by}` };
+    case "waiting_for_human":
+      return run.requests.length
+        ? { title: `Waiting for ${counted(run.requests.length, "decision")}` }
+        : { title: "Decided, and waiting to be carried on", resume: true };
+    case "done":
+      return gaps.length
+        ? { title: "Done, but the answer is incomplete", state: "warning", gaps, text: run.output }
+        : { title: run.replans ? `Done, after ${counted(run.replans, "replan")}` : "Done", text: run.output };
+    default:
+      return { title: words(run.status).replace(/^./, (first) => first.toUpperCase()) };
+  }
+}
+
+export function outcome(run, { spans, select }) {
+  const { title, text, gaps, resume, state = stateOf(run.status) } = verdict(run);
+  const cause = ({ id, trail }) => {
+    const span = spans.get(id);
+    return h("li", h("button.cause", { onclick: () => select(id, true) },
+      mark(span.state),
+      h("span", h("span.dim", trail.map((name) => `${name} › `)), h("b", span.label), " ", span.outcome || span.text)));
+  };
+  const hidden = run.causes.length - CAUSES_SHOWN;
+  return h("section.outcome", { "data-state": state, "aria-label": "Outcome" },
+    h("h2", { "aria-live": "polite" }, mark(state), title),
+    gaps && h("ul.gaps", gaps.map((gap) => h("li", gap))),
+    text && h("p.said", text),
+    run.causes.length > 0 && h("ul.causes",
+      hidden > 0 && h("li.dim", `${hidden} more in the timeline, then:`),
+      run.causes.slice(-CAUSES_SHOWN).map(cause)),
+    resume && h("p.next",
+      run.error?.kind === "budget" ? "To go on, raise the limit with a --max flag of " : "To go on: ",
+      h("code.command", `supervisor resume ${run.id}${run.store_flag ?? ""}`)));
+}

@@ -1,0 +1,43 @@
+// One request: what is asked, why, and on what evidence.
+
+import { decisionForm } from "./decision.js";
+import { h } from "./dom.js";
+import { ago } from "./format.js";
+import { runLink } from "./route.js";
+
+const KINDS = { approval: "Approval", plan: "Plan", question: "Question", in_doubt: "In doubt" };
+
+function heading({ kind, agent, tool }) {
+  if (kind === "in_doubt") return ["Did ", h("code", tool), " happen?"];
+  if (kind === "approval") return [`${agent} asks to call `, h("code", tool)];
+  return kind === "plan" ? `${agent} asks to run this plan` : `${agent} has a question`;
+}
+
+/** `select` is given on the run's own page. A saved page has no `decide`. */
+export function requestCard(request, { decide, select }) {
+  const { run, id, kind, why, note, evidence } = request;
+  const cite = ({ span, call, text, failed }) =>
+    h("li",
+      select
+        ? h("button.link", { onclick: () => select(span, true) }, call)
+        : h("a", { href: runLink(run, span) }, call),
+      h(failed ? "pre.bad" : "pre", text));
+  return h("article.card.request",
+    { "data-key": `${run} ${id}`, "data-state": kind === "in_doubt" ? "warning" : "waiting" },
+    h("header",
+      h("span.pill", KINDS[kind]),
+      h("h2", heading(request)),
+      h("small", !select && [h("a", { href: runLink(run) }, request.task || run), " · "], ago(request.at))),
+    h("div.grounds",
+      h("div.what",
+        h("h3", { plan: "Steps", question: "Question" }[kind] ?? "Arguments"),
+        request.question && h("p.question", request.question),
+        h("dl.pairs", request.args.map(([name, value]) => [h("dt", name), h("dd", value)])),
+        note && h("p.remark", note),
+        request.key && [h("h3", "Idempotency key, to look it up by"), h("code", request.key)],
+        why && [h("h3", "Why, in the model's words"), h("blockquote", why)]),
+      h("div.evidence",
+        h("h3", "Evidence, from the journal"),
+        evidence.length ? h("ul", evidence.map(cite)) : h("p.dim", "No tool had run before this."))),
+    decide && decisionForm(request, decide));
+}

@@ -1,0 +1,94 @@
+// One run's page, live or saved.
+
+import { detailsPanel } from "./details.js";
+import { draw, h } from "./dom.js";
+import { date, duration, money, number } from "./format.js";
+import { outcome } from "./outcome.js";
+import { plans } from "./plans.js";
+import { requestCard } from "./request.js";
+import { amend, here } from "./route.js";
+import { waterfall } from "./waterfall.js";
+
+const PLANS_AT_ONCE = 12;
+
+/** Returns the function that draws a view of the run. `host` says what this page can do. */
+export function runPage(main, host) {
+  let run, spans, details;
+  let selected = here().query.span;
+  let plansShown = PLANS_AT_ONCE;
+  const timeline = waterfall(select);
+
+  function select(id, reveal = false) {
+    [selected, details] = [id, null];
+    amend({ span: id });
+    show();
+    if (id) timeline.reveal(id, reveal);
+    fetchDetails();
+  }
+
+  async function fetchDetails() {
+    const id = selected;
+    if (!spans.has(id)) return;
+    const found = await host.details(id).catch((error) => ({ error: error.message }));
+    if (id !== selected) return;
+    details = found;
+    show();
+  }
+
+  function morePlans() {
+    plansShown += PLANS_AT_ONCE;
+    show();
+  }
+
+  function show() {
+    const context = { spans, selected, select };
+    const span = spans.get(selected);
+    draw(main,
+      heading(run, host),
+      outcome(run, context),
+      run.requests.map((request) => requestCard(request, { decide: host.decide, select })),
+      h("div.work", { "data-open": Boolean(span) },
+        h("div.stack", timeline.element, plans(run.plans, plansShown, morePlans, context)),
+        span && detailsPanel(span, details, close)));
+    timeline.show(run, selected);
+  }
+
+  function close() {
+    select(undefined);
+    timeline.focus();
+  }
+
+  main.onkeydown = (event) => {
+    if (event.key === "Escape" && selected && timeline.element.isConnected) close();
+  };
+
+  return (view) => {
+    const isFirst = !run;
+    run = view;
+    spans = new Map(run.spans.map((span) => [span.id, span]));
+    document.title = `${run.task.slice(0, 60)} · trio-supervisor`;
+    show();
+    if (isFirst && spans.has(selected)) timeline.reveal(selected, true);
+    fetchDetails();
+  };
+}
+
+function heading(run, { copyLink }) {
+  const fact = (label, value) => h("div", h("dt", label), h("dd", value));
+  const isLong = run.task.length > 120;
+  return h("header.heading",
+    h("div.title",
+      h("p.dim", `${run.agent} · `, h("code", run.id), ` · ${date(run.started)}`,
+        copyLink && [" · ", h("button.link", { onclick: copyLink }, "Copy link")]),
+      h("h1", isLong ? `${run.task.slice(0, 120)}…` : run.task),
+      (isLong || run.inputs) && h("details",
+        h("summary", isLong ? "Whole task and inputs" : "Inputs"),
+        isLong && h("pre", run.task), run.inputs && h("pre", run.inputs))),
+    h("dl.facts",
+      fact("Time", duration(run.seconds)),
+      fact("Model calls", number(run.model_calls)),
+      fact("Tool calls", number(run.tool_calls)),
+      fact("Replans", number(run.replans)),
+      fact("Tokens", number(run.tokens)),
+      fact("Cost", money(run.cost))));
+}

@@ -1,0 +1,136 @@
+// The timeline. Only the rows in sight exist, so a long run opens as fast as a short one.
+
+import { draw, h } from "./dom.js";
+import { counted, duration, mark } from "./format.js";
+
+const ROW = 28; // pixels, as in run.css
+const SPARE = 30; // rows kept above and below those in sight
+const PROBLEMS = ["failed", "warning", "stopped", "waiting"];
+const SPOKEN = ["thought", "answer"];
+
+export function waterfall(select) {
+  let run, selected;
+  let rows = [];
+  let search = "";
+  let problemsOnly = false;
+  const folded = new Set();
+
+  const count = h("small");
+  const axis = h("div.axis", { "aria-hidden": "true" });
+  const sheet = h("div.sheet", { role: "presentation" });
+  const tree = h("div.tree", { role: "tree", tabindex: 0, "aria-label": "Spans", onscroll: paint, onkeydown }, sheet);
+  const element = h("section.card.timeline", { "data-key": "timeline", "data-own": true },
+    h("header",
+      h("h2", "Timeline"), count,
+      h("label", h("input", { type: "checkbox", onchange: ({ target }) => narrow(search, target.checked) }), "Problems only"),
+      h("input", {
+        type: "search", placeholder: "Find a span", "aria-label": "Find a span",
+        oninput: ({ target }) => narrow(target.value.toLowerCase(), problemsOnly),
+      })),
+    axis, tree);
+
+  function narrow(text, only) {
+    [search, problemsOnly] = [text, only];
+    layOut();
+  }
+
+  function matches({ label, text, outcome, state }) {
+    if (problemsOnly && !PROBLEMS.includes(state)) return false;
+    return !search || `${label} ${text} ${outcome}`.toLowerCase().includes(search);
+  }
+
+  /** The spans that match, with their ancestors, less what is folded away. */
+  function layOut() {
+    const kept = [];
+    let depth = 0; // of the row below, whose ancestors are shallower
+    for (const span of run.spans.toReversed()) {
+      if (span.depth >= depth && !matches(span)) continue;
+      kept.push({ span, isParent: span.depth < depth });
+      depth = span.depth;
+    }
+    let limit = Infinity;
+    rows = kept.reverse().filter(({ span }) => {
+      if (span.depth > limit) return false;
+      limit = folded.has(span.id) ? span.depth : Infinity;
+      return true;
+    });
+    sheet.style.height = `${Math.max(rows.length, 1) * ROW}px`;
+    paint();
+  }
+
+  function paint() {
+    const first = Math.max(Math.min(Math.floor(tree.scrollTop / ROW), rows.length) - SPARE, 0);
+    const shown = rows.slice(first, first + Math.ceil(innerHeight / ROW) + 2 * SPARE);
+    draw(sheet, rows.length ? shown.map((each, n) => row(each, first + n)) : h("p.dim", "No spans to show."));
+    const active = shown.findIndex(({ span }) => span.id === selected);
+    if (active < 0) tree.removeAttribute("aria-activedescendant");
+    else tree.setAttribute("aria-activedescendant", `span-${first + active}`);
+  }
+
+  const percent = (seconds) => `${((100 * seconds) / (run.seconds || 1)).toFixed(3)}%`;
+  const pauses = () => run.pauses.map(({ at, seconds }) =>
+    h("i.pause", { style: `left:${percent(at)}`, title: `Paused for ${duration(seconds)}` }));
+
+  function row({ span, isParent }, index) {
+    const { id, kind, state, start, end } = span;
+    const took = start == null ? 0 : end - start;
+    const onFold = (event) => {
+      event.stopPropagation();
+      fold(id, !folded.has(id));
+    };
+    return h("div.row",
+      {
+        id: `span-${index}`, role: "treeitem", "data-key": id, "data-kind": kind, "data-state": state,
+        "aria-level": span.depth + 1, "aria-selected": String(id === selected),
+        "aria-expanded": isParent && String(!folded.has(id)),
+        style: `top:${index * ROW}px;--depth:${span.depth}`, onclick: () => select(id),
+      },
+      h("span.name",
+        h("span.fold", { "aria-hidden": "true", onclick: isParent && onFold }),
+        SPOKEN.includes(kind) ? h("span.mark.model", { "aria-hidden": "true" }, "◆") : mark(state),
+        h("b", span.label),
+        h("span.gist", state === "failed" || !span.text ? span.outcome || span.text
+          : [span.text, kind === "call" && span.outcome && ` → ${span.outcome}`])),
+      h("span.took", took > 0 && duration(took)),
+      h("span.track", pauses(),
+        start != null && h("i.bar", { style: `left:${percent(start)};width:${percent(took)}` })));
+  }
+
+  function fold(id, away) {
+    if (away) folded.add(id);
+    else folded.delete(id);
+    layOut();
+  }
+
+  function onkeydown(event) {
+    const at = rows.findIndex(({ span }) => span.id === selected);
+    const to = { ArrowDown: at + 1, ArrowUp: at - 1, PageDown: at + 15, PageUp: at - 15, Home: 0, End: rows.length }[event.key];
+    if (to !== undefined && rows.length) select(rows[Math.min(Math.max(to, 0), rows.length - 1)].span.id);
+    else if (["ArrowLeft", "ArrowRight"].includes(event.key) && at >= 0) fold(selected, event.key === "ArrowLeft");
+    else return;
+    event.preventDefault();
+  }
+
+  function show(view, id) {
+    [run, selected] = [view, id];
+    const paused = run.pauses.reduce((sum, { seconds }) => sum + seconds, 0);
+    draw(count, counted(run.spans.length, "span"), paused > 0 && ` · ${duration(paused)} paused, not drawn`);
+    draw(axis, h("span.track", [0, 0.5, 1].map((part) => h("span", part ? duration(part * run.seconds) : "0"))));
+    layOut();
+  }
+
+  /** Scroll the timeline to a span, and with `onPage`, the page to the timeline. */
+  function reveal(id, onPage) {
+    const place = () => rows.findIndex(({ span }) => span.id === id) * ROW;
+    if (place() < 0) {
+      folded.clear();
+      layOut();
+    }
+    const top = place();
+    if (top >= 0) tree.scrollTop = Math.min(Math.max(tree.scrollTop, top + ROW - tree.clientHeight), top);
+    paint();
+    if (onPage) sheet.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" });
+  }
+
+  return { element, show, reveal, focus: () => tree.focus({ preventScroll: true }) };
+}

@@ -1,0 +1,100 @@
+"""Who may reach the dashboard, and what it does with bad input."""
+
+import shutil
+import signal
+import time
+
+import httpx
+import pytest
+
+DECISION = {"run": "none", "request": "none", "action": "approve", "text": ""}
+
+
+def eventually(look):
+    for _ in range(600):
+        if found := look():
+            return found
+        time.sleep(0.05)
+    raise AssertionError("It never happened.")
+
+
+def approval(desk):
+    [request] = eventually(lambda: desk.http.get("/api/inbox").json().get("requests"))
+    return DECISION | {"run": request["run"], "request": request["id"]}
+
+
+def test_the_printed_address_works_as_it_is_under_a_strict_policy(shared_desk):
+    assert shared_desk.address.startswith("http://127.0.0.1:")
+    page = httpx.get(shared_desk.address, trust_env=False)
+    assert page.status_code == 200
+    policy = page.headers["content-security-policy"]
+    assert "default-src 'none'" in policy and "unsafe" not in policy
+    assert httpx.get(shared_desk.origin, trust_env=False).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Authorization": ""}, 401),
+        ({"Authorization": "Bearer wrong"}, 401),
+        ({"Authorization": "Bearer é".encode()}, 401),
+        ({"Host": "elsewhere.test"}, 403),
+        ({"Host": "127.0.0.1.elsewhere.test"}, 403),
+        ({"Origin": "http://elsewhere.test"}, 403),
+        ({"Origin": "http://127.0.0.1"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_nothing_is_read_or_decided_without_the_token_host_and_origin(shared_desk, headers, status):
+    assert shared_desk.http.get("/api/runs", headers=headers).status_code == status
+    assert (
+        shared_desk.http.post("/api/decide", json=DECISION, headers=headers).status_code == status
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/api/runs?status=odd", 400),
+        ("/api/runs?offset=-1", 400),
+        ("/api/runs?age=old", 400),
+        ("/api/run?run=none", 404),
+        ("/api/other", 404),
+        ("/static/other.js", 404),
+    ],
+)
+def test_a_bad_question_gets_a_message(shared_desk, path, status):
+    reply = shared_desk.http.get(path)
+    assert reply.status_code == status and reply.json()["error"]
+
+
+@pytest.mark.parametrize("body", [[], {}, DECISION | {"text": 1}, DECISION | {"action": "pay"}])
+def test_a_malformed_decision_is_refused(shared_desk, body):
+    assert shared_desk.http.post("/api/decide", json=body).status_code == 400
+
+
+def test_a_port_in_use_is_named_with_the_remedy(shared_desk):
+    done = shared_desk.cli("dashboard", "--port", shared_desk.origin.rpartition(":")[2])
+    assert done.returncode == 2 and "--port 0" in done.stderr
+
+
+def test_a_decision_stands_once_and_its_run_outlives_the_dashboard(desk):
+    desk.refund()
+    decision = approval(desk)
+    assert desk.http.post("/api/decide", json=decision).status_code == 200
+    again = desk.http.post("/api/decide", json=decision)
+    assert again.status_code == 400 and "already decided" in again.json()["error"]
+    desk.server.send_signal(signal.SIGINT)
+    assert desk.server.wait() == 130
+    assert eventually(desk.refunds) == [89]
+
+
+def test_a_store_that_is_deleted_and_made_again_is_followed(desk):
+    def listed():
+        return [run["id"] for run in desk.http.get("/api/runs").json().get("runs", ())]
+
+    desk.run("failing")
+    eventually(lambda: listed() == ["failing"])
+    shutil.rmtree(desk.store.parent)
+    desk.run("marked")
+    eventually(lambda: listed() == ["marked"])

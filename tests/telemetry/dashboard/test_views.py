@@ -1,0 +1,87 @@
+"""The JSON behind the page, and decisions on runs that no child process can carry on."""
+
+import pytest
+
+from subagents import ReAct, tool
+from supervisor import Supervisor, _views, open_runtime
+from supervisor._page._clock import Clock
+from supervisor._views import Views
+from supervisor.cli._deciding import Decider
+from supervisor.cli._terminal import Terminal
+from supervisor.journal._journal import Event
+from tests.support import call
+from tests.telemetry.dashboard import agents
+
+
+def test_time_stands_still_while_a_run_waits_or_lies_dead():
+    times = [
+        ("started", 0),
+        ("stopped", 2),
+        ("decision", 900),
+        ("resumed", 1000),
+        ("tool", 1001),
+        ("resumed", 5000),
+    ]
+    clock = Clock([Event("r", "", kind, {}, at, 0) for kind, at in times], now=5004)
+    assert clock.total == 7
+    assert [clock.offset(at) for at in (1, 900, 1001, 5001)] == [1, 2, 3, 4]
+    assert clock.pauses() == [{"at": 2, "seconds": 998}, {"at": 3, "seconds": 3999}]
+
+
+async def test_pages_reach_past_the_runs_that_are_totalled(monkeypatch):
+    monkeypatch.setattr(_views, "PAGE", 2)
+    monkeypatch.setattr(_views, "TOTALLED", 3)
+    async with open_runtime() as runtime:
+        ids = [(await runtime.run(agents.marked, "Go.")).run_id for _ in range(5)]
+        pages = [await Views(runtime._journal).runs({"offset": str(n)}) for n in (0, 2, 4)]
+    assert [run["id"] for page in pages for run in page["runs"]] == ids[::-1]
+    assert [page["more"] for page in pages] == [True, True, False]
+    totals = pages[0]["totals"]
+    assert totals["partial"] and totals["tools"][0][:3] == ["echo", 3, 0]
+
+
+async def test_a_gap_in_an_answer_is_traced_to_the_step_that_broke():
+    model = agents.by_turn(call("failing", task="Look."), "All is well.")
+    async with open_runtime() as runtime:
+        await runtime.run(Supervisor("top", subagents=[agents.failing], model=model), "Go.")
+        views = Views(runtime._journal)
+        view = await views.run(run_id := (await runtime.runs())[0].run_id)
+        assert await views.run(run_id, view["version"]) is None
+    assert view["causes"] == [
+        {"id": "top/1/failing/plan1/E1", "trail": ["top", "failing", "plan 1"]}
+    ]
+
+
+async def test_a_doubt_stays_in_the_inbox_after_its_run_is_cancelled_until_it_is_resolved(nursery):
+    @tool(effect=True)
+    async def send() -> str:
+        """Fails in a way that leaves its outcome unknown."""
+        raise ConnectionError
+
+    async with open_runtime() as runtime:
+        for agent in (ReAct("a", tools=[send], model=agents.by_turn(call("send"))), agents.paying):
+            await runtime.cancel((await runtime.run(agent, "Go.")).run_id)
+        views = Views(runtime._journal)
+        [doubt] = (await views.inbox())["requests"]
+        assert doubt["kind"] == "in_doubt"
+        decider = Decider(runtime, "runs.db", Terminal(), nursery)
+        assert "already ended" in await decider.decide(doubt["run"], doubt["id"], "not_done", "")
+        assert (await views.inbox())["requests"] == []
+
+
+@pytest.mark.parametrize(
+    ("store", "has_file", "sequel"),
+    [("postgresql://", True, "worker"), ("runs.db", False, "its own program")],
+)
+async def test_a_decision_is_only_recorded_where_no_file_may_be_run(
+    tmp_path, nursery, store, has_file, sequel
+):
+    async with open_runtime(store=tmp_path / "runs.db") as runtime:
+        if has_file:
+            runtime._origin["source"] = {"target": f"{agents.__file__}:paying", "cwd": "."}
+        result = await runtime.run(agents.paying, "Go.")
+    async with open_runtime(store=tmp_path / "runs.db") as runtime:
+        decider = Decider(runtime, store, Terminal(), nursery)
+        assert sequel in await decider.decide(result.run_id, result.pending[0].id, "approve", "")
+        after = await runtime.get(result.run_id)
+    assert (after.status, after.pending) == ("waiting_for_human", [])
