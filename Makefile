@@ -6,6 +6,7 @@ BIN := .venv/bin
 demo: .venv/demo
 	$(BIN)/supervisor run examples/contract_review.py "Review this contract." \
 		--input document=examples/sample_contract.txt
+	@echo "To see this run in a browser: $(BIN)/supervisor dashboard"
 
 test: .venv/dev programs
 	$(BIN)/pytest -n 2 -q -rs

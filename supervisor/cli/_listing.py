@@ -8,6 +8,7 @@ from subagents._json import plain
 from supervisor._states import STATUSES
 from supervisor._story import Story
 from supervisor.cli import _options as options
+from supervisor.cli._dashboard import write_page
 from supervisor.cli._live import styled, totals, tree
 from supervisor.cli._report import report
 from supervisor.cli._terminal import Terminal, counted, duration, money
@@ -29,6 +30,9 @@ def add_commands(commands: options.Commands) -> None:
     parser = commands.add("show", _show, "show what a run did, and its result")
     parser.add_argument("run", metavar="RUN")
     parser.add_argument("--events", action="store_true", help="print its events as JSON Lines")
+    parser.add_argument(
+        "--html", nargs="?", const="-", metavar="FILE", help="as one self-contained web page"
+    )
 
     parser = commands.add("prune", _prune, "delete runs that have ended")
     parser.add_argument(
@@ -81,6 +85,11 @@ async def _runs(args: argparse.Namespace, terminal: Terminal) -> int:
 async def _show(args: argparse.Namespace, terminal: Terminal) -> int:
     async with options.runtime_of(args) as runtime:
         ledger = await runtime._load(args.run)
+        if args.html is not None:
+            if args.json or args.events:
+                raise ValueError("Give only one of --html, --json and --events.")
+            await write_page(runtime, args.run, args.html, terminal)
+            return 0
         result = await runtime.get(args.run)
     if args.events:
         for event in ledger.index.values():

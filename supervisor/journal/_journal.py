@@ -141,5 +141,9 @@ class Journal(abc.ABC):
     async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
         """Delete those that have not changed since they were listed, and name them."""
 
+    async def fleet(self) -> JsonObject | None:
+        """Its `workers` and `queues`, if this is a store that has them."""
+        return None
+
     async def aclose(self) -> None:  # noqa: B027 - not every store holds something open
         pass
