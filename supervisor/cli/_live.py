@@ -69,15 +69,38 @@ async def follow(runtime: Runtime, run_id: str, terminal: Terminal, seen: int) -
     """Show progress until the run stops. Events up to `seen` are not news."""
     story, began = Story(), time.monotonic()
     if not terminal.stderr.isatty():
-        async for event in runtime.events(run_id, text=False):
-            for node in story.feed(event):
-                if event.seq > seen and (node.text or node.kind != "thought"):
-                    owner = story.phases.owner(node.path).rpartition("/")[2]
-                    line = "".join(text for text, _ in _parts(story, node, 240))
-                    terminal.note(f"[{owner}] {line}" if owner else line)
+        await _print(runtime, run_id, terminal, story, seen)
         terminal.note(totals(story, time.monotonic() - began))
     else:
         await _draw(runtime, run_id, terminal, story, began)
+
+
+async def _print(
+    runtime: Runtime, run_id: str, terminal: Terminal, story: Story, seen: int
+) -> None:
+    is_prose: dict[str, bool] = {}  # of each reply on its way: JSON is shown once it is read
+    open_line = None  # the path of the reply that is being written out
+    async for event in runtime.events(run_id):
+        if event.kind == "text":
+            text = event.data["text"]
+            if event.path not in is_prose and text.strip():
+                is_prose[event.path] = not text.lstrip().startswith(("{", "[", "`"))
+            if not is_prose.get(event.path):
+                continue
+            if open_line != event.path or event.data.get("restart"):
+                terminal.note("\n" * bool(open_line) + f"[{event.data['agent']}] ▸ ", end="")
+            terminal.note(text.replace("\n", " "), end="")
+            open_line = event.path
+            continue
+        if open_line:
+            terminal.note("")
+        open_line, was_shown = None, is_prose.pop(event.path, False)
+        for node in story.feed(event):
+            is_news = node.kind not in ("thought", "answer") or (node.text and not was_shown)
+            if event.seq > seen and is_news:
+                owner = story.phases.owner(node.path).rpartition("/")[2]
+                line = "".join(text for text, _ in _parts(story, node, 240))
+                terminal.note(f"[{owner}] {line}" if owner else line)
 
 
 async def _draw(

@@ -11,8 +11,9 @@ import trio
 
 from supervisor._errors import JournalError, SupervisorError
 from supervisor._open import sole
-from supervisor.cli import _listing, _running
+from supervisor.cli import _chat, _dashboard, _listing, _running
 from supervisor.cli._options import Commands
+from supervisor.cli._telemetry import start_logs
 from supervisor.cli._terminal import Terminal
 
 INTERRUPTED = 130
@@ -25,7 +26,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 done, 1 failed or cancelled, 2 bad usage, 3 waiting for a person.",
     )
     commands = Commands(parser)
-    for module in (_running, _listing):
+    for module in (_running, _listing, _dashboard, _chat):
         module.add_commands(commands)
     return parser
 
@@ -51,6 +52,7 @@ async def _until_signalled(args: argparse.Namespace, terminal: Terminal) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     terminal = Terminal()
+    start_logs(args)
     try:
         # What a user's file or tool prints must not end up inside the result.
         with contextlib.redirect_stdout(sys.stderr):
