@@ -1,0 +1,1 @@
+"""One agent over many rows, and several agents over the same cases."""
