@@ -47,6 +47,8 @@ def spans_of(
             "end": end,
             "tokens": node.tokens,
         }
+        if node.kind == "plan":
+            spans[node]["planned"] = end
     for node in reversed(spans):  # children first, so that what they pass up goes all the way
         if node.parent is not None and node.parent in spans:
             _pass_up(spans[node], spans[node.parent])
@@ -67,7 +69,7 @@ def _state(story: Story, node: Node, status: str) -> str:
         return "stopped"
     if state == "waiting" and status == "cancelled" and node.outcome != "in doubt":
         return "stopped"
-    return state
+    return "warning" if node.kind == "decision" and node.label == "rejected" else state
 
 
 def _extent(node: Node, state: str, clock: Clock) -> tuple[float | None, float | None]:

@@ -9,6 +9,7 @@ import functools
 import subprocess
 import sys
 import tempfile
+import weakref
 from collections.abc import Awaitable, Callable
 from typing import IO
 
@@ -65,12 +66,13 @@ class Decider:
         self._terminal = terminal
         self._nursery = nursery
         self._by = f"{whoever(None)} (dashboard)"
-        self._turn = trio.Lock()
+        self._turns = weakref.WeakValueDictionary[str, trio.Lock]()
 
     async def decide(self, run_id: str, request: str, action: str, text: str) -> str:
         """Returns, once the decision is stored, what happens next."""
         decision = _read(self._runtime, run_id, request, action, text)
-        async with self._turn:  # so that one tab never takes another's decision for its own
+        # One at a time in a run, so that a tab never takes another's decision for its own.
+        async with self._turns.setdefault(run_id, trio.Lock()):
             ledger = await self._runtime._load(run_id)
             is_shared = "://" in self._store  # whoever can write to it must not run code here
             if ledger.setting("source") and not (is_shared or ledger.is_over):

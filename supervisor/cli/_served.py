@@ -23,7 +23,7 @@ def _refusing() -> Iterator[None]:
     try:
         yield
     except (SupervisorError, ValueError) as error:
-        statuses = {NotFound: 404, JournalError: 503}
+        statuses: dict[type, int] = {NotFound: 404, JournalError: 503}
         raise Refused(str(error), statuses.get(type(error), 400)) from None
 
 

@@ -40,8 +40,11 @@ export function decisionForm(request, decide) {
   }
 
   function show() {
-    const button = (primary, label, onclick) =>
-      h(primary ? "button.primary" : "button", { "data-key": label, "aria-disabled": busy && "true", onclick }, label);
+    // The second half of a double click may land on another request that has just moved up.
+    const button = (primary, label, act) =>
+      h(primary ? "button.primary" : "button",
+        { "data-key": label, "aria-disabled": busy && "true", onclick: (event) => event.detail < 2 && act() },
+        label);
     const start = chosen?.action === "edit" ? request.editable : "";
     const rows = Math.min(start.split("\n").length + 1, 16);
     draw(form,

@@ -48,8 +48,10 @@ export function runPage(main, host) {
       outcome(run, context),
       run.requests.map((request) => requestCard(request, { decide: host.decide, select })),
       h("div.work", { "data-open": Boolean(span) },
-        h("div.stack", timeline.element, plans(run.plans, plansShown, morePlans, context)),
+        h("div.stack", h("div.slot", { "data-own": true }), plans(run.plans, plansShown, morePlans, context)),
         span && detailsPanel(span, details, close)));
+    // Put in once: an element that is moved loses its focus and its scrolling.
+    if (!timeline.element.isConnected) main.querySelector(".slot").append(timeline.element);
     timeline.show(run, selected);
   }
 

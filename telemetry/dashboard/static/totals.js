@@ -24,7 +24,7 @@ export function figures(title, heads, rows) {
 export function totals({ agents, tools }) {
   return [
     figures("By agent", ["Agent", "Calls", "Tokens", "Cost"],
-      agents.toSorted((a, b) => b[2] - a[2]).map(([name, calls, tokens, cost]) =>
+      agents.toSorted((a, b) => b[2] - a[2] || b[1] - a[1]).map(([name, calls, tokens, cost]) =>
         [name, number(calls), number(tokens), money(cost || null)])),
     figures("By tool", ["Tool", "Calls", "Failed", "Mean"],
       tools.toSorted((a, b) => b[2] - a[2] || b[1] - a[1]).map(([name, calls, failed, seconds]) =>

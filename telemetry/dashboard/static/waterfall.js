@@ -19,7 +19,7 @@ export function waterfall(select) {
   const axis = h("div.axis", { "aria-hidden": "true" });
   const sheet = h("div.sheet", { role: "presentation" });
   const tree = h("div.tree", { role: "tree", tabindex: 0, "aria-label": "Spans", onscroll: paint, onkeydown }, sheet);
-  const element = h("section.card.timeline", { "data-key": "timeline", "data-own": true },
+  const element = h("section.card.timeline",
     h("header",
       h("h2", "Timeline"), count,
       h("label", h("input", { type: "checkbox", onchange: ({ target }) => narrow(search, target.checked) }), "Problems only"),
@@ -55,6 +55,7 @@ export function waterfall(select) {
       return true;
     });
     sheet.style.height = `${Math.max(rows.length, 1) * ROW}px`;
+    element.classList.toggle("scrolls", tree.scrollHeight > tree.clientHeight);
     paint();
   }
 
@@ -87,13 +88,15 @@ export function waterfall(select) {
       },
       h("span.name",
         h("span.fold", { "aria-hidden": "true", onclick: isParent && onFold }),
-        SPOKEN.includes(kind) ? h("span.mark.model", { "aria-hidden": "true" }, "◆") : mark(state),
+        SPOKEN.includes(kind) ? h("span.mark", { "aria-hidden": "true" }, "◆") : mark(state),
         h("b", span.label),
         h("span.gist", state === "failed" || !span.text ? span.outcome || span.text
           : [span.text, kind === "call" && span.outcome && ` → ${span.outcome}`])),
       h("span.took", took > 0 && duration(took)),
       h("span.track", pauses(),
-        start != null && h("i.bar", { style: `left:${percent(start)};width:${percent(took)}` })));
+        start != null && h("i.bar", { style: `left:${percent(start)};width:${percent(took)}` }),
+        span.planned > start &&
+          h("i.bar.planning", { title: "Planning", style: `left:${percent(start)};width:${percent(span.planned - start)}` })));
   }
 
   function fold(id, away) {
