@@ -5,6 +5,7 @@ python -m benchmarks.dashboard
 
 import argparse
 import contextlib
+import os
 import shutil
 import sqlite3
 import statistics
@@ -111,6 +112,7 @@ def main():
             for name, case in cases.items():
                 times = [measure(browser, store, *case) for _ in range(args.repeats)]
                 print(f"{name}: median {statistics.median(times):.0f} ms, worst {max(times):.0f}")
+    print(f"Load average: {os.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":

@@ -19,5 +19,5 @@ def exact(value: Json, indent: int | None = None) -> str:
     return _UNSEEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def clipped(text: str, limit: int = 200) -> str:
+def clipped(text: str, limit: int = 160) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"

@@ -1,6 +1,7 @@
 """The dashboard command, and a run as one page of HTML."""
 
 import argparse
+import gc
 import os
 from pathlib import Path
 
@@ -47,6 +48,7 @@ async def _dashboard(args: argparse.Namespace, terminal: Terminal) -> int:
             f"Port {args.port} cannot be used: {os.strerror(error.errno or 0)}. Choose another "
             "with --port, or a free one with --port 0."
         ) from None
+    gc.set_threshold(100_000)  # reading a long run makes many objects, and next to no garbage
     async with trio.open_nursery() as nursery:
         store = ServedStore(args, terminal, nursery)
         await nursery.start(store.keep_open)

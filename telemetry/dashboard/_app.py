@@ -10,11 +10,10 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from telemetry.dashboard import _files
 from telemetry.dashboard._contract import Decide, Refused, View
-from telemetry.dashboard._files import static_files
 from telemetry.dashboard._guard import guarded
 
-_TYPES = {"js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
 _FIELDS = ("run", "request", "action", "text")
 _LARGEST_BODY = 1_000_000
 
@@ -43,7 +42,12 @@ async def _fields(request: Request) -> list[str]:
 
 
 def make_app(view: View, decide: Decide, token: str) -> ASGIApp:
-    files = static_files()
+    index = _files.read("index.html")
+    files = {
+        "app.js": (_files.script("app"), "text/javascript"),
+        "app.css": (_files.style(), "text/css"),
+        "icon.svg": (_files.read("icon.svg"), "image/svg+xml"),
+    }
 
     def is_token(given: str) -> bool:
         return hmac.compare_digest(given.encode(errors="replace"), token.encode())
@@ -56,14 +60,13 @@ def make_app(view: View, decide: Decide, token: str) -> ASGIApp:
     async def page(request: Request) -> Response:
         # The page holds no data. Without a token it says so, or uses one that this browser kept.
         status = 200 if is_token(request.query_params.get("token", "")) else 401
-        return HTMLResponse(files["index.html"], status)
+        return HTMLResponse(index, status)
 
     async def static(request: Request) -> Response:
-        name = request.path_params["name"]
-        kind = _TYPES.get(name.rpartition(".")[2])
-        if kind is None or name not in files:
+        if (name := request.path_params["name"]) not in files:
             raise Refused("There is no such file.", 404)
-        return Response(files[name], media_type=kind)
+        text, kind = files[name]
+        return Response(text, media_type=kind)
 
     async def look(request: Request) -> Response:
         admit(request)

@@ -6,23 +6,7 @@ import json
 import re
 from typing import Any
 
-from telemetry.dashboard._files import STYLES, static_files
-
-# The only forms of import and export that the modules use.
-_IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.M)
-_EXPORT = re.compile(r"^export ((?:async )?(?:function|const|class) (\w+))", re.M)
-
-
-def _link(name: str, files: dict[str, str], linked: dict[str, str]) -> dict[str, str]:
-    """Each module in a scope of its own, after those that it imports."""
-    if name not in linked:
-        source = files[f"{name}.js"]
-        for _, needed in _IMPORT.findall(source):
-            _link(needed, files, linked)
-        exports = ", ".join(export for _, export in _EXPORT.findall(source))
-        body = _EXPORT.sub(r"\1", _IMPORT.sub(r"const \1 = $\2;", source))
-        linked[name] = f"const ${name} = (() => {{\n{body}return {{ {exports} }};\n}})();\n"
-    return linked
+from telemetry.dashboard import _files
 
 
 def _allowed(text: str) -> str:
@@ -31,10 +15,8 @@ def _allowed(text: str) -> str:
 
 def page_of(data: dict[str, Any]) -> str:
     """All in ASCII, so that no terminal's or mailer's encoding can break its hashes."""
-    files = static_files()
-    script = "".join(_link("snapshot", files, {}).values())
+    script, style = _files.script("snapshot"), _files.style()
     script = re.sub(r"[^\0-\x7f]", lambda found: f"\\u{{{ord(found[0]):x}}}", script)
-    style = "".join(files[name] for name in STYLES)
     style = re.sub(r"[^\0-\x7f]", lambda found: f"\\{ord(found[0]):06x}", style)
     policy = (
         f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; "

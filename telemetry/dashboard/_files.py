@@ -1,10 +1,37 @@
-"""The page's own files."""
+"""The page's own files, joined as they are read.
 
+A saved page must be one file, and a live one opens sooner with two requests than with twenty.
+"""
+
+import re
 from importlib import resources
 
-STYLES = ("theme.css", "layout.css", "run.css")
+_STYLES = ("theme.css", "layout.css", "run.css")
+# The only forms of import and export that the modules use.
+_IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.M)
+_EXPORT = re.compile(r"^export ((?:async )?(?:function|const|class) (\w+))", re.M)
 
 
-def static_files() -> dict[str, str]:
-    folder = resources.files(__package__) / "static"
-    return {file.name: file.read_text("utf-8") for file in folder.iterdir() if file.is_file()}
+def read(name: str) -> str:
+    return (resources.files(__package__) / "static" / name).read_text("utf-8")
+
+
+def style() -> str:
+    return "".join(map(read, _STYLES))
+
+
+def script(entry: str) -> str:
+    """A module and all that it needs, each in a scope of its own, after those that it imports."""
+    linked: dict[str, str] = {}
+
+    def link(name: str) -> None:
+        source = read(f"{name}.js")
+        for _, needed in _IMPORT.findall(source):
+            if needed not in linked:
+                link(needed)
+        exports = ", ".join(export for _, export in _EXPORT.findall(source))
+        body = _EXPORT.sub(r"\1", _IMPORT.sub(r"const \1 = $\2;", source))
+        linked[name] = f"const ${name} = (() => {{\n{body}return {{ {exports} }};\n}})();\n"
+
+    link(entry)
+    return "".join(linked.values())

@@ -42,12 +42,15 @@ function countRequests(data) {
   byId("waiting").textContent = `${data.requests.length}${data.more ? "+" : ""}`;
 }
 
+function watchInbox() {
+  inbox ??= poll(2000, () => view("inbox"), countRequests, () => {});
+}
+
 function follow(milliseconds, ask, show) {
   const fine = (answer) => {
     trouble(null);
     if (answer) show(answer);
-    // Only now, so that the search for requests never holds the first page up.
-    inbox ??= poll(2000, () => view("inbox"), countRequests, () => {});
+    if (!inbox) setTimeout(watchInbox, 400); // so that its search never holds the first page up
   };
   const fail = (error) => {
     const title = { 401: "This page needs its token", 404: "No such run" }[error.status];

@@ -28,9 +28,7 @@ export function pill(status) {
   return h("span.pill", { "data-state": stateOf(status) }, STATUSES[status] ?? status);
 }
 
-const NUMBERS = new Intl.NumberFormat("en");
-
-export const number = (n) => (n == null ? "–" : NUMBERS.format(n));
+export const number = (n) => (n == null ? "–" : String(n).replace(/\B(?=(\d{3})+$)/g, ","));
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const words = (name) => name.replaceAll("_", " ");
 
@@ -50,9 +48,11 @@ export function duration(seconds) {
   return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
 }
 
-const DATES = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-
-export const date = (at) => DATES.format(at * 1000);
+/** Local time, as `supervisor runs` writes it. */
+export function date(at) {
+  const shift = new Date(at * 1000).getTimezoneOffset() * 60;
+  return new Date((at - shift) * 1000).toISOString().slice(0, 16).replace("T", " ");
+}
 
 export function ago(at) {
   const minutes = Math.floor((Date.now() / 1000 - at) / 60);

@@ -22,7 +22,7 @@ function verdict(run) {
     case "failed":
       return { title: `Failed: ${FAILURES[run.error.kind] ?? words(run.error.kind)}`, text: run.error.message, resume: run.resumable };
     case "interrupted":
-      return { title: "Interrupted: its process stopped", text: "All that had finished is stored, and will not be repeated.", resume: true };
+      return { title: "Interrupted: its process stopped", text: `All that had finished is stored, and will not be repeated.${run.causes.length ? " It stopped in:" : ""}`, resume: true };
     case "cancelled":
       return { title: `Cancelled by ${run.cancelled_by}` };
     case "waiting_for_human":
@@ -44,7 +44,7 @@ export function outcome(run, { spans, select }) {
     const span = spans.get(id);
     return h("li", h("button.cause", { onclick: () => select(id, true) },
       mark(span.state),
-      h("span", h("span.dim", trail.map((name) => `${name} › `)), h("b", span.label), " ", span.outcome || span.text)));
+      h("span", h("span.dim", trail.map((name) => `${name} › `)), h("b", span.label), ": ", span.outcome || span.text)));
   };
   const hidden = run.causes.length - CAUSES_SHOWN;
   return h("section.outcome", { "data-state": state, "aria-label": "Outcome" },

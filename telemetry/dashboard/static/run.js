@@ -9,7 +9,7 @@ import { requestCard } from "./request.js";
 import { amend, here } from "./route.js";
 import { waterfall } from "./waterfall.js";
 
-const PLANS_AT_ONCE = 12;
+const PLANS_AT_ONCE = 6;
 
 /** Returns the function that draws a view of the run. `host` says what this page can do. */
 export function runPage(main, host) {

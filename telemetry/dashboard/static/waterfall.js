@@ -4,7 +4,7 @@ import { draw, h } from "./dom.js";
 import { counted, duration, mark } from "./format.js";
 
 const ROW = 28; // pixels, as in run.css
-const SPARE = 30; // rows kept above and below those in sight
+const SPARE = 12; // rows kept above and below those in sight
 const PROBLEMS = ["failed", "warning", "stopped", "waiting"];
 const SPOKEN = ["thought", "answer"];
 

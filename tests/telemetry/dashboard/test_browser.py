@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from benchmarks.dashboard import long_agent
+from supervisor import run_sync
 from tests.telemetry.dashboard.agents import MARKUP
 
 
@@ -137,7 +139,7 @@ def test_a_failure_leads_with_its_cause_and_a_link_returns_to_it(desk, page):
     desk.run("failing")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.goto(desk.link("failing"))
-    outcome(page).get_by_role("button", name="E1 broken The warehouse is offline.").click()
+    outcome(page).get_by_role("button", name="E1 broken: The warehouse is offline.").click()
     press(page, "Copy link")
     expect(page.get_by_role("status")).to_contain_text("copied")
     link = page.evaluate("navigator.clipboard.readText()")
@@ -170,6 +172,17 @@ def test_runs_are_found_and_read_by_keyboard_at_a_phones_width(desk, page):
     expect(page.get_by_role("treeitem")).to_have_count(1)
     page.keyboard.press("Escape")
     expect(page.locator(".details")).to_have_count(0)
+
+
+def test_a_long_run_draws_only_the_rows_in_sight_and_any_can_be_reached(desk, page):
+    run_sync(long_agent(500), "Read.", store=desk.store, run_id="long")
+    page.goto(desk.address)
+    page.get_by_role("link", name="Read.").click()
+    page.get_by_role("tree").press("End")
+    expect(page.get_by_role("treeitem", selected=True)).to_be_in_viewport()
+    assert page.get_by_role("treeitem").count() < 100
+    page.get_by_label("Find a span").fill("page=46")
+    expect(page.locator(".row[data-kind=call]")).to_have_count(10)
 
 
 def test_workers_and_queues_are_drawn_when_the_store_has_them(desk, page):
