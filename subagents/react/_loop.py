@@ -10,6 +10,7 @@ from subagents._transcript import Transcript, brief, result_limit
 from subagents.models._model import Reply
 from subagents.react._offer import Offer
 from subagents.react._parse import TEXT_FORM, read_calls
+from subagents.react._reviews import Review
 from subagents.react._stuck import StuckDetector
 
 if TYPE_CHECKING:
@@ -31,7 +32,14 @@ def places(turn: str, actions: Sequence[JsonObject]) -> Iterator[str]:
 class Loop:
     """One task. `prefix` keeps its paths apart when it is part of another agent's work."""
 
-    def __init__(self, agent: "ReAct[Any]", context: Context, task: str, prefix: str = "") -> None:
+    def __init__(
+        self,
+        agent: "ReAct[Any]",
+        context: Context,
+        task: str,
+        prefix: str = "",
+        reviews: Sequence[Review] = (),
+    ) -> None:
         self.observations: list[Observation] = []
         self._agent = agent
         self._context = context
@@ -41,7 +49,7 @@ class Loop:
         self._offer = Offer(agent, context, self._protocol, self.observations)
         opening = brief(task, context.inputs, result_limit(context))
         self._transcript = Transcript(context, lead, opening)
-        self._reviews = agent._reviews()
+        self._reviews = [*agent._reviews(), *reviews]
         self._stuck = StuckDetector() if agent.detect_stuck else None
         self._call_ids: set[str] = set()
         self._failed: dict[str, list[str]] = {}

@@ -13,6 +13,7 @@ from subagents.models._model import Message
 from subagents.react._agent import ReAct
 from subagents.react._protocols import tool_list
 from subagents.rewoo import _prompts
+from subagents.rewoo._fallback import as_run
 from subagents.rewoo._loop import Loop
 from subagents.rewoo._parse import read_steps
 from subagents.rewoo._saved import PlanSource, SavedPlan, load_plan
@@ -93,4 +94,9 @@ class ReWOO(Agent[Out]):
             tools=self.tools,
             instructions=self.instructions,
             checks=self.checks,
+            examples=[
+                as_run(example, [*plan, *replan])
+                for example, (plan, replan) in zip(self.examples, self._worked, strict=True)
+                if example.answer is not None
+            ],
         )

@@ -10,9 +10,10 @@ from subagents._transcript import Transcript, brief, result_limit
 from subagents.react._loop import Loop as ReActLoop
 from subagents.rewoo import _prompts
 from subagents.rewoo._conditions import fault
+from subagents.rewoo._fallback import Expectations
 from subagents.rewoo._outcome import Outcome, in_scope, sound, undone_effects
 from subagents.rewoo._plan import Absent, Step, substitute
-from subagents.rewoo._planner import Planner, PlanRejected
+from subagents.rewoo._planner import Planner, PlanRejected, PlanUnfit
 from subagents.rewoo._steps import Execution
 
 if TYPE_CHECKING:
@@ -36,6 +37,15 @@ class Loop:
         return [outcome for plan in self._plans for outcome in plan]
 
     async def run(self) -> Answer:
+        try:
+            return await self._follow_plans()
+        except PlanUnfit as unfit:
+            if self._agent.on_failure != "react":
+                raise
+            await self._context.record("plan1", "replan", fault("missing_field", str(unfit)))
+        return await self._explore()
+
+    async def _follow_plans(self) -> Answer:
         agent, context, mode = self._agent, self._context, self._agent.on_failure
         for number in range(1, agent.max_replans + 2):
             name, last = f"plan{number}", number > agent.max_replans
@@ -102,14 +112,17 @@ class Loop:
     def _read_off(self, outcomes: list[Outcome]) -> Answer | None:
         """A saved plan's own output. If it cannot be read off, the last step counts as broken."""
         saved = self._agent._saved
-        if saved is None or saved.output is None:
+        template = saved and (self._context.recall("plan1", "plan") or {}).get(
+            "output", saved.output
+        )
+        if template is None:
             return None
         if any(outcome.state == "broken" for outcome in outcomes):
             return None
         done = {name: o.seen for name, o in in_scope(outcomes).items() if o.seen}
         values = {**self._context.inputs, **{name: seen.value for name, seen in done.items()}}
         try:
-            output = substitute(saved.output, values)
+            output = substitute(template, values)
             accepted = self._agent._accept(self._context, self._task, output, list(done.values()))
             return Answer(accepted["answer"], "plan", cites=accepted.get("cites"))
         except (Absent, Unreadable) as error:
@@ -125,13 +138,16 @@ class Loop:
         await self._context.record("react", "fallback", note)
         so_far = _prompts.account(self._outcomes, result_limit(self._context))
         handover = f"{self._task}\n\nA plan for this broke. Find what is missing another way."
-        loop = ReActLoop(self._agent._explorer, self._context, f"{handover}\n{so_far}", "react/")
+        expected = Expectations(self._outcomes, self._context.inputs)
+        explorer = self._agent._explorer
+        loop = ReActLoop(explorer, self._context, f"{handover}\n{so_far}", "react/", [expected])
         try:
             found = await loop.run()
         except AgentFailed as failure:
-            raise AgentFailed("step_failed", f"{self._failure()} Then: {failure}") from None
+            cause = str(self._failure()) or "The saved plan does not fit."
+            raise AgentFailed("step_failed", f"{cause} Then: {failure}") from None
         latest = [
-            _explored(f"R{number}", seen, loop.refutation(seen))
+            _explored(f"R{number}", seen, loop.refutation(seen), expected.surprise(seen))
             for number, seen in enumerate(loop.observations, 1)
         ]
         # The loop itself reports the calls of its own that failed.
@@ -164,9 +180,13 @@ class Loop:
         return Answer(parsed["answer"], "rewoo", [*dict.fromkeys(gaps)], cites=parsed.get("cites"))
 
 
-def _explored(name: str, seen: Observation, refutation: str | None) -> Outcome:
+def _explored(
+    name: str, seen: Observation, refutation: str | None, surprise: str | None
+) -> Outcome:
     step = Step(name, seen.tool)
     if refutation:
         detail = f"A check failed after {name}: {refutation}"
         return Outcome(step, "broken", seen, "contradiction", detail, failed_check=True)
+    if surprise:
+        return Outcome(step, "broken", seen, "contradiction", surprise)
     return Outcome(step, "done" if seen.error is None else "broken", seen)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from subagents._context import AgentFailed, Context, Unreadable
 from subagents._grounding import trace_figures
 from subagents._json import Json, JsonObject, canonical, dumps
@@ -21,6 +23,10 @@ if TYPE_CHECKING:
 
 class PlanRejected(Exception):
     pass
+
+
+class PlanUnfit(AgentFailed):
+    """The saved plan uses an input that this run lacks."""
 
 
 def _essence(step: Step, essences: dict[str, int]) -> tuple[int, int]:
@@ -59,9 +65,14 @@ class Planner:
         """Raises AgentFailed when no valid plan comes, and PlanRejected when a person says no."""
         self._earlier = earlier
         if self._agent._saved is not None and name == "plan1":
-            self._latest = self._agent._saved.steps
-            self._refuse_invalid(self._latest, "invalid_input", "The saved plan does not fit")
-            await self._context.record(name, "plan", {"steps": self._latest})
+            # The file may be learned again while a run waits, and the run keeps the plan it had.
+            saved = self._context.recall(name, "plan") or attrs.asdict(self._agent._saved)
+            self._latest = saved["steps"]
+            try:
+                self._refuse_invalid(self._latest, "invalid_input", "The saved plan does not fit")
+            except AgentFailed as failure:
+                raise PlanUnfit(failure.kind, str(failure)) from None
+            await self._context.record(name, "plan", saved)
         else:
             said = await self._talk().ask(name, "plan", self._read, schema=self._schema(name))
             self._latest = said["parsed"]["steps"]

@@ -1,0 +1,63 @@
+"""What a plan hands on to its ReAct fallback: its expectations, and the agent's examples."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+
+import attrs
+
+from subagents._agent import Example
+from subagents._context import Context, Observation
+from subagents._json import Json, JsonObject
+from subagents.react._reviews import Review
+from subagents.rewoo._conditions import unmet
+from subagents.rewoo._outcome import Outcome, in_scope
+from subagents.rewoo._plan import Absent, Step, substitute
+
+
+class Expectations(Review):
+    """Holds a result to what the plan's unfinished steps expected of the same tool.
+
+    Only a value that differs counts: an absent field may be one that the planner misnamed.
+    """
+
+    def __init__(self, outcomes: Sequence[Outcome], inputs: Mapping[str, Json]) -> None:
+        self._steps = [o.step for o in outcomes if o.state in ("broken", "blocked")]
+        results = {name: o.seen.value for name, o in in_scope(outcomes).items() if o.seen}
+        self._values = {**inputs, **results}
+        self._open: dict[str, str] = {}  # by tool
+
+    def surprise(self, seen: Observation) -> str | None:
+        """Why the result would have broken each step that it could stand for."""
+        steps = [step for step in self._steps if step.tool == seen.tool and seen.error is None]
+        reasons = [self._contradiction(step, seen.value) for step in steps]
+        return reasons[0] if reasons and all(reasons) else None
+
+    def _contradiction(self, step: Step, result: Json) -> str | None:
+        for condition in step.expect:
+            verdict = unmet(attrs.evolve(step, expect=(condition,)), result, self._values)
+            if verdict.get("trigger") == "contradiction":
+                return str(verdict["detail"])
+        return None
+
+    async def after(self, context: Context, turn: str, seen: Sequence[Observation]) -> str | None:
+        tried = {o.tool for o in seen if o.error is None}
+        found = {o.tool: reason for o in seen if (reason := self.surprise(o))}
+        self._open = {tool: why for tool, why in self._open.items() if tool not in tried} | found
+        return "\n".join(f"This is not as planned: {why}" for why in found.values()) or None
+
+    def conflicts(self) -> list[str]:
+        return list(self._open.values())
+
+
+def as_run(example: Example, plan: Sequence[JsonObject]) -> Example:
+    """A worked plan as ReAct would have made it: only the calls that ran, with real values."""
+    values = dict(example.inputs)
+    calls = []
+    for step, shown in zip(plan, (*example.steps, *example.replan), strict=True):
+        if "result" in shown or "error" in shown:
+            args = step["args"]
+            with contextlib.suppress(Absent):
+                args = substitute(args, values)
+            values[step["id"]] = shown.get("result")
+            calls.append(shown | step | {"args": args})
+    return attrs.evolve(example, steps=calls, replan=())
