@@ -6,8 +6,9 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -16,12 +17,17 @@ from subagents._text_files import _STRAY, _narrow, _wide_encoding
 from supervisor._errors import SupervisorError
 from supervisor.batch._table import read_table
 
-PATH_INPUTS = ("document", "folder")
+_PATH_INPUTS = ("document", "folder")
+_FILE_NAME = re.compile(r"(?i)[^:\n]{1,255}\.(?:pdf|docx|txt|md)")
 _CHUNK = 1 << 16
 _LONGEST_ITEM = 50_000_000
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
+_WIDE = re.compile(rb"\A(?:\xff\xfe|\xfe\xff|\0\0\xfe\xff)|\n\0|\0\n\0|(?:[^\0]\0){4}")
+_BINARY = (b"PK\3\4", b"%PDF", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _KINDS = "Give a folder, or a file of CSV, TSV, JSON Lines or a JSON array."
+Rows = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 _Found = tuple[int, Json, str | None]  # a line number, a value, and what is wrong with it
 
 
@@ -36,7 +42,29 @@ class Row:
 
 def read_rows(path: str | os.PathLike[str]) -> Iterator[Row]:
     """A row that cannot be read says so in `error`. A file that cannot raises SupervisorError."""
-    source = Path(path).expanduser()
+    home = home_of(path)
+    for row in rows_as_written(path):
+        yield attrs.evolve(row, inputs=located(row.inputs, home))
+
+
+def home_of(rows: Rows) -> Path:
+    """The folder that relative paths in these rows start from."""
+    source = Path(rows).expanduser() if isinstance(rows, str | os.PathLike) else Path()
+    return Path() if source.is_dir() else source.parent
+
+
+def rows_as_written(rows: Rows) -> Iterator[Row]:
+    if not isinstance(rows, str | os.PathLike):
+        for number, item in enumerate(rows, 1):
+            try:
+                if not isinstance(inputs := plain(item), dict):
+                    raise TypeError("it has no named fields")
+            except TypeError as fault:
+                yield Row(str(number), {}, f"Row {number} cannot be used: {fault}. Give a dict.")
+            else:
+                yield Row(str(number), inputs)
+        return
+    source = Path(rows).expanduser()
     try:
         if source.is_dir():
             for file in _files(source):
@@ -47,7 +75,7 @@ def read_rows(path: str | os.PathLike[str]) -> Iterator[Row]:
                 error = error or 'it is not a JSON object; write it as {"name": value}'
                 value = {}
             error = error and f"Line {line} of {source.name} cannot be read: {error}."
-            yield Row(str(number), _located(value, source.parent), error)
+            yield Row(str(number), value, error)
     except OSError as error:
         raise SupervisorError(
             f"{error.filename or source} cannot be read: {error.strerror}. {_KINDS}"
@@ -65,31 +93,53 @@ def _files(folder: Path) -> Iterator[Path]:
             yield from _files(path)
 
 
-def _located(inputs: JsonObject, folder: Path) -> JsonObject:
-    """A relative path means what stands beside the rows' file, or else in the working folder."""
-    for name in PATH_INPUTS:
+def located(inputs: JsonObject, folder: Path) -> JsonObject:
+    """A relative path means what stands in `folder`, or else in the working folder."""
+    found = dict(inputs)
+    for name in _PATH_INPUTS:
         given = inputs.get(name)
-        if isinstance(given, str) and given and folder != Path():
-            beside = os.path.join(folder, given)
-            inputs[name] = beside if os.path.exists(beside) else given
-    return inputs
+        if not isinstance(given, str) or not given or given.startswith("~"):
+            continue
+        places = [os.path.join(folder, given), given, os.path.join(folder, *given.split("\\"))]
+        # What is nowhere may be no path at all. If it looks like one, it may be put there later.
+        expected = places[0] if _FILE_NAME.fullmatch(given) else None
+        if place := next(filter(os.path.exists, places), expected):
+            found[name] = os.path.abspath(place)
+    return found
 
 
 def _mended(text: str) -> str:
     return _narrow(text.encode(errors="surrogateescape")) if _STRAY.search(text) else text
 
 
+def _unfenced(lines: Iterator[str]) -> Iterator[str]:
+    """Rows that were pasted from a chat come inside a Markdown fence."""
+    first = next(lines, "")
+    if not first.startswith("```"):
+        yield first
+        yield from lines
+        return
+    yield "\n"
+    yield from (line for line in lines if line.strip() != "```")
+
+
 def _values(path: Path) -> Iterator[_Found]:
-    with path.open("rb", _CHUNK) as raw:
+    with io.BufferedReader(io.FileIO(path), _CHUNK) as raw:
         head = raw.peek(_CHUNK)
-        wide = _wide_encoding(head)
-        if head.startswith((b"PK\3\4", b"%PDF", b"\xd0\xcf")) or (b"\0" in head and not wide):
+        # Fixed-width exports leave zeros after a text, which do not make a file UTF-16.
+        wide = _wide_encoding(head) if _WIDE.search(head) else None
+        if head.startswith(_BINARY) or (
+            not wide and len(_CONTROL.findall(head)) > 1 + len(head) / 50
+        ):
             raise SupervisorError(f"{path} is not text; save a workbook as CSV. {_KINDS}")
         opening = head.removeprefix(codecs.BOM_UTF8).decode(wide or "utf-8", "ignore").lstrip()
         errors = "replace" if wide else "surrogateescape"
         with io.TextIOWrapper(raw, wide or "utf-8-sig", errors) as file:
             # Files that were joined end to end have byte-order marks inside.
-            lines = (_mended(line).lstrip("\ufeff").removesuffix("\x1a") for line in file)
+            lines = _unfenced(
+                _mended(line).lstrip("\ufeff").removesuffix("\x1a").replace("\0", "")
+                for line in file
+            )
             suffix = path.suffix.lower()
             is_json = suffix in (".json", ".jsonl", ".ndjson")
             if suffix in (".csv", ".tsv") or not (is_json or opening.startswith(("{", "["))):
@@ -104,7 +154,7 @@ def _values(path: Path) -> Iterator[_Found]:
 
 def _json_lines(lines: Iterator[str]) -> Iterator[_Found]:
     for number, line in enumerate(lines, 1):
-        if text := line.strip():
+        if (text := line.strip()) and not text.startswith(("#", "//")):
             try:
                 yield number, _parsed(text), None
             except (ValueError, TypeError, RecursionError) as error:

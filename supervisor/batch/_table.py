@@ -32,7 +32,7 @@ class Record:
         return max((n for n, cell in enumerate(self.cells, 1) if cell), default=0)
 
 
-def _split(line: str, delimiter: str, more: Iterator[str]) -> list[str] | None:
+def split_record(line: str, delimiter: str, more: Iterator[str]) -> list[str] | None:
     """A record's cells, drawing on `more` lines inside quotes. None if a quote is never closed."""
     if '"' not in line:
         return [cell.strip() for cell in line.split(delimiter)]
@@ -70,7 +70,7 @@ def _records(lines: Iterable[str], delimiter: str, first: int) -> Iterator[Recor
         return line
 
     while (line := take()) is not None:
-        cells = _split(line, delimiter, iter(take, None))
+        cells = split_record(line, delimiter, iter(take, None))
         if cells is None:
             again.extendleft(reversed(taken[1:]))
             del taken[1:]
@@ -85,6 +85,13 @@ def _could_be_header(record: Record) -> bool:
     return not any(_LIKE_DATA.fullmatch(cell) for cell in record.cells)
 
 
+def _spans(above: Record, record: Record) -> bool:
+    """Whether `above` is merged cells that each group several of the columns named below."""
+    groups = sum(map(bool, above.cells))
+    is_whole = record.width == len(above.cells) and all(record.cells) and _could_be_header(record)
+    return is_whole and bool(above.cells[0]) and groups > 1 and 2 * groups <= record.width
+
+
 def _header(sample: list[Record]) -> Record:
     """The first record, unless titles stand above one that reads as a header."""
     filled = [record for record in sample if record.width]
@@ -96,8 +103,12 @@ def _header(sample: list[Record]) -> Record:
         if usual == 1:  # only the wording can tell a title from the name of a lone column
             if is_apart and " " in above.cells[0] and record.cells[0].isidentifier():
                 return record
+            if above.cells[0].startswith("# ") and not record.cells[0].startswith("# "):
+                return record
             if above.width > 1 or " " not in above.cells[0]:
                 break
+        elif _spans(above, record):
+            return record
         elif above.width >= usual:
             break
         elif record.width >= usual and (is_apart or 2 * above.width <= record.width):

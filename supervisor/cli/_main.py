@@ -11,7 +11,17 @@ import trio
 
 from supervisor._errors import JournalError, SupervisorError
 from supervisor._open import sole
-from supervisor.cli import _chat, _dashboard, _listing, _running
+from supervisor.cli import (
+    _advise,
+    _batch,
+    _chat,
+    _dashboard,
+    _eval,
+    _learn,
+    _listing,
+    _running,
+    _worker,
+)
 from supervisor.cli._options import Commands
 from supervisor.cli._telemetry import start_logs
 from supervisor.cli._terminal import Terminal
@@ -26,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 done, 1 failed or cancelled, 2 bad usage, 3 waiting for a person.",
     )
     commands = Commands(parser)
-    for module in (_running, _listing, _dashboard, _chat):
+    for module in (_running, _batch, _learn, _eval, _advise, _listing, _dashboard, _chat, _worker):
         module.add_commands(commands)
     return parser
 
@@ -46,7 +56,8 @@ async def _until_signalled(args: argparse.Namespace, terminal: Terminal) -> int:
         await trio.lowlevel.checkpoint()
         status = int(await args.command(args, terminal))
         nursery.cancel_scope.cancel()
-    return status
+    # A signal is how a worker is told to finish, so it has not been interrupted.
+    return 0 if status == INTERRUPTED and getattr(args, "drains", False) else status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,191 @@
+"""One agent over many rows, each of which ends in the output exactly once."""
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import trio
+
+from subagents._agent import Agent, ModelChoice
+from subagents._json import JsonObject, plain
+from supervisor._budget import BudgetLike, limits
+from supervisor._errors import SupervisorError
+from supervisor._open import open_runtime
+from supervisor._result import Failure, Result
+from supervisor._states import CANCELLED, DONE, WAITING
+from supervisor.batch._job import Job, check_concurrency, for_each, unstarted
+from supervisor.batch._output import Output
+from supervisor.batch._purse import Purse, spending_of
+from supervisor.batch._register import Register, digest
+from supervisor.batch._rows import Row, Rows, home_of, located, rows_as_written
+from supervisor.journal._open import Store
+
+_SPENT = "The batch's budget is spent. Run the same batch with a larger one to go on."
+_ROWS_A_TURN = 256
+
+
+@attrs.frozen
+class Totals:
+    """A batch so far, earlier commands included. `failed` counts cancelled rows too.
+
+    `kept` rows were final in the output already. `removed` lines were of rows that are gone.
+    """
+
+    rows: int
+    done: int = 0
+    failed: int = 0
+    waiting: int = 0
+    kept: int = 0
+    removed: int = 0
+    tokens: int = 0
+    cost: float | None = 0.0
+
+
+OnProgress = Callable[[Totals, JsonObject | None], None]
+
+
+def _with(totals: Totals, result: JsonObject) -> Totals:
+    status, usage, cost = result["status"], result["usage"], result["cost"]
+    return attrs.evolve(
+        totals,
+        done=totals.done + (status == DONE),
+        failed=totals.failed + (status not in (DONE, WAITING)),
+        waiting=totals.waiting + (status == WAITING),
+        tokens=totals.tokens + usage["input_tokens"] + usage["output_tokens"],
+        cost=None if totals.cost is None or cost is None else totals.cost + cost,
+    )
+
+
+async def _within(
+    purse: Purse, job: Job, run_id: str, inputs: JsonObject, deps: Any
+) -> Result[Any]:
+    """Run a row on a share of the budget, and if that is too little, on all that is left."""
+    ledger = await job.ledger(run_id)
+    for everything in (False, True):
+        if purse.is_empty or (ledger and ledger.is_over):
+            break
+        before, loan = spending_of(ledger), await purse.lend(everything)
+        if purse.is_empty:
+            purse.repay(loan, before, before)
+            break
+        budget = {name: before[name] + amount for name, amount in loan.amounts.items()}
+        result = await job.run(run_id, inputs, budget, deps)
+        ledger = await job.ledger(run_id)
+        purse.repay(loan, before, spending_of(ledger))
+        if not (ledger and result.error and result.error.kind == "budget") or ledger.is_over:
+            return result
+        purse.is_empty |= loan.is_all
+        if "cost" in budget and ledger.cost is None:
+            return result  # it says that the price is unknown, which more money would not mend
+    if ledger is None:
+        return unstarted(run_id, "budget", _SPENT)
+    result = await job.runtime.get(run_id)
+    if ledger.is_over or result.status in (WAITING, CANCELLED):
+        return result
+    return attrs.evolve(result, status="failed", error=Failure("budget", _SPENT))
+
+
+async def _enrol(register: Register, rows: Rows, own_files: tuple[str, ...]) -> None:
+    is_folder = isinstance(rows, str | os.PathLike) and Path(rows).expanduser().is_dir()
+    for row in rows_as_written(rows):
+        if register.count % _ROWS_A_TURN == 0:
+            await trio.lowlevel.checkpoint()
+        if not (is_folder and os.path.realpath(row.inputs["document"]) in own_files):
+            register.add(row, row.key if is_folder else [row.inputs, row.error is None])
+    if not register.count and isinstance(rows, str | os.PathLike):
+        raise SupervisorError(
+            f"{os.fspath(rows)} has no rows. A folder needs files, and a table needs a header "
+            "with rows under it."
+        )
+
+
+async def drive_batch(
+    job: Job,
+    rows: Rows,
+    out: str | os.PathLike[str],
+    *,
+    inputs: Mapping[str, Any] | None,
+    concurrency: int,
+    budget: BudgetLike,
+    on_progress: OnProgress | None,
+    deps: Any = None,
+) -> Totals:
+    job.check()
+    check_concurrency(concurrency)
+    purse = Purse({} if budget is None else limits(budget), concurrency)
+    common, home, path = plain(inputs or {}), home_of(rows), Path(out).expanduser().resolve()
+    source = Path(rows).expanduser().resolve() if isinstance(rows, str | os.PathLike) else None
+    register = Register(f"b{digest([job.agent.name, job.task, common, source, path], 9)}-")
+    store = job.runtime._journal.address
+    with contextlib.closing(register):
+        await _enrol(
+            register, rows, (str(path), *(f"{store}{end}" for end in ("", "-wal", "-shm")))
+        )
+        with contextlib.closing(Output(path, register)) as output:
+            totals = Totals(register.count, removed=output.recover())
+            for run_id, _, record in register.rows():
+                result = record and output.format.result(record)
+                if result:
+                    totals = attrs.evolve(_with(totals, result), kept=totals.kept + 1)
+                if purse.limits:  # only the store knows what a run had spent when it was killed
+                    await trio.lowlevel.checkpoint()
+                    purse.charge(spending_of(await job.ledger(run_id) or result))
+            report = on_progress or (lambda totals, result: None)
+            report(totals, None)
+
+            async def work(item: tuple[str, Row]) -> None:
+                nonlocal totals
+                run_id, row = item
+                given = located(common, Path()) | located(row.inputs, home)
+                if row.error:
+                    ending = unstarted(run_id, "invalid_input", row.error)
+                elif purse.limits:
+                    ending = await _within(purse, job, run_id, given, deps)
+                else:
+                    ending = await job.run(run_id, given, {}, deps)
+                line = ending.to_json() | {"inputs": common | row.inputs}
+                output.add(line)
+                totals = _with(totals, line)
+                report(totals, line)
+
+            left = ((run_id, row) for run_id, row, record in register.rows() if record is None)
+            await for_each(left, work, min(concurrency, register.count))
+            output.rewrite()
+    return totals
+
+
+async def run_batch(
+    agent: Agent[Any],
+    task: str,
+    rows: Rows,
+    out: str | os.PathLike[str],
+    *,
+    inputs: Mapping[str, Any] | None = None,
+    deps: Any = None,
+    store: Store = ".supervisor/runs.db",
+    model: ModelChoice | None = None,
+    concurrency: int = 8,
+    budget: BudgetLike = None,
+    remote: bool = False,
+    on_progress: OnProgress | None = None,
+) -> Totals:
+    """Run the task on each row of a folder, a file or an iterable, into a .jsonl or .csv file.
+
+    The same call again goes on from where this one ended or was killed. `inputs` are added to
+    every row, and `budget` is for all rows together. `on_progress(totals, line)` is called at the
+    start, with no line, and after each row.
+    """
+    async with open_runtime(store=store, model=model) as runtime:
+        return await drive_batch(
+            Job(runtime, agent, task, remote),
+            rows,
+            out,
+            inputs=inputs,
+            deps=deps,
+            concurrency=concurrency,
+            budget=budget,
+            on_progress=on_progress,
+        )

@@ -1,0 +1,221 @@
+"""Several agents on the same cases."""
+
+import inspect
+import itertools
+import numbers
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import trio
+
+from subagents._agent import Agent, ModelChoice
+from subagents._json import Json, JsonObject, plain
+from supervisor._budget import BudgetLike, limits
+from supervisor._errors import SupervisorError
+from supervisor._open import open_runtime
+from supervisor._states import DONE
+from supervisor.batch._estimates import Estimate, ratio, share
+from supervisor.batch._job import Job, check_concurrency, for_each
+from supervisor.batch._rows import Rows, home_of, located, rows_as_written
+from supervisor.batch._scores import SCORES
+from supervisor.journal._open import Store
+
+Scorer = Callable[[Any, Any], float | Awaitable[float]]
+
+
+@attrs.frozen
+class Case:
+    key: str
+    inputs: JsonObject
+    withheld: JsonObject
+    expected: Json
+
+
+@attrs.frozen
+class Attempt:
+    case: str
+    run_id: str
+    status: str
+    error: JsonObject | None
+    output: Json
+    expected: Json
+    score: float
+    tokens: int
+    seconds: float
+    cost: float | None
+
+
+@attrs.frozen
+class Standing:
+    """How one agent did. A cost is None if a price is unknown, or there is nothing to divide by."""
+
+    agent: str
+    completion: Estimate
+    accuracy: Estimate
+    tokens: Estimate | None
+    seconds: Estimate | None
+    cost_per_attempt: Estimate | None
+    cost_per_completed: Estimate | None
+    attempts: list[Attempt] = attrs.field(repr=False)
+
+    def to_json(self) -> JsonObject:
+        """The same fields as plain data."""
+        data: JsonObject = plain(self)
+        return data
+
+
+def _expected(fields: JsonObject, name: str) -> tuple[str, Json]:
+    """The field to withhold, and the answer in it. Raises KeyError."""
+    field, *inner = [name] if name in fields else name.split(".")
+    value = fields[field]
+    for part in inner:
+        value = (value if isinstance(value, dict) else {})[part]
+    return field, value
+
+
+def read_cases(
+    rows: Rows,
+    expected: str,
+    inputs: Mapping[str, Any] | None,
+    only: Sequence[str] | None,
+    limit: int | None = None,
+) -> list[Case]:
+    """All are read first: a fault in one is better found before any money is spent."""
+    cases, home, common = [], home_of(rows), located(plain(inputs or {}), Path())
+    for row in itertools.islice(rows_as_written(rows), limit):
+        if row.error:
+            raise SupervisorError(row.error)
+        try:
+            field, answer = _expected(row.inputs, expected)
+        except KeyError:
+            raise SupervisorError(
+                f"Case {row.key} has no field {expected!r}; it has {', '.join(row.inputs)}. Name "
+                "the one that holds the expected answer."
+            ) from None
+        fields = located({k: v for k, v in row.inputs.items() if k != field}, home)
+        if unknown := set(only or ()) - fields.keys():
+            raise SupervisorError(
+                f"Case {row.key} has no input {min(unknown)!r}; choose among {', '.join(fields)}."
+            )
+        shown = {k: v for k, v in fields.items() if only is None or k in only}
+        withheld = {k: v for k, v in fields.items() if k not in shown}
+        cases.append(Case(row.key, common | shown, withheld, answer))
+    if not cases:
+        raise SupervisorError("There are no cases. Give rows that each have an expected answer.")
+    return cases
+
+
+def scorer_of(score: str | Scorer) -> Scorer:
+    if isinstance(score, str) and score not in SCORES:
+        raise ValueError(f"There is no score {score!r}; use {', '.join(SCORES)} or a function.")
+    return SCORES[score] if isinstance(score, str) else score
+
+
+async def _scored(score: Scorer, output: Json, case: Case) -> float:
+    try:
+        given = score(output, case.expected)
+        mark: Any = await given if inspect.isawaitable(given) else given
+    except Exception as error:
+        raise SupervisorError(
+            f"The scorer raised {type(error).__name__}: {error} on case {case.key}. It is called "
+            "as score(output, expected), with plain JSON data."
+        ) from error
+    mark = mark.item() if hasattr(mark, "item") else mark  # NumPy's booleans are not numbers
+    if not isinstance(mark, numbers.Real) or not 0 <= float(mark) <= 1:
+        raise SupervisorError(
+            f"The scorer gave {mark!r} on case {case.key}; return a bool, or a number from 0 to 1."
+        )
+    return float(mark)
+
+
+def _standing(name: str, attempts: list[Attempt]) -> Standing:
+    each, done = [1.0] * len(attempts), [float(attempt.status == DONE) for attempt in attempts]
+    costs = [attempt.cost for attempt in attempts if attempt.cost is not None]
+    is_priced = len(costs) == len(attempts)
+    return Standing(
+        name,
+        share(done),
+        share([attempt.score for attempt in attempts]),
+        ratio([attempt.tokens for attempt in attempts], each),
+        ratio([attempt.seconds for attempt in attempts], each),
+        ratio(costs, each) if is_priced else None,
+        ratio(costs, done) if is_priced else None,
+        attempts,
+    )
+
+
+async def measure(
+    name: str,
+    job: Job,
+    cases: list[Case],
+    score: Scorer,
+    concurrency: int,
+    budget: BudgetLike,
+    on_attempt: Callable[[Attempt], None] = lambda attempt: None,
+) -> Standing:
+    """Every run is new: a stored answer would be that of the agent as it used to be."""
+    prefix, attempts = f"e{os.urandom(5).hex()}-", {}
+    allowed = {} if budget is None else limits(budget)
+
+    async def work(case: Case) -> None:
+        deps = case.withheld if case.withheld and job.agent.deps is None else None
+        began = trio.current_time()
+        result = await job.run(prefix + case.key, case.inputs, allowed, deps)
+        seconds, data = trio.current_time() - began, result.to_json()
+        attempts[case.key] = Attempt(
+            case.key,
+            result.run_id,
+            result.status,
+            data["error"],
+            data["output"],
+            case.expected,
+            await _scored(score, data["output"], case) if result.status == DONE else 0.0,
+            result.usage.input_tokens + result.usage.output_tokens,
+            seconds,
+            result.cost,
+        )
+        on_attempt(attempts[case.key])
+
+    await for_each(iter(cases), work, min(concurrency, len(cases)))
+    return _standing(name, [attempts[case.key] for case in cases])
+
+
+def told_apart(names: Sequence[str]) -> list[str]:
+    return [
+        f"{name} ({names[: at + 1].count(name)})" if names.count(name) > 1 else name
+        for at, name in enumerate(names)
+    ]
+
+
+async def evaluate(
+    agents: Iterable[Agent[Any]],
+    task: str,
+    cases: Rows,
+    *,
+    expected: str = "expected",
+    score: str | Scorer = "exact",
+    inputs: Mapping[str, Any] | None = None,
+    only: Sequence[str] | None = None,
+    store: Store = None,
+    model: ModelChoice | None = None,
+    concurrency: int = 8,
+    budget: BudgetLike = None,
+) -> list[Standing]:
+    """Run each agent on every case, and say how each did, in their order.
+
+    No agent sees a case's `expected` field. With `only`, no other fields are inputs, and tools
+    find the rest in `deps`. `budget` is for each run. A run that is not done scores 0.
+    """
+    check_concurrency(concurrency)
+    scorer, read = scorer_of(score), read_cases(cases, expected, inputs, only)
+    async with open_runtime(store=store, model=model) as runtime:
+        jobs = [Job(runtime, agent, task) for agent in agents]
+        for job in jobs:
+            job.check()
+        return [
+            await measure(name, job, read, scorer, concurrency, budget)
+            for name, job in zip(told_apart([job.agent.name for job in jobs]), jobs, strict=True)
+        ]

@@ -1,0 +1,101 @@
+"""One agent and one task, run on a row. Whatever is wrong with the row ends as a result."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, TypeVar
+
+import attrs
+import trio
+
+from subagents._agent import Agent
+from subagents._json import JsonObject, as_text
+from supervisor._errors import JournalError, NotFound, RunBusy, SupervisorError
+from supervisor._ledger import Ledger
+from supervisor._result import Failure, Result, Usage
+from supervisor._runtime import Runtime
+
+T = TypeVar("T")
+_PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
+
+
+def unstarted(run_id: str, kind: str, message: str) -> Result[Any]:
+    return Result(
+        run_id=run_id,
+        trace_id="",
+        status="failed",
+        output=None,
+        error=Failure(kind, message),
+        usage=Usage(0, 0, 0, 0),
+        replans=[],
+        pending=[],
+        missing=[],
+        conflicts=[],
+        answered_by=None,
+        cost=0.0,
+        evidence=[],
+    )
+
+
+def check_concurrency(concurrency: int) -> None:
+    if type(concurrency) is not int or concurrency < 1:
+        raise ValueError(f"concurrency is {concurrency!r}; give a whole number, 1 or more.")
+
+
+async def for_each(items: Iterator[T], work: Callable[[T], Awaitable[None]], at_once: int) -> None:
+    async def worker() -> None:
+        for item in items:
+            await trio.lowlevel.checkpoint()
+            await work(item)
+
+    async with trio.open_nursery() as nursery:
+        for _ in range(at_once):
+            nursery.start_soon(worker)
+
+
+@attrs.frozen
+class Job:
+    runtime: Runtime
+    agent: Agent[Any]
+    task: str
+    remote: bool = False
+
+    def check(self) -> None:
+        """Raise for what would be wrong with every row."""
+        if not isinstance(self.agent, Agent) or not isinstance(self.task, str):
+            raise TypeError("Give an agent, then its task as text; other data goes in the rows.")
+        services = self.runtime._services
+        for member in () if self.remote else self.agent._team():
+            if member.model is not None or member is self.agent:
+                services.model(member.model or services.default_model)
+
+    async def ledger(self, run_id: str) -> Ledger | None:
+        try:
+            return await self.runtime._load(run_id)
+        except NotFound:
+            return None
+
+    async def run(
+        self, run_id: str, inputs: JsonObject, budget: JsonObject, deps: Any = None
+    ) -> Result[Any]:
+        """Start the run, or carry it on under this budget."""
+        task = _PLACEHOLDER.sub(lambda found: as_text(inputs.get(found[1], found[0])), self.task)
+        if known := await self.runtime._journal.find(run_id, "", "started"):
+            # Its paths may have been found elsewhere then.
+            task, inputs = known.data["task"], known.data.get("inputs", {})
+        options: JsonObject = {"run_id": run_id, "inputs": inputs, "deps": deps}
+        if budget or known:  # an empty one lifts what an earlier command set
+            options["budget"] = budget
+        if self.remote:
+            options["remote"] = True
+        try:
+            return await self.runtime.run(self.agent, task, **options)
+        except RunBusy:  # someone's `approve` is carrying it on
+            return await self.runtime.wait(run_id)
+        except JournalError:
+            raise
+        except SupervisorError as error:
+            if not known:
+                raise  # nothing about one new row is refused, so all would be
+            return unstarted(run_id, "invalid_input", str(error))
+        finally:
+            self.runtime._kept.pop(run_id, None)  # or every row that waits would stay in memory

@@ -1,0 +1,108 @@
+"""A batch's output file. It never holds a row twice, and at the end it holds each in order."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from subagents._json import JsonObject
+from supervisor._errors import SupervisorError
+from supervisor.batch._formats import Csv, Foreign, Format, JsonLines
+from supervisor.batch._register import Register
+
+# Other failures may pass, and only the store knows whether the run can go on.
+_FINAL_FAILURES = ("step_failed", "invalid_output", "stuck", "no_majority", "rejected")
+
+
+def _is_final(result: JsonObject) -> bool:
+    if result["pending"]:
+        return False
+    if result["status"] == "failed":
+        return result["error"]["kind"] in _FINAL_FAILURES
+    return result["status"] in ("done", "cancelled")
+
+
+def _locked(path: Path) -> BinaryIO:
+    import fcntl  # Windows has none, and can still use the rest of this package
+
+    while True:
+        file = path.open("a+b")
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.close()
+            raise SupervisorError(
+                f"Another batch is writing {path}. Wait for it to end, or choose another output."
+            ) from None
+        if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+            return file
+        file.close()  # its owner replaced it between the opening and the lock
+
+
+class Output:
+    def __init__(self, path: Path, register: Register) -> None:
+        if path.suffix.lower() in (".xlsx", ".xls", ".tsv") or (
+            path.exists() and not path.is_file()
+        ):
+            raise SupervisorError(f"Results cannot go to {path}. Name a .jsonl or a .csv file.")
+        self.format: Format = Csv() if path.suffix.lower() == ".csv" else JsonLines()
+        self._path, self._register = path, register
+        with self._explained():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = _locked(path)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise SupervisorError(
+                f"{self._path} cannot be written: {error.strerror}. Mend that, then run the same "
+                "batch again."
+            ) from None
+
+    def recover(self) -> int:
+        """Keep the lines that are final. Returns how many of them are of rows that are gone."""
+        gone = 0
+        self._file.seek(0)
+        try:
+            for record in self.format.read(self._file, self._register.prefix):
+                if _is_final(self.format.result(record)):
+                    self.format.widens(record)
+                    gone += not self._register.keep(record)
+        except (Foreign, ValueError, KeyError, TypeError):
+            raise SupervisorError(
+                f"{self._path} holds something other than the results of this agent, task and "
+                "inputs, so it is left as it is. Choose another output, or move that file."
+            ) from None
+        self.rewrite()
+        return gone
+
+    def add(self, result: JsonObject) -> None:
+        record = self.format.record(result)
+        self._register.keep(record)
+        if self.format.widens(record):
+            return self.rewrite()
+        with self._explained():
+            self._file.write(self.format.line(record))
+            self._file.flush()
+
+    def rewrite(self) -> None:
+        """Replace the file in one step, with the rows in their order."""
+        draft = self._path.with_name(f".{self._path.name}.part")
+        with self._explained():
+            old, self._file = self._file, _locked(draft)
+            with old:
+                self._file.truncate(0)
+                shutil.copymode(self._path, draft)
+                self._file.write(self.format.header())
+                self._file.writelines(map(self.format.line, self._register.records()))
+                self._file.flush()
+                os.fsync(self._file.fileno())
+                draft.replace(self._path)
+
+    def close(self) -> None:
+        with self._explained():
+            self._file.close()
