@@ -9,6 +9,7 @@ from subagents.models._model import Message, Purpose, Reply, Request, ToolSpec
 
 TRIES = 3
 _BYTES_A_TOKEN = 3  # cautious for prose; the provider's own count corrects it
+_DIGITS = b"0123456789"
 _STUB = 160
 _STOPS = {
     "length": "The reply was cut off at the token limit. Send a shorter one.",
@@ -42,7 +43,9 @@ def brief(task: str, inputs: Mapping[str, Json], limit: int = 4000) -> str:
 
 
 def _weigh(messages: Sequence[Message]) -> int:
-    return len(encode(messages))
+    """The size in bytes, with a digit as heavy as a token, which is what it is to some models."""
+    data = encode(messages)
+    return _BYTES_A_TOKEN * len(data) - (_BYTES_A_TOKEN - 1) * len(data.translate(None, _DIGITS))
 
 
 class Transcript:

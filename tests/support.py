@@ -1,11 +1,14 @@
 """What several test files share."""
 
+import contextlib
 import functools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -82,3 +85,21 @@ def cli(*args, cwd, env=None, stdin=""):
     return subprocess.run(
         command, cwd=cwd, env=environment, input=stdin, capture_output=True, text=True, timeout=300
     )
+
+
+@contextlib.contextmanager
+def serving(command, cwd, env=None):
+    """The URL of a server on loopback. Its port is added as the command's last argument."""
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **(env or {})}
+    with subprocess.Popen([*command, str(port)], cwd=cwd, env=environment) as process:
+        try:
+            for _ in range(1200):
+                assert process.poll() is None, f"{command} exited with {process.returncode}"
+                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()

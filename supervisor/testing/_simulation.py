@@ -156,6 +156,9 @@ class Simulation:
     async def decide(self, runtime: Runtime, request: Event) -> Result[Any] | None:
         """Play the person. They resolve a doubt truthfully, and leave one that they cannot know."""
         world, name, kind = self.world, request_id(request), request.data["kind"]
+        if world.has(request.path, "decision"):
+            world.complaints.append(f"the run waits at {request.path}, which has been decided")
+            return None
         if kind == "in_doubt":
             later = world.executions[world.since_intent.get(request.path, 0) :]
             tries = [run for run in later if run.path == request.data["call"]]

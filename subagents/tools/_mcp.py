@@ -1,0 +1,148 @@
+"""The tools of an MCP server."""
+
+import atexit
+import contextlib
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from subagents._json import Json, JsonObject, as_text, loads
+from subagents._shapes import Misfit, Shape, inline
+from subagents.tools._tool import Tool, ToolError
+
+
+class _Described(Shape):
+    """A parameter that has a JSON schema and no Python type."""
+
+    def __init__(self, schema: JsonObject) -> None:
+        import jsonschema
+
+        super().__init__(Any, schema)
+        self._validator = jsonschema.Draft202012Validator(schema)
+
+    def load(self, value: Json) -> Any:
+        if self.is_text and type(value) in (int, float):
+            value = as_text(value)
+        elif isinstance(value, str) and self.types and "string" not in self.types:
+            with contextlib.suppress(ValueError):
+                value = loads(value)
+        for error in self._validator.iter_errors(value):
+            raise Misfit(error.message[:300])
+        return value
+
+
+def _value(result: Any) -> Json:
+    """Structured where the server gives structure, so that a plan can use its fields."""
+    data = result.structured_content
+    if data is not None:
+        return data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    text = "\n".join(
+        getattr(getattr(part, "resource", part), "text", None)
+        or f"[{part.type} content is left out]"
+        for part in result.content
+    )
+    if text.startswith(("{", "[")):
+        with contextlib.suppress(ValueError):
+            return loads(text)
+    return text
+
+
+class MCPTools:
+    """Connects now, and stays connected until `close` or the program's end. Pass it as `tools=`.
+
+    `server` is a command to start, or the URL of one that speaks streamable HTTP. A tool that the
+    server does not mark read-only is an effect; `read_only` and `effects` name the exceptions.
+    """
+
+    def __init__(
+        self,
+        server: str | Sequence[str | os.PathLike[str]],
+        *,
+        only: Collection[str] | None = None,
+        read_only: Collection[str] = (),
+        effects: Collection[str] = (),
+        approval: bool | Collection[str] = False,
+        errors_in_doubt: bool = False,
+        prefix: str = "",
+        timeout: float | None = 120,
+        env: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        try:
+            from subagents.tools._mcp_link import Link
+        except ImportError:
+            raise ImportError(
+                'MCP tools need an extra: pip install "trio-supervisor[mcp]"'
+            ) from None
+        target: str | list[str]
+        if isinstance(server, str):
+            target = server if re.match("https?://", server) else shlex.split(server)
+        else:
+            target = [os.fspath(part) for part in server]
+        if not target:
+            raise ValueError("Give an MCP server's command or its URL.")
+        self._link = Link(target, env or {}, headers or {})
+        self._errors_in_doubt = errors_in_doubt
+        atexit.register(self.close)
+        try:
+            listed = {each.name: each for each in self._link.tools()}
+            gated = () if isinstance(approval, bool) else approval
+            # A misspelt name would leave a tool unguarded.
+            if unknown := {*(only or ()), *read_only, *effects, *gated} - listed.keys():
+                raise ValueError(
+                    f"The MCP server has no tool {min(unknown)!r}; it has {', '.join(listed)}."
+                )
+        except BaseException:
+            self.close()
+            raise
+        self._tools = []
+        for name, each in listed.items():
+            reads = name in read_only or (each.annotations and each.annotations.read_only_hint)
+            effect = name in effects or not reads
+            if only is None or name in only:
+                asks = name in gated or (approval is True and effect)
+                self._tools.append(
+                    self._tool(each, prefix, effect=effect, approval=asks, timeout=timeout)
+                )
+
+    def _tool(self, listed: Any, prefix: str, **rules: Any) -> Tool:
+        from subagents.tools._mcp_link import Unreachable
+
+        async def function(**args: Json) -> Json:
+            try:
+                result = await self._link.call(listed.name, args, rules["effect"])
+            except Unreachable as error:
+                raise ToolError(str(error)) from None
+            if result.is_error:
+                unsure = self._errors_in_doubt and rules["effect"]
+                raise (RuntimeError if unsure else ToolError)(as_text(_value(result)))
+            return _value(result)
+
+        schema = inline(listed.input_schema)
+        parts = {
+            k: v if isinstance(v, dict) else {} for k, v in schema.get("properties", {}).items()
+        }
+        return Tool(
+            re.sub(r"[^A-Za-z0-9_-]", "_", prefix + listed.name)[:64],
+            " ".join((listed.description or "").split()),
+            function,
+            {name: _Described(part) for name, part in parts.items()},
+            tuple(name for name in schema.get("required", ()) if name in parts),
+            {name: part["default"] for name, part in parts.items() if "default" in part},
+            **rules,
+        )
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._link.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()

@@ -1,0 +1,177 @@
+"""A connection to an MCP server, on a loop of its own, that is made again when it breaks."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+import anyio
+import httpx2
+import mcp
+import trio
+from mcp.client.streamable_http import streamable_http_client
+
+_CONNECTING = 60.0
+_PARTING = 5.0
+
+
+class Unreachable(ConnectionError):
+    """No call was sent."""
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, httpx2.HTTPStatusError):  # its own text holds the URL, and so any secret
+        return f"HTTP {error.response.status_code}"
+    return str(error) or type(error).__name__
+
+
+class Link:
+    def __init__(
+        self, server: str | Sequence[str], env: Mapping[str, str], headers: Mapping[str, str]
+    ) -> None:
+        self._server = server
+        self._env = dict(env)
+        self._headers = dict(headers)
+        self.label = httpx2.URL(server).netloc.decode() if isinstance(server, str) else server[0]
+        self._lock = trio.Lock()
+        self._client: mcp.Client | None = None
+        self._hang_up = trio.Event()
+        self._closing = trio.Event()
+        started: Future[None] = Future()
+        self._thread = threading.Thread(target=trio.run, args=(self._main, started), daemon=True)
+        self._thread.start()
+        started.result()
+
+    async def _main(self, started: Future[None]) -> None:
+        async with trio.open_nursery() as self._nursery:
+            self._token = trio.lowlevel.current_trio_token()
+            started.set_result(None)
+            await self._closing.wait()
+            self._hang_up.set()
+            self._nursery.cancel_scope.deadline = trio.current_time() + _PARTING
+
+    def _submit(self, scope: trio.CancelScope, work: Callable[[], Awaitable[Any]]) -> Future[Any]:
+        future: Future[Any] = Future()
+
+        async def task() -> None:
+            try:
+                with scope:
+                    future.set_result(await work())
+            except Exception as error:
+                future.set_exception(error)
+            finally:
+                if not future.done():
+                    future.set_exception(ConnectionError("The MCP connection was closed."))
+
+        if self._closing.is_set():
+            raise Unreachable(f"The connection to the MCP server {self.label} has been closed.")
+        self._token.run_sync_soon(self._nursery.start_soon, task)
+        return future
+
+    @contextlib.asynccontextmanager
+    async def _open(self) -> AsyncIterator[mcp.Client]:
+        async with contextlib.AsyncExitStack() as stack:
+            transport: Any
+            if isinstance(self._server, str):
+                http = httpx2.AsyncClient(
+                    headers=self._headers, timeout=httpx2.Timeout(30, read=None)
+                )
+                transport = streamable_http_client(
+                    self._server, http_client=await stack.enter_async_context(http)
+                )
+            else:
+                command, *args = self._server
+                launch = mcp.StdioServerParameters(command=command, args=args, env=self._env)
+                transport = mcp.stdio_client(launch, sys.__stderr__ or sys.stderr)
+            yield await stack.enter_async_context(mcp.Client(transport))
+
+    async def _hold(self, outcome: list[Any], ready: trio.Event) -> None:
+        """One connection's life. A client must be entered and left by the same task."""
+        hang_up = self._hang_up = trio.Event()
+        try:
+            with trio.fail_after(_CONNECTING) as scope:
+                async with self._open() as client:
+                    scope.deadline = float("inf")
+                    outcome.append(client)
+                    ready.set()
+                    await hang_up.wait()
+        except Exception as error:
+            outcome.append(error)
+        finally:
+            if self._hang_up is hang_up:
+                self._client = None
+            ready.set()
+
+    async def _connected(self) -> mcp.Client:
+        async with self._lock:
+            if self._client is None:
+                outcome: list[Any] = []
+                ready = trio.Event()
+                self._nursery.start_soon(self._hold, outcome, ready)
+                await ready.wait()
+                if not outcome or isinstance(outcome[-1], Exception):
+                    cause = _cause(outcome[-1]) if outcome else "it was closed"
+                    raise Unreachable(f"The MCP server {self.label} cannot be reached: {cause}.")
+                self._client = outcome[0]
+            assert self._client is not None
+            return self._client
+
+    def _drop(self, client: mcp.Client) -> None:
+        if self._client is client:
+            self._client = None
+            self._hang_up.set()
+
+    async def _listed(self) -> list[mcp.Tool]:
+        client, tools, cursor = await self._connected(), [], None
+        try:
+            with trio.fail_after(_CONNECTING):
+                while True:
+                    page = await client.list_tools(cursor=cursor, cache_mode="bypass")
+                    tools += page.tools
+                    if not (cursor := page.next_cursor):
+                        return tools
+        except Exception as error:
+            self._drop(client)
+            raise Unreachable(
+                f"The MCP server {self.label} does not answer: {_cause(error)}."
+            ) from None
+
+    async def _call(self, name: str, args: dict[str, Any], is_effect: bool) -> Any:
+        if is_effect and self._client is not None:
+            # A server that died a while ago must not leave this effect in doubt.
+            with contextlib.suppress(Unreachable):
+                await self._listed()
+        client = await self._connected()
+        try:
+            return await client.call_tool(name, args)
+        except Exception as error:
+            if getattr(error, "code", None) in (
+                mcp.types.INVALID_PARAMS,
+                mcp.types.METHOD_NOT_FOUND,
+            ):
+                raise Unreachable(f"The MCP server refused the call: {error}") from None
+            self._drop(client)
+            raise ConnectionError(f"The MCP server {self.label} failed: {_cause(error)}.") from None
+
+    def tools(self) -> list[mcp.Tool]:
+        listed: list[mcp.Tool] = self._submit(trio.CancelScope(), self._listed).result()
+        return listed
+
+    async def call(self, name: str, args: dict[str, Any], is_effect: bool) -> Any:
+        """From trio or from asyncio."""
+        scope = trio.CancelScope()
+        future = self._submit(scope, lambda: self._call(name, args, is_effect))
+        try:
+            return await anyio.to_thread.run_sync(future.result, abandon_on_cancel=True)
+        finally:
+            with contextlib.suppress(trio.RunFinishedError):
+                self._token.run_sync_soon(scope.cancel)
+
+    def close(self) -> None:
+        with contextlib.suppress(trio.RunFinishedError):
+            self._token.run_sync_soon(self._closing.set)
+        self._thread.join()

@@ -1,0 +1,136 @@
+"""Carrying calls between an asyncio loop and a trio thread, with their context and cancellation."""
+
+import asyncio
+import contextlib
+import contextvars
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, TypeVar
+
+import outcome
+import trio
+
+from supervisor._open import sole
+
+T = TypeVar("T")
+
+
+async def on_asyncio(loop: asyncio.AbstractEventLoop, call: Callable[[], Awaitable[T]]) -> T:
+    """From trio: await the call on the loop. If cancelled, cancel it there and wait for that."""
+    token, ended = trio.lowlevel.current_trio_token(), trio.Event()
+    tasks: list[asyncio.Task[T]] = []
+
+    async def work() -> T:
+        return await call()
+
+    def begin() -> None:
+        tasks.append(loop.create_task(work()))
+        tasks[0].add_done_callback(end)
+
+    def end(task: asyncio.Task[T]) -> None:
+        if not task.cancelled():
+            task.exception()  # seen, so that asyncio does not log one that came too late
+        token.run_sync_soon(ended.set)
+
+    loop.call_soon_threadsafe(begin, context=contextvars.copy_context())
+    try:
+        await ended.wait()
+    except trio.Cancelled:
+        loop.call_soon_threadsafe(lambda: tasks[0].cancel())
+        with trio.CancelScope(shield=True):
+            await ended.wait()
+        raise
+    if tasks[0].cancelled():
+        raise RuntimeError("The call was cancelled by its asyncio loop.")
+    return tasks[0].result()
+
+
+async def _outlast(done: "asyncio.Future[Any]", cancel: Callable[[], None]) -> None:
+    """Wait for the trio side. A cancellation is passed on, and raised once that has stopped."""
+    cancelled = None
+    while not done.done():
+        try:
+            await asyncio.wait([done])
+        except asyncio.CancelledError as error:
+            if cancelled is None:
+                cancel()
+            cancelled = error
+    if cancelled is not None:
+        raise cancelled
+
+
+class TrioThread:
+    """A trio loop in a thread of its own, that holds one context manager open."""
+
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        self._whole = trio.CancelScope()
+        self._leave = trio.Event()
+        self._token: trio.lowlevel.TrioToken | None = None
+
+    def _settle(self, future: "asyncio.Future[Any]", value: object) -> None:
+        def settle() -> None:
+            if not future.done():
+                future.set_result(value)
+
+        with contextlib.suppress(RuntimeError):  # the loop is closed, so nobody waits
+            self.loop.call_soon_threadsafe(settle)
+
+    def _soon(self, action: Callable[..., object], *args: object) -> None:
+        assert self._token is not None
+        with contextlib.suppress(trio.RunFinishedError):
+            self._token.run_sync_soon(action, *args)
+
+    async def call(self, function: Callable[[], Awaitable[T]]) -> T:
+        """From asyncio: await the call in the thread."""
+        if self._leave.is_set() or self._ended.done():
+            raise RuntimeError("The runtime is closed. Use it inside its `async with` block.")
+        scope, done = trio.CancelScope(), self.loop.create_future()
+
+        async def work() -> None:
+            try:
+                with scope:
+                    self._settle(done, outcome.Value(await function()))
+            except Exception as error:
+                self._settle(done, outcome.Error(error))
+            finally:
+                self._settle(done, outcome.Error(RuntimeError("The runtime was closed.")))
+
+        self._soon(contextvars.copy_context().run, self._calls.start_soon, work)
+        await _outlast(done, lambda: self._soon(scope.cancel))
+        value: T = done.result().unwrap()
+        return value
+
+    @contextlib.asynccontextmanager
+    async def holding(
+        self, manager: Callable[[], contextlib.AbstractAsyncContextManager[T]]
+    ) -> AsyncIterator[T]:
+        opened = self.loop.create_future()
+        self._ended = self.loop.create_future()
+
+        async def main() -> None:
+            with self._whole:
+                async with manager() as held, trio.open_nursery() as self._calls:
+                    self._token = trio.lowlevel.current_trio_token()
+                    self._settle(opened, [held])
+                    await self._leave.wait()
+
+        def thread() -> None:
+            self._settle(self._ended, outcome.capture(trio.run, main))
+            self._settle(opened, [])
+
+        threading.Thread(target=thread, name="trio-supervisor", daemon=True).start()
+        try:
+            await _outlast(opened, lambda: None)
+            if opened.result():
+                yield opened.result()[0]
+        except BaseException:
+            if self._token is not None:
+                self._soon(self._whole.cancel)
+            raise
+        finally:
+            if self._token is not None:
+                self._soon(self._leave.set)
+            await _outlast(self._ended, lambda: self._soon(self._whole.cancel))
+            if isinstance(ended := self._ended.result(), outcome.Error):
+                raise sole(ended.error)

@@ -1,0 +1,132 @@
+"""`run` and `open_runtime` for asyncio programs, such as FastAPI and Jupyter.
+
+The runtime has a trio thread of its own. Async tools run on the caller's loop, so their asyncio
+clients work. Cancellation and the trace context cross over in both directions.
+"""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+import trio
+
+from subagents._agent import Agent, ModelChoice
+from subagents._json import JsonObject
+from subagents.tools._tool import Tool
+from supervisor import _runtime
+from supervisor._bridge import TrioThread, on_asyncio
+from supervisor._door._services import Late, Services
+from supervisor._events import Events
+from supervisor._open import open_with
+from supervisor._result import Result
+from supervisor.journal._journal import Event, Journal
+from supervisor.journal._open import Store
+from telemetry._observer import Observers
+
+__all__ = ["Runtime", "open_runtime", "run"]
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+class _Services(Services):
+    loop: asyncio.AbstractEventLoop
+
+    def invoke(
+        self, tool: Tool, kwargs: JsonObject, path: str, late: Late | None
+    ) -> Awaitable[Any]:
+        if tool.is_async:
+            return on_asyncio(self.loop, functools.partial(tool.function, **kwargs))
+        return super().invoke(tool, kwargs, path, late)
+
+    async def finish(self, awaitable: Awaitable[Any]) -> Any:
+        return await on_asyncio(self.loop, lambda: awaitable)
+
+
+def _bridged(
+    method: Callable[Concatenate[_runtime.Runtime, _P], Awaitable[_T]],
+) -> Callable[Concatenate["Runtime", _P], Coroutine[Any, Any, _T]]:
+    @functools.wraps(method)
+    async def bridged(self: "Runtime", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        return await self._thread.call(lambda: method(self._inner, *args, **kwargs))
+
+    return bridged
+
+
+class _Events:
+    def __init__(self, thread: TrioThread, follow: Callable[[], Events]) -> None:
+        self._thread = thread
+        self._follow = functools.cache(follow)  # made on first use, in the runtime's thread
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        event = await self._thread.call(lambda: anext(self._follow(), None))
+        if event is None:
+            raise StopAsyncIteration
+        return event
+
+
+class Runtime:
+    """The methods of `supervisor.Runtime`, to be awaited on asyncio."""
+
+    def __init__(self, thread: TrioThread, inner: _runtime.Runtime) -> None:
+        self._thread = thread
+        self._inner = inner
+
+    async def run(
+        self, agent: Agent[_T], task: str, **options: Unpack[_runtime.RunOptions]
+    ) -> Result[_T]:
+        return await self._thread.call(lambda: self._inner.run(agent, task, **options))
+
+    def events(self, run_id: str, *, after: int = 0, text: bool = True) -> AsyncIterator[Event]:
+        return _Events(self._thread, lambda: self._inner.events(run_id, after=after, text=text))
+
+    start = _bridged(_runtime.Runtime.start)
+    resume = _bridged(_runtime.Runtime.resume)
+    get = _bridged(_runtime.Runtime.get)
+    wait = _bridged(_runtime.Runtime.wait)
+    runs = _bridged(_runtime.Runtime.runs)
+    cancel = _bridged(_runtime.Runtime.cancel)
+    approve = _bridged(_runtime.Runtime.approve)
+    reject = _bridged(_runtime.Runtime.reject)
+    resolve = _bridged(_runtime.Runtime.resolve)
+    answer = _bridged(_runtime.Runtime.answer)
+    prune = _bridged(_runtime.Runtime.prune)
+
+
+@contextlib.asynccontextmanager
+async def open_runtime(
+    agents: Iterable[Agent[Any]] = (),
+    store: Store = None,
+    *,
+    model: ModelChoice | None = None,
+    tracer_provider: Any = None,
+    meter_provider: Any = None,
+) -> AsyncIterator[Runtime]:
+    """As `supervisor.open_runtime`. A web app keeps one open for its whole life."""
+    thread = TrioThread()
+
+    def lend(journal: Journal, nursery: trio.Nursery) -> Services:
+        services = _Services(journal, nursery, model, Observers(tracer_provider, meter_provider))
+        services.loop = thread.loop
+        return services
+
+    async with thread.holding(lambda: open_with(lend, agents, store)) as inner:
+        yield Runtime(thread, inner)
+
+
+async def run(
+    agent: Agent[_T],
+    task: str,
+    *,
+    store: Store = None,
+    model: ModelChoice | None = None,
+    **options: Unpack[_runtime.RunOptions],
+) -> Result[_T]:
+    """As `supervisor.run`."""
+    async with open_runtime(store=store, model=model) as runtime:
+        return await runtime.run(agent, task, **options)

@@ -1,0 +1,114 @@
+import dataclasses
+import enum
+import subprocess
+import sys
+from datetime import date
+from decimal import Decimal
+from typing import Literal, TypedDict
+
+import attrs
+import pydantic
+import pytest
+
+from subagents import Quoted, ReAct, ToolContext
+from supervisor import run
+from tests.support import ROOT, Recording, call, play
+
+
+@attrs.frozen
+class Attrs:
+    name: Quoted
+    due: date
+
+
+@dataclasses.dataclass
+class Data:
+    name: Quoted
+    due: date
+
+
+class Typed(TypedDict):
+    name: Quoted
+    due: date
+
+
+class Validated(pydantic.BaseModel):
+    name: Quoted
+    due: date
+
+
+@pytest.mark.parametrize("kind", [Attrs, Data, Typed, Validated])
+def test_each_kind_of_class_is_an_input_a_parameter_and_an_output(kind, tmp_path):
+    value, data = kind(name="Ada", due=date(2030, 1, 2)), {"name": "Ada", "due": "2030-01-02"}
+
+    async def echo(items: list[kind], context: ToolContext):
+        assert (items, context.inputs) == ([value], data)
+        return items[0]
+
+    script = [
+        call("echo", items=[data]),
+        data | {"due": "soon"},
+        data | {"name": "Bo"},
+        f"```json\n{data}\n```",
+    ]
+    agent = ReAct("a", tools=[echo], output=kind, model=Recording(script))
+    for _ in ("first", "read back from the store"):
+        result = play(run, agent, "Go.", inputs=value, store=tmp_path / "r.db", run_id="r")
+        assert (result.output, result.to_json()["output"]) == (value, data)
+    assert "due" in agent.model.told(2) and "not in the evidence" in agent.model.told(3)
+
+
+class Size(enum.Enum):
+    SMALL = "s"
+
+
+def test_parameters_arrive_as_their_types():
+    got = []
+
+    async def order(
+        size: Size, how: Literal["air", "sea"], day: date, price: Decimal, note: str | None = None
+    ):
+        got.append((size, how, day, price, note))
+
+    good = {"size": "s", "how": "sea", "day": "2030-01-02", "price": 19.99, "note": "null"}
+    bad = [good | {"how": "road"}, good | {"price": "NaN"}]
+    model = Recording([*(call("order", **args) for args in (*bad, good)), "ok"])
+    play(run, ReAct("a", tools=[order], model=model), "Go.")
+    assert got == [(Size.SMALL, "sea", date(2030, 1, 2), Decimal("19.99"), "null")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply", "value"),
+    [
+        (Literal["yes", "no"], "yes", "yes"),
+        (int, " 42 ", 42),
+        (list[int], "[1, 2,]", [1, 2]),
+        (bool, "false", False),
+    ],
+)
+def test_an_output_need_not_be_a_class(kind, reply, value):
+    assert play(run, ReAct("a", output=kind, model=Recording([reply])), "Go.").output == value
+
+
+def test_mypy_knows_the_results_type(tmp_path):
+    (tmp_path / "user.py").write_text("""
+from dataclasses import dataclass
+from typing import assert_type
+from subagents import ReAct, ReWOO
+from supervisor import Supervisor, aio, open_runtime, run, run_sync
+
+@dataclass
+class Total:
+    amount: float
+
+async def main() -> None:
+    typed = Supervisor("a", subagents=[ReAct("b")], output=Total, agree_on=["amount"])
+    assert_type((await run(typed, "Go.")).output, Total | None)
+    assert_type((await aio.run(ReWOO("c", output=Total), "Go.")).output, Total | None)
+    assert_type(run_sync(ReAct("d", tools=[main]), "Go.").output, str | None)
+    async with open_runtime() as runtime:
+        assert_type((await runtime.run(typed, "Go.")).output, Total | None)
+""")
+    command = [sys.executable, "-m", "mypy", "--strict", tmp_path / "user.py"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
