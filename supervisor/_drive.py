@@ -56,6 +56,11 @@ class LocalRun(Run):
 
 async def make_deps(run: Run, top: Agent[Any]) -> JsonObject | None:
     """Give the run its agent's deps, unless it has some. Returns the error, if there is one."""
+    if run.deps is None and top.deps is None and run.ledger.started.data.get("has_deps"):
+        message = (
+            f"The run was given deps, which are never stored. Give {top.name} a deps= factory."
+        )
+        return {"kind": "invalid_input", "message": message}
     if run.deps is None and top.deps is not None:
         try:
             made = top.deps(plain(run.inputs))
@@ -91,7 +96,7 @@ async def _pass(run: Run, agent: Agent[Any] | None, deadline: float) -> JsonObje
                 if await run.journal.find(run.id, "", "cancel"):  # it rang before we listened
                     scope.cancel()
                     await trio.lowlevel.checkpoint()
-                error = await make_deps(run, agent)
+                error = run.refusal or await make_deps(run, agent)
                 report = (
                     Report(run.id, top.path, "halted", error)
                     if error
@@ -134,8 +139,9 @@ async def _drive(run: Run, agent: Agent[Any] | None, changes: JsonObject) -> Non
         # A decision that is read during the pass may have come too late for some branch.
         known = ledger.signals
         stopped = await _pass(run, agent, deadline)
-        if stopped["status"] in (FAILED, CANCELLED):
-            await run.wind_down()
+        if stopped["status"] in (FAILED, CANCELLED) and run.journal.queue is not None:
+            await run.journal.queue.recall(run.lease)
+            await run.catch_up()
         if stopped["status"] != WAITING:
             for intent in ledger.unsettled_intents():
                 if not (stopped.get("resumable") and intent.data.get("idempotent")):

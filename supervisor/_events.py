@@ -15,11 +15,18 @@ from supervisor.journal._journal import Event, Filter
 
 _BATCH = 500
 _TEXT_KEPT = 2000
-_LOOK_AGAIN = 1.0
+_LONGEST_PAUSE = 4.0
 
 
 def no_run(run_id: str) -> NotFound:
     return NotFound(f"There is no run {run_id!r} in this store. `supervisor runs` lists them.")
+
+
+def no_worker(event: Event) -> str:
+    return (
+        f"No worker serves {event.data['agent']}, so run {event.run_id} waits in the queue. "
+        "Start one with: supervisor worker FILE.py"
+    )
 
 
 class Events:
@@ -37,6 +44,9 @@ class Events:
         self._bell = services.journal.bell(run_id)
         self._ready: deque[Event] = deque()
         self._texts: deque[Event] = deque(maxlen=_TEXT_KEPT)
+        self._pause = 0.2 if text else 1.1
+        self._looked = time.time()
+        self._unserved: set[str] = set()
         self._listen()
 
     def _listen(self) -> bool:
@@ -66,10 +76,26 @@ class Events:
                 if await self._fetch():
                     break
                 raise StopAsyncIteration
-            # A driver elsewhere that is killed rings no bell.
-            with trio.move_on_after(math.inf if is_here else _LOOK_AGAIN):
+            if not is_here and await self._find_unserved():
+                break
+            # A driver elsewhere that is killed rings no bell, and workers ring only when they stop.
+            with trio.move_on_after(math.inf if is_here else self._pause):
                 await rung.wait()
+            if not self._wants_text:  # nobody is watching, and there may be thousands of these
+                self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         return self._ready.popleft()
+
+    async def _find_unserved(self) -> bool:
+        queue, now = self._services.journal.queue, time.time()
+        if queue is not None and now - self._looked > 1:
+            self._looked = now
+            for agent in await queue.unserved(self._run_id):
+                if agent not in self._unserved:
+                    self._unserved.add(agent)
+                    self._ready.append(
+                        Event(self._run_id, "", "no_worker", {"agent": agent}, now, self._after)
+                    )
+        return bool(self._ready)
 
     async def _fetch(self) -> bool:
         stored = await self._services.journal.read(self._run_id, self._after, _BATCH)

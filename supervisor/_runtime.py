@@ -4,11 +4,13 @@ import contextlib
 import os
 import re
 import time
+import warnings
 import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, TypeVar, Unpack
 
 import attrs
+import trio
 
 from subagents._agent import Agent
 from subagents._json import Json, JsonObject, plain
@@ -18,7 +20,7 @@ from supervisor._decisions import decide, whoever
 from supervisor._door._services import Services
 from supervisor._drive import LocalRun, drive
 from supervisor._errors import JournalError, RunBusy, SupervisorError
-from supervisor._events import Events, no_run
+from supervisor._events import Events, no_run, no_worker
 from supervisor._housekeeping import prunable
 from supervisor._ledger import Ledger
 from supervisor._result import Result, result_of
@@ -36,6 +38,7 @@ class RunOptions(TypedDict, total=False):
     conversation: str | None
     run_id: str | None
     budget: BudgetLike
+    remote: bool  # leave it to the workers of a PostgreSQL store
 
 
 class Runtime:
@@ -77,17 +80,18 @@ class Runtime:
 
     async def get(self, run_id: str) -> Result[Any]:
         """The run as it stands."""
+        listed = await self._journal.runs(Filter(run_id=run_id)) if _ID.fullmatch(run_id) else []
         ledger = await self._load(run_id)
-        if ledger.stopped is None:
-            listed = await self._journal.runs(Filter(run_id=run_id))
-            if listed and listed[0].status == "interrupted":
-                return self._result(ledger, "interrupted")
-        return self._result(ledger)
+        status = listed[0].status if listed else "running"
+        if status == "running" and not ledger.is_over:  # queued again, if its events say it stopped
+            return self._going(ledger)
+        return self._result(ledger, "interrupted" if status == "interrupted" else "running")
 
     async def wait(self, run_id: str) -> Result[Any]:
         """The result, once the run is no longer running."""
-        async for _ in self.events(run_id, text=False):
-            pass
+        async for event in self.events(run_id, text=False):
+            if event.kind == "no_worker":
+                warnings.warn(no_worker(event), RuntimeWarning, stacklevel=2)
         if error := self._broken.pop(run_id, None):
             raise error
         return await self.get(run_id)
@@ -132,7 +136,8 @@ class Runtime:
             try:
                 await self._carry_on(ledger, {}, wait=True)
             except RunBusy:
-                await self.wait(run_id)
+                with trio.move_on_after(1):  # its driver may be dead, with a lease to run out
+                    await self.wait(run_id)
         return self._result(ledger)
 
     async def approve(
@@ -204,7 +209,11 @@ class Runtime:
         agent = self._agent_of(ledger)
         await decide(self._journal, ledger, request, verb, decision, by, agent)
         ledger = await self._load(run_id)
-        if self._lacks(ledger) is None:
+        if self._is_for_workers(ledger):  # it was queued together with the decision
+            workers = (await self._journal.fleet() or {})["workers"] if wait else ()
+            if any(ledger.root in worker["agents"] for worker in workers):
+                return await self.wait(run_id)
+        elif self._lacks(ledger) is None:
             with contextlib.suppress(RunBusy):  # its driver reads the decision before it parks
                 return await self._carry_on(ledger, {}, wait)
         return await self.get(run_id)
@@ -259,6 +268,14 @@ class Runtime:
             started["budget"] = limits(budget)
         if options.get("deps") is not None:
             started["has_deps"] = True
+        if options.get("remote"):
+            if self._journal.queue is None:
+                raise SupervisorError("A remote run needs workers, and so a postgresql:// store.")
+            if "has_deps" in started:
+                raise SupervisorError(
+                    "deps cannot travel to a worker. Give the agent a deps= factory."
+                )
+            started["remote"] = True
         if (conversation := options.get("conversation")) is not None:
             wanted = Filter(conversation=conversation, status=DONE, limit=_TURNS_KEPT)
             started["conversation"] = conversation
@@ -284,6 +301,15 @@ class Runtime:
             return "its deps, which are never stored. Pass resume(deps=…), or give the agent deps="
         return None
 
+    def _is_for_workers(self, ledger: Ledger) -> bool:
+        """A run that workers have had stays with them, as parts of it may be in flight there."""
+        if self._journal.queue is None:
+            return False
+        return bool(ledger.setting("remote")) or self._agent_of(ledger) is None
+
+    def _going(self, ledger: Ledger) -> Result[Any]:
+        return attrs.evolve(self._result(ledger), status="running", error=None)
+
     def _result(self, ledger: Ledger, unfinished: str = "running") -> Result[Any]:
         agent = self._agent_of(ledger)
         if ledger.is_over:
@@ -298,6 +324,12 @@ class Runtime:
         nothing_new = stopped.get("status") == WAITING and stopped["signals"] == ledger.signals
         if ledger.is_over or (nothing_new and not changes):
             return self._result(ledger)
+        if self._journal.queue and self._is_for_workers(ledger) and not ledger.all("cancel"):
+            if (
+                len(ledger.index) > 1 or changes or not ledger.setting("remote")
+            ):  # else it is queued
+                await self._journal.queue.enqueue(run_id, changes)
+            return await self.wait(run_id) if wait else self._going(ledger)
         if not ledger.all("cancel") and (lack := self._lacks(ledger)):
             raise SupervisorError(f"To go on, run {run_id} needs {lack}.")
         lease = await self._journal.acquire(run_id)
@@ -314,7 +346,7 @@ class Runtime:
             await drive(run, self._agent_of(ledger), changes)
             return self._result(ledger)
         self._services.nursery.start_soon(self._in_background, run, changes)
-        return attrs.evolve(self._result(ledger), status="running", error=None)
+        return self._going(ledger)
 
     async def _in_background(self, run: LocalRun, changes: JsonObject) -> None:
         try:

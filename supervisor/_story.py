@@ -8,6 +8,7 @@ import attrs
 from subagents._json import JsonObject, as_text, dumps
 from subagents.react._loop import places
 from subagents.rewoo._plan import Step
+from supervisor._events import no_worker
 from supervisor._states import Phases
 from supervisor.journal._journal import Event
 
@@ -94,6 +95,9 @@ class Story:
         self.root.state = data["status"].removesuffix("_for_human")
         self.root.end = event.at
         return []
+
+    def _on_no_worker(self, event: Event, data: JsonObject) -> list[Node]:
+        return self._remark(event, "note", "queued:", no_worker(event), "warning")
 
     def _on_cancel(self, event: Event, data: JsonObject) -> list[Node]:
         return self._remark(event, "decision", "cancelled", f"by {data['by']}", "warning")

@@ -187,7 +187,7 @@ async def _settle(call: Call, key: str, intent: Event) -> JsonObject | None:
             "not known yet, so this call did not run. Let that run finish, or resolve it."
         )
         return {"error": message, "error_type": "in_doubt"}
-    if await run.is_elsewhere(intent.data["driver"]):
+    if await run.is_elsewhere(intent):
         return None
     if await _fate(call, intent) is not None:
         return None

@@ -23,7 +23,10 @@ class Run(abc.ABC):
     bus: str  # the messaging system, as spans name it
     caveat = ""  # on an effect whose driver is gone
 
-    def __init__(self, services: Services, lease: Lease, ledger: Ledger) -> None:
+    def __init__(
+        self, services: Services, lease: Lease, ledger: Ledger, read_to: int | None = None
+    ) -> None:
+        """`read_to` says up to where the ledger is whole, if not to its end."""
         self.services = services
         self.journal = services.journal
         self.lease = lease
@@ -37,8 +40,9 @@ class Run(abc.ABC):
         self.history: Sequence[Sequence[str]] = ()
         self.budget: JsonObject = {}
         self.halt: Halt | None = None
+        self.refusal: JsonObject | None = None  # the error to halt with, instead of serving at all
         self._locks: dict[str, trio.Lock] = {}
-        self._read_to = ledger.last_seq
+        self._read_to = ledger.last_seq if read_to is None else read_to
         self._calls: dict[str, int] = {}
         self._log = open_log(self.id)
         self._phases = Phases()
@@ -52,12 +56,9 @@ class Run(abc.ABC):
     async def send(self, dispatch: Dispatch, agent: Agent[Any], model: Model) -> Report:
         """Have a subagent served. `model` is its supervisor's."""
 
-    async def is_elsewhere(self, driver: str) -> bool:
-        """Whether another live driver of this run has that token. If so, waits a little for it."""
+    async def is_elsewhere(self, intent: Event) -> bool:
+        """Whether another live driver is making this attempt. If so, waits a little for it."""
         return False
-
-    async def wind_down(self) -> None:  # noqa: B027 - in one process, nothing outlives a pass
-        """Wait until no part of the run is being driven elsewhere."""
 
     def model_of(self, agent: Agent[Any]) -> Model:
         services = self.services
@@ -109,7 +110,7 @@ class Run(abc.ABC):
             used |= {"tokens": ledger.input_tokens + ledger.output_tokens, "cost": ledger.cost or 0}
         for name, amount in used.items():
             if name in budget and amount >= budget[name]:
-                self._calls[what] -= 1
+                self._calls[what] = self._calls.get(what, 1) - 1
                 raise self.stop("budget", spent(name, budget[name]))
 
     async def _calls_before(self, what: str, path: str) -> float:

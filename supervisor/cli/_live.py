@@ -97,7 +97,7 @@ async def _print(
         open_line, was_shown = None, is_prose.pop(event.path, False)
         for node in story.feed(event):
             is_news = node.kind not in ("thought", "answer") or (node.text and not was_shown)
-            if event.seq > seen and is_news:
+            if (event.seq > seen and is_news) or event.kind == "no_worker":
                 owner = story.phases.owner(node.path).rpartition("/")[2]
                 line = "".join(text for text, _ in _parts(story, node, 240))
                 terminal.note(f"[{owner}] {line}" if owner else line)

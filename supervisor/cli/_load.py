@@ -51,7 +51,7 @@ def _import(path: Path) -> dict[str, Any]:
     return vars(sys.modules[name])
 
 
-def top_agents(target: str) -> list[Agent[Any]]:
+def top_agents(target: str, whole_file: bool = False) -> list[Agent[Any]]:
     """The named agent, or else those in the file that are nobody's subagent."""
     path, name = _split(target)
     agents = {key: value for key, value in _import(path).items() if isinstance(value, Agent)}
@@ -59,7 +59,7 @@ def top_agents(target: str) -> list[Agent[Any]]:
         raise SupervisorError(
             f"{path} defines no agent. Make a ReAct, ReWOO or Supervisor at its top level."
         )
-    if name:
+    if name and not whole_file:
         known = {m.name: m for agent in agents.values() for m in agent._team()} | agents
         if name not in known:
             near = difflib.get_close_matches(name, known, 1)
@@ -82,9 +82,24 @@ def load_agent(target: str) -> Agent[Any]:
     return agents[0]
 
 
-def source_of(target: str, agent: Agent[Any]) -> JsonObject:
+def planned(agent: Agent[Any], plan: str | None, remote: bool = False) -> Agent[Any]:
+    """The agent's tools under a saved plan, falling back to ReAct; with no plan, the agent."""
+    if plan is None:
+        return agent
+    if remote:
+        raise SupervisorError(
+            "Workers run the agents in their own file, so --plan cannot go with --remote. "
+            'Give that file a ReWOO(plan=FILE, on_failure="react").'
+        )
+    from supervisor.batch._learning._planned import under_plan
+
+    return under_plan(agent, plan)
+
+
+def source_of(target: str, agent: Agent[Any], plan: str | None = None) -> JsonObject:
     """What a run remembers, so that any process can carry it on."""
     path, name = _split(target)
     if not name:
         name = next(key for key, value in _import(path).items() if value is agent)
-    return {"target": f"{path.resolve()}:{name}", "cwd": os.getcwd()}
+    source = {"target": f"{path.resolve()}:{name}", "cwd": os.getcwd()}
+    return source if plan is None else source | {"plan": os.path.abspath(plan)}

@@ -36,9 +36,9 @@ class Commands:
         parser.set_defaults(command=command)
         parser.add_argument(
             "--store",
-            metavar="PATH",
+            metavar="PATH|URL",
             default=os.environ.get("SUPERVISOR_STORE") or DEFAULT_STORE,
-            help=f"where runs are kept (default: SUPERVISOR_STORE, or {DEFAULT_STORE})",
+            help=f"a SQLite file or postgresql://… (default: SUPERVISOR_STORE, or {DEFAULT_STORE})",
         )
         if json:
             parser.add_argument("--json", action="store_true", help="print the result as JSON")
@@ -47,6 +47,12 @@ class Commands:
 
 def add_agent(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("agent", metavar="FILE.py[:NAME]", help="the agent; by default the top one")
+
+
+def add_plan(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plan", metavar="FILE", help="follow a saved plan, and fall back to ReAct if it breaks"
+    )
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import warnings
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -13,7 +14,7 @@ from supervisor._result import Result
 from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._live import follow
-from supervisor.cli._load import load_agent, source_of
+from supervisor.cli._load import load_agent, planned, source_of
 from supervisor.cli._prompt import offer
 from supervisor.cli._report import report
 from supervisor.cli._terminal import Terminal
@@ -23,12 +24,14 @@ from telemetry._variables import inherited_trace
 def add_commands(commands: options.Commands) -> None:
     parser = commands.add("run", _run, "run an agent on a task")
     options.add_agent(parser)
+    options.add_plan(parser)
     parser.add_argument("task", metavar="TASK")
     options.add_inputs(parser)
     parser.add_argument("--run-id", metavar="ID", help="a known id is carried on, never restarted")
     parser.add_argument(
         "--conversation", metavar="ID", help="follow up on this conversation's runs"
     )
+    parser.add_argument("--remote", action="store_true", help="leave it to workers, and follow it")
     options.add_driving(parser)
     options.add_budget(parser)
 
@@ -77,7 +80,9 @@ async def see_through(
         while True:
             if not args.quiet:
                 await follow(runtime, run_id, terminal, seen)
-            result = await runtime.wait(run_id)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_: terminal.note(str(message))
+                result = await runtime.wait(run_id)
             may_ask = asks and terminal.is_interactive and not getattr(args, "json", False)
             if not (may_ask and await offer(runtime, result, terminal, put_off)):
                 return result
@@ -94,7 +99,8 @@ async def _run(args: argparse.Namespace, terminal: Terminal) -> int:
     options.announce_model(args.model)
     agent, inputs, budget = load_agent(args.agent), options.inputs_of(args), options.budget_of(args)
     async with options.runtime_of(args, create=True) as runtime:
-        runtime._origin["source"] = source_of(args.agent, agent)
+        runtime._origin["source"] = source_of(args.agent, agent, args.plan)
+        agent = planned(agent, args.plan, args.remote)
         if caller := inherited_trace():
             runtime._origin["trace"] = caller
         run_id = await runtime.start(
@@ -104,14 +110,18 @@ async def _run(args: argparse.Namespace, terminal: Terminal) -> int:
             run_id=args.run_id,
             budget=budget,
             conversation=args.conversation,
+            remote=args.remote,
         )
+        if args.remote and not args.quiet:
+            terminal.note(f"Run {run_id} is submitted. It goes on if you leave.")
         return report(await see_through(runtime, run_id, args, terminal), args, terminal)
 
 
 async def adopt(runtime: Runtime, run_id: str, target: str | None = None) -> int:
     """Load a stored run's agent, in the folder where it began. Returns its last event's number."""
     ledger = await runtime._load(run_id)
-    source = ledger.setting("source")
+    # Whoever can write to a shared database must not get to choose the code that runs here.
+    source = (ledger.setting("source") if runtime._journal.queue is None else None) or {}
     if ledger.is_over or not (target or source):
         return ledger.last_seq
     options.announce_model(runtime._origin.get("model") or ledger.setting("model"))
@@ -128,9 +138,10 @@ async def adopt(runtime: Runtime, run_id: str, target: str | None = None) -> int
             f"Run {run_id} belongs to the agent {ledger.root}, and that file's is {agent.name}, so "
             "the code no longer fits the journal. Pass --agent with the right one."
         )
-    runtime._kept[run_id] = agent, None
+    plan = (source or {}).get("plan")
+    runtime._kept[run_id] = planned(agent, plan), None
     if target:
-        runtime._origin["source"] = source_of(target, agent) | (
+        runtime._origin["source"] = source_of(target, agent, plan) | (
             {"cwd": source["cwd"]} if source else {}
         )
     return ledger.last_seq
@@ -146,9 +157,15 @@ async def _act_on(
         seen = await adopt(runtime, args.run, args.agent)
         result = await act(runtime)
         may_offer = result.pending and not is_decision and terminal.is_interactive
-        if runtime._is_driving(args.run) or may_offer:
+        follows = result.status == "running" and not is_decision
+        if runtime._is_driving(args.run) or may_offer or follows:
             result = await see_through(
                 runtime, args.run, args, terminal, seen, asks=not is_decision
+            )
+        elif is_decision and runtime._journal.queue is not None and result.status == "running":
+            terminal.note(
+                "The decision is recorded, and the run is queued for a worker. To follow it, or "
+                f"with --agent FILE.py to go on without one: supervisor resume {args.run}"
             )
         elif is_decision and result.status == "waiting_for_human" and not runtime._kept:
             terminal.note(

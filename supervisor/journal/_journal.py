@@ -3,11 +3,15 @@
 import abc
 import weakref
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import attrs
 import trio
 
 from subagents._json import JsonObject
+
+if TYPE_CHECKING:
+    from supervisor.bus._postgres import Queue
 
 FORMAT = 1
 # What anyone may add to a run that someone else is driving.
@@ -87,6 +91,7 @@ class Bell:
 class Journal(abc.ABC):
     """A write that has begun is finished even if the caller is cancelled."""
 
+    queue: "Queue | None" = None  # where a store is also a bus, for workers
     address: str | None = None  # what opens this store again, if anything does
 
     def __init__(self) -> None:

@@ -15,7 +15,17 @@ async def open_journal(store: Store) -> Journal:
         return MemoryJournal()
     if isinstance(store, str) and "://" in store:
         scheme = store.partition("://")[0]
-        raise JournalError(f"A store cannot be {scheme}://. Give the path of a SQLite file.")
+        if scheme not in ("postgresql", "postgres"):
+            raise JournalError(
+                f"A store cannot be {scheme}://. Give a file, or a postgresql:// URL."
+            )
+        try:
+            from supervisor.journal._postgres import PostgresJournal
+        except ImportError:
+            raise JournalError(
+                'PostgreSQL needs an extra: pip install "trio-supervisor[postgres]"'
+            ) from None
+        return await PostgresJournal.open(store)
     from supervisor.journal._sqlite import SqliteJournal
 
     return await SqliteJournal.open(Path(store))

@@ -24,8 +24,10 @@ def listed_task(task: str) -> str:
     return task[:_TASK_SHOWN].replace("\0", " ")
 
 
-def where(wanted: Filter, mark: str) -> tuple[str, list[Any]]:
-    """The clause and its values. `interrupted` runs are stored as `running`."""
+def where(wanted: Filter, words: str) -> tuple[str, list[Any]]:
+    """The clause and its values. `words` is what is searched, in lower case.
+
+    `interrupted` runs are stored as `running`."""
     status = "running" if wanted.status == "interrupted" else wanted.status
     search = wanted.search and wanted.search.replace("\0", " ").lower()
     for special in "!%_":
@@ -35,11 +37,9 @@ def where(wanted: Filter, mark: str) -> tuple[str, list[Any]]:
         "status = ?": status,
         "agent = ?": wanted.agent,
         "conversation = ?": wanted.conversation,
-        "lower(id || ' ' || agent || ' ' || task) LIKE ? ESCAPE '!'": f"%{search}%"
-        if search
-        else None,
+        f"{words} LIKE ? ESCAPE '!'": f"%{search}%" if search else None,
         "started >= ?": wanted.since,
         "updated < ?": wanted.before,
     }
-    given = {test.replace("?", mark): value for test, value in tests.items() if value is not None}
+    given = {test: value for test, value in tests.items() if value is not None}
     return " AND ".join(given) or "1 = 1", list(given.values())

@@ -235,7 +235,7 @@ class SqliteJournal(Journal):
         return event_of(row) if row else None
 
     async def runs(self, wanted: Filter) -> list[RunInfo]:
-        clause, values = where(wanted, "?")
+        clause, values = where(wanted, "lower(id || ' ' || agent || ' ' || task)")
         query = f"SELECT {RUN_COLUMNS}, driver FROM runs WHERE {clause} ORDER BY started DESC"
 
         def work(db: Db) -> list[RunInfo]:

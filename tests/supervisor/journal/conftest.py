@@ -5,9 +5,11 @@ import pytest
 from supervisor.journal._open import open_journal
 
 
-@pytest.fixture(params=["memory", "sqlite"])
+@pytest.fixture(params=["memory", "sqlite", "postgresql"])
 def address(request, tmp_path):
     """An empty store of each kind."""
+    if request.param == "postgresql":
+        return request.getfixturevalue("database")
     return {"memory": None, "sqlite": tmp_path / "runs.db"}[request.param]
 
 

@@ -1,0 +1,90 @@
+"""`supervisor worker`."""
+
+import argparse
+
+import trio
+
+from supervisor._errors import SupervisorError
+from supervisor.cli import _options as options
+from supervisor.cli._load import top_agents
+from supervisor.cli._terminal import Terminal
+
+
+def _seconds(text: str) -> float:
+    if not 0 < float(text) < 86_400:
+        raise argparse.ArgumentTypeError(
+            f"{text} is not a number of seconds, above 0 and under a day"
+        )
+    return float(text)
+
+
+def add_commands(commands: options.Commands) -> None:
+    parser = commands.add(
+        "worker", _work, "serve a file's agents from a PostgreSQL store", json=False
+    )
+    parser.add_argument(
+        "agent", metavar="FILE.py[:NAME]", help="with NAME: that agent and those below it"
+    )
+    parser.add_argument("--only", metavar="NAME,…", help="serve just these agents")
+    parser.add_argument(
+        "--lease",
+        type=_seconds,
+        default=30,
+        metavar="SECONDS",
+        help="how long a dead worker's messages wait (default: 30)",
+    )
+    parser.add_argument(
+        "--concurrency",
+        type=options.count,
+        default=64,
+        metavar="N",
+        help="messages at once, for each agent (default: 64)",
+    )
+    parser.add_argument(
+        "--grace",
+        type=_seconds,
+        default=20,
+        metavar="SECONDS",
+        help="after SIGTERM, before unfinished work is handed back (default: 20)",
+    )
+    options.add_driving(parser)
+    parser.set_defaults(drains=True)
+
+
+async def _work(args: argparse.Namespace, terminal: Terminal) -> int:
+    if "://" not in args.store:
+        raise SupervisorError("Workers need PostgreSQL. Pass --store postgresql://…")
+    options.announce_model(args.model)
+    async with options.runtime_of(args, create=True) as runtime:
+        from supervisor._worker import Worker, by_name
+
+        served = list(by_name(top_agents(args.agent)))
+        known = by_name(top_agents(args.agent, whole_file=True))
+        if args.only is not None:
+            served = [name.strip() for name in args.only.split(",")]
+            if unknown := set(served) - known.keys():
+                raise SupervisorError(
+                    f"There is no agent {min(unknown)!r} to serve; there are {', '.join(known)}."
+                )
+        say = (lambda _: None) if args.quiet else terminal.note
+        worker = Worker(
+            runtime._services,
+            known,
+            served,
+            lease=args.lease,
+            concurrency=args.concurrency,
+            say=say,
+        )
+
+        async def drain_on_signal() -> None:
+            try:
+                await trio.sleep_forever()
+            finally:
+                say("Draining: no new run is taken on.")
+                worker.drain(args.grace)
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(drain_on_signal)
+            with trio.CancelScope(shield=True):
+                await worker.serve()
+    return 0
