@@ -15,7 +15,7 @@ const PLANS_AT_ONCE = 6;
 export function runPage(main, host) {
   let run, spans, details;
   let selected = here().query.span;
-  let plansShown = PLANS_AT_ONCE;
+  let plansShown = 0; // until the outcome and the timeline, which are above them, have been painted
   const timeline = waterfall(select);
 
   function select(id, reveal = false) {
@@ -48,7 +48,7 @@ export function runPage(main, host) {
       outcome(run, context),
       run.requests.map((request) => requestCard(request, { decide: host.decide, select })),
       h("div.work", { "data-open": Boolean(span) },
-        h("div.stack", h("div.slot", { "data-own": true }), plans(run.plans, plansShown, morePlans, context)),
+        h("div.stack", h("div.slot", { "data-own": true }), plansShown > 0 && plans(run.plans, plansShown, morePlans, context)),
         span && detailsPanel(span, details, close)));
     // Put in once: an element that is moved loses its focus and its scrolling.
     if (!timeline.element.isConnected) main.querySelector(".slot").append(timeline.element);
@@ -70,6 +70,7 @@ export function runPage(main, host) {
     spans = new Map(run.spans.map((span) => [span.id, span]));
     document.title = `${run.task.slice(0, 60)} · trio-supervisor`;
     show();
+    if (isFirst) requestAnimationFrame(() => setTimeout(() => timeline.element.isConnected && morePlans()));
     if (isFirst && spans.has(selected)) timeline.reveal(selected, true);
     fetchDetails();
   };
