@@ -1,0 +1,1 @@
+"""From explored runs to a saved plan. `_learn.py` is the way in."""

@@ -1,0 +1,112 @@
+"""Turning the values that worked for an argument into a ranked list, by trying each on each run."""
+
+import collections
+from collections.abc import Sequence
+
+from subagents._compare import same
+from subagents._json import Json, JsonObject, canonical
+from subagents._shapes import Misfit
+from subagents.rewoo._plan import PLACEHOLDER, Absent, substitute
+from subagents.tools._tool import Tool, plain_args
+from supervisor.batch._learning._generalise import Choice, Draft, listed
+from supervisor.batch._learning._ranking import Record, rank, worth
+from supervisor.batch._learning._rehearsal import Rehearsal, is_harmless
+from supervisor.batch._learning._templates import Alike, leaves
+from supervisor.batch._learning._traces import Trace
+
+_TRIED = 50  # each costs a call on each sample
+_Target = tuple[Trace, JsonObject, dict[str, Json]]  # a sample, what it knows, and what is right
+
+
+def _references(draft: Draft, step: str) -> list[str]:
+    """The parts of a step's result that the plan uses; all of it, if a solver reads it."""
+    texts = [v for _, v in leaves([draft.output, [s["args"] for s in draft.steps]])]
+    marks = [m for text in texts if isinstance(text, str) for m in PLACEHOLDER.finditer(text)]
+    return [mark[0] for mark in marks if (mark[1] or mark[3]) == step] or [f"#{step}"]
+
+
+def _targets(draft: Draft, step: str, others: Sequence[Trace]) -> list[_Target]:
+    marks = _references(draft, step)
+    targets = []
+    for run in draft.runs:
+        try:
+            right = {mark: substitute(mark, run.known()) for mark in marks}
+        except Absent:
+            continue
+        targets.append((run.trace, run.known(step), right))
+    # Where exploring failed, the expected answer still tells a right value from a wrong one.
+    for trace in others:
+        expected = dict(leaves(trace.expected))
+        right = {m: expected[f] for f, m in leaves(draft.output) if m in marks and f in expected}
+        if right and trace.expected is not None:
+            targets.append((trace, trace.inputs, right))
+    return targets
+
+
+def _is_right(step: str, result: Json, right: dict[str, Json], alike: Alike) -> bool:
+    try:
+        given = {mark: substitute(mark, {step: result}) for mark in right}
+    except Absent:
+        return False
+    return all(
+        same(given[mark], value) or alike(given[mark], value) for mark, value in right.items()
+    )
+
+
+def _is_mixed(draft: Draft, choice: Choice) -> bool:
+    given = (run.calls[choice.step].args.get(choice.parameter) for run in draft.runs)
+    return len({canonical(listed(value)) for value in given}) > 1
+
+
+async def ranked(
+    choice: Choice,
+    draft: Draft,
+    others: Sequence[Trace],
+    kept: list[Json],
+    rehearsal: Rehearsal,
+    alike: Alike,
+) -> list[Json]:
+    """The list for one argument. `kept` is an earlier plan's, which is only ever added to."""
+    step = next(step for step in draft.steps if step["id"] == choice.step)
+    tool = rehearsal.agent._by_name[step["tool"]]
+    # A value that was a dead end in one run may be just what another sample needs.
+    calls = [c for t in (*(run.trace for run in draft.runs), *others) for c in t.calls]
+    tried = [c.args.get(choice.parameter) for c in calls if c.tool == tool.name and not c.failed]
+    pool = [*choice.values, *(item for v in tried if v is not None for item in listed(v))]
+    found = {canonical(value): value for value in pool}
+    votes = collections.Counter(map(canonical, pool))
+    values = [
+        *kept,
+        *(found[key] for key, _ in votes.most_common(_TRIED) if found[key] not in kept),
+    ]
+    targets = _targets(draft, choice.step, others)
+
+    async def record_of(lists: list[list[Json]]) -> Record:
+        record: dict[int, dict[int, bool]] = {index: {} for index in range(len(lists))}
+        for sample, (trace, known, right) in enumerate(targets):
+            try:
+                args = substitute(step["args"] | {choice.parameter: []}, known)
+                asked = [_call(tool, args, choice.parameter, items, trace) for items in lists]
+            except (Absent, Misfit):
+                continue
+            for index, result in enumerate(await rehearsal.probe(trace, tool, asked)):
+                if result is not None and result[0] not in (None, "", [], {}):
+                    record[index][sample] = _is_right(choice.step, result[0], right, alike)
+        return record
+
+    alone = await record_of([[value] for value in values])
+    best = [values[index] for index in rank(alone, range(len(kept)))]
+    usual = kept or listed(step["args"][choice.parameter])
+    if best and best != usual and is_harmless(tool):
+        # Not every list is one of alternatives: the tool may want all of its items to hold.
+        whole = await record_of([best, usual])
+        gain = worth([0], whole) - worth([1], whole)
+        if gain < 0 or (gain == 0 and not kept and not _is_mixed(draft, choice)):
+            return usual
+    return best or usual
+
+
+def _call(tool: Tool, args: JsonObject, name: str, items: list[Json], trace: Trace) -> JsonObject:
+    """A single item is written bare if the run wrote it so, and its result is then reused."""
+    is_bare = any(c.tool == tool.name and [c.args.get(name)] == items for c in trace.calls)
+    return plain_args(tool, args | {name: items[0] if is_bare else items})

@@ -1,0 +1,68 @@
+"""A learned plan's file: reading it, knowing whether a person has edited it, and writing it."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from subagents._json import JsonObject, canonical, dumps
+from subagents.rewoo._saved import _read
+from supervisor._errors import SupervisorError
+
+
+def checksum(plan: JsonObject) -> str:
+    body = {key: value for key, value in plan.items() if key != "learned"}
+    return hashlib.sha256(canonical(body)).hexdigest()[:16]
+
+
+def record_of(plan: JsonObject) -> JsonObject:
+    """What `learn` noted in the plan, if it wrote it."""
+    learned = plan.get("learned")
+    return learned if isinstance(learned, dict) else {}
+
+
+def is_edited(plan: JsonObject) -> bool:
+    return record_of(plan).get("checksum") != checksum(plan)
+
+
+def read(path: Path) -> JsonObject:
+    """Empty if the file holds no JSON object."""
+    try:
+        data = _read(path)
+    except (OSError, ValueError):
+        return {}
+    return data if isinstance(data, dict) else {}
+
+
+def refuse_overwrite(path: Path, force: bool) -> None:
+    if path.is_dir() or not path.parent.is_dir():
+        raise SupervisorError(f"The plan cannot be written to {path}. Name a file in a folder.")
+    if path.exists() and not force and is_edited(read(path)):
+        raise SupervisorError(
+            f"{path} was written or edited by hand, so it is left as it is. Pass --force to write "
+            f"to it, or --plan {path} --out NEW.json to build on a copy."
+        )
+
+
+def _lines(plan: JsonObject) -> str:
+    """One line for each key of a step, which reads and compares well."""
+    steps = [
+        "    {" + ",\n     ".join(f"{dumps(key)}: {dumps(v)}" for key, v in step.items()) + "}"
+        for step in plan["steps"]
+    ]
+    parts = {key: dumps(v) for key, v in plan.items()} | {
+        "steps": "[\n" + ",\n".join(steps) + "\n  ]"
+    }
+    return "{\n" + ",\n".join(f"  {dumps(key)}: {text}" for key, text in parts.items()) + "\n}\n"
+
+
+def write(path: Path, plan: JsonObject) -> None:
+    """All at once, since a batch may be reading the file."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(_lines(plan), "utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise SupervisorError(
+            f"{path} cannot be written: {error.strerror}. Choose another."
+        ) from None

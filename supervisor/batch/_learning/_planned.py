@@ -1,0 +1,57 @@
+"""An agent's tools under a saved plan, with the agent itself as the fallback."""
+
+import functools
+from typing import Any
+
+import attrs
+
+from subagents._agent import Agent
+from subagents.react._agent import ReAct
+from subagents.rewoo._agent import ReWOO
+from subagents.rewoo._saved import PlanSource
+
+
+@attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
+class _Planned(ReWOO[Any]):
+    original: ReAct[Any]
+
+    @functools.cached_property
+    def _explorer(self) -> ReAct[str]:
+        """With its own protocol and limits. The solver gives the answer its form."""
+        return attrs.evolve(self.original, output=None, grounded=False)
+
+
+def refuse_unplannable(agent: Agent[Any]) -> None:
+    if below := [member.name for member in agent._team()][1:]:
+        raise ValueError(
+            f"{agent.name} has subagents, and a plan can only call tools. "
+            f"Choose one of them, as in FILE.py:{below[0]}."
+        )
+    if not isinstance(agent, ReAct | ReWOO) or not agent.tools:
+        raise ValueError(f"{agent.name} cannot follow a plan; give a ReAct or ReWOO with tools.")
+
+
+def _settings(agent: Agent[Any]) -> dict[str, Any]:
+    return {f.name: getattr(agent, f.name) for f in attrs.fields(Agent) if f.init}
+
+
+def under_plan(agent: Agent[Any], plan: PlanSource) -> ReWOO[Any]:
+    """Raises ValueError if the agent or the plan will not do."""
+    refuse_unplannable(agent)
+    if isinstance(agent, ReWOO):
+        # A fallback would make calls outside the plan that a person has approved.
+        mode = agent.on_failure if agent.approve_plan else "react"
+        return attrs.evolve(agent, plan=plan, on_failure=mode)
+    assert isinstance(agent, ReAct)
+    return _Planned(**_settings(agent), plan=plan, on_failure="react", original=agent)
+
+
+def exploring(agent: Agent[Any]) -> Agent[Any]:
+    """The agent as it works with no saved plan."""
+    if not isinstance(agent, ReWOO):
+        return agent
+    if agent.approve_plan:
+        return attrs.evolve(agent, plan=None)
+    settings = _settings(agent)
+    del settings["examples"]  # the fallback has them in ReAct's form
+    return attrs.evolve(agent._explorer, **settings)

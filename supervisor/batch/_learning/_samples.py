@@ -1,0 +1,161 @@
+"""Getting the runs to learn from: by exploring samples, or from the store."""
+
+import collections
+import itertools
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+import attrs
+import trio
+
+from subagents._json import Json, JsonObject, as_text, canonical, plain
+from supervisor._errors import SupervisorError
+from supervisor._events import no_run
+from supervisor._ledger import Ledger
+from supervisor._states import DONE
+from supervisor.batch._job import _PLACEHOLDER
+from supervisor.batch._learning._templates import within
+from supervisor.batch._learning._traces import Trace, traces_of
+from supervisor.batch._rows import Row, read_rows
+from supervisor.journal._journal import Filter, Journal
+
+T = TypeVar("T")
+R = TypeVar("R")
+Samples = str | os.PathLike[str] | Iterable[Mapping[str, Json]]
+_SCANNED = 2000  # runs whose events may be read in search of one task
+_AT_ONCE = 4
+
+
+async def each(items: Sequence[T], work: Callable[[T], Awaitable[R]]) -> list[R]:
+    """The results in order, working on a few at a time."""
+    results: dict[int, R] = {}
+    queue = enumerate(items)
+
+    async def serve() -> None:
+        for index, item in queue:
+            results[index] = await work(item)
+
+    async with trio.open_nursery() as nursery:
+        for _ in range(_AT_ONCE):
+            nursery.start_soon(serve)
+    return [results[index] for index in range(len(items))]
+
+
+def _without(inputs: JsonObject, field: str | None) -> JsonObject:
+    return {name: value for name, value in inputs.items() if name != field}
+
+
+def _filled(task: str, inputs: JsonObject) -> str:
+    return _PLACEHOLDER.sub(lambda found: as_text(inputs.get(found[1], found[0])), task)
+
+
+def read_samples(
+    samples: Samples,
+    task: str,
+    common: JsonObject,
+    expected: str | None,
+    limit: int | None,
+    notes: list[str],
+) -> list[Trace]:
+    """Distinct samples as runs that are yet to be made, with the answer kept from the inputs."""
+    if isinstance(samples, str | os.PathLike):
+        rows: Iterable[Row] = read_rows(samples)
+    else:
+        rows = (Row(str(number), plain(row)) for number, row in enumerate(samples, 1))
+    found: dict[bytes, Trace] = {}
+    for row in rows:
+        if row.error or not isinstance(row.inputs, dict):
+            notes.append(row.error or f"Sample {row.key} is not a mapping of inputs.")
+            continue
+        if expected and expected not in row.inputs:
+            raise SupervisorError(
+                f"Sample {row.key} has no field {expected!r} for the expected answer. "
+                f"Name one of: {', '.join(row.inputs)}."
+            )
+        answer = row.inputs[expected] if expected else None
+        inputs = _without(common | row.inputs, expected)
+        sample = Trace(_filled(task, inputs), inputs, expected=None if answer == "" else answer)
+        found.setdefault(canonical(inputs), sample)
+        if len(found) == limit:
+            break
+    if not found:
+        raise SupervisorError(" ".join(["There are no samples; give some rows.", *notes[:1]]))
+    return list(found.values())
+
+
+def labelled(traces: list[Trace], samples: list[Trace], expected: str | None) -> list[Trace]:
+    """Stored runs, each with the expected answer of the sample that has its inputs."""
+    answers = {canonical(sample.inputs): sample.expected for sample in samples}
+    bare = [attrs.evolve(trace, inputs=_without(trace.inputs, expected)) for trace in traces]
+    return [attrs.evolve(t, expected=answers.get(canonical(t.inputs))) for t in bare]
+
+
+def worked(trace: Trace) -> bool:
+    """Whether the agent answered, and all went as it meant."""
+    # An effect that was meant and failed must not be learned as one that was not needed.
+    meant = {call.tool for call in trace.calls if call.effect}
+    is_whole = meant == {call.tool for call in trace.effects}
+    return trace.answer is not None and is_whole and not trace.overruled
+
+
+def kind_of(trace: Trace) -> str:
+    """The task without what changes from row to row."""
+    return within(trace.task, trace.inputs)
+
+
+def commonest_task(traces: Sequence[Trace]) -> list[Trace]:
+    """Runs of one task, or all of them if each is worded in its own way."""
+    kinds = [kind_of(trace) for trace in traces]
+    for kind, count in collections.Counter(kinds).most_common(1):
+        if count > 1:
+            return [trace for trace, own in zip(traces, kinds, strict=True) if own == kind]
+    return list(traces)
+
+
+async def _traces(journal: Journal, run_id: str, agent: str) -> list[Trace]:
+    events = await journal.read(run_id)
+    return [trace for trace in traces_of(Ledger(events)) if trace.agent == agent]
+
+
+async def stored(
+    journal: Journal, agent: str, like: str | None, limit: int, notes: list[str]
+) -> list[Trace]:
+    """The agent's newest finished runs of one task, and first those that fell back."""
+    kind = None
+    if like is not None:
+        if not await journal.runs(Filter(run_id=like)):
+            raise no_run(like)
+        if not (own := await _traces(journal, like, agent)):
+            raise SupervisorError(f"{agent} finished no task in run {like}. Name another run.")
+        kind = kind_of(own[0])
+    listed = await journal.runs(Filter(status=DONE, agent=agent))
+    if not listed:  # it may have worked as a subagent
+        listed = await journal.runs(Filter(status=DONE))
+        listed = [run for run in listed if agent in run.summary.get("agents", ())]
+    # Discoveries are in the few runs that broke their plan, and the rest show what must not break.
+    broke = [run for run in listed if run.summary.get("replans")]
+    clean = [run for run in listed if not run.summary.get("replans")]
+    mixed = filter(None, itertools.chain.from_iterable(itertools.zip_longest(broke, clean)))
+    found: dict[bytes, Trace] = {}
+    for run in itertools.islice(mixed, _SCANNED):
+        for trace in await _traces(journal, run.run_id, agent):
+            if kind in (None, kind_of(trace)):
+                found.setdefault(canonical([trace.task, trace.inputs]), trace)
+        if len(found) >= limit:
+            break
+    if not found:
+        raise SupervisorError(
+            f"The store has no finished run of {agent}. Check --store, or give a task and samples."
+        )
+    traces = commonest_task(list(found.values())[:limit])
+    if others := min(len(found), limit) - len(traces):
+        notes.append(f"{others} runs of other tasks were left out; --like RUN chooses the task.")
+    return traces
+
+
+def split(traces: list[Trace], share: float) -> tuple[list[Trace], list[Trace]]:
+    """Those to learn from, and those held out, evenly spread. A discovery is never held out."""
+    held = [t for n, t in enumerate(traces) if int((n + 1) * share) > int(n * share)]
+    held = [trace for trace in held if not trace.fell_back]
+    return [trace for trace in traces if trace not in held], held
