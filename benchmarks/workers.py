@@ -1,9 +1,10 @@
 """Workers over a real PostgreSQL on this machine, with a scripted model.
 
-`python -m benchmarks.workers` measures throughput, the idle round trip, idle CPU and a long history.
+`python -m benchmarks.workers` measures throughput, round trips, idle CPU and a long history.
 `python -m benchmarks.workers faults` is the fault run, with 1,000 runs.
 """
 
+import itertools
 import os
 import statistics
 import sys
@@ -78,12 +79,14 @@ async def throughput(server, folder, count, concurrency):
             took = time.monotonic() - began
             backends = sql(
                 fleet.url,
-                "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()",
+                "SELECT pid FROM pg_stat_activity"
+                " WHERE datname = current_database() AND pid <> pg_backend_pid()",
             )
             in_server = cpu_seconds(pid for (pid,) in backends)
             dispatches = runs * turns * FAN_OUT
             print(
-                f"{count} workers of {concurrency} slots: {dispatches / took:.0f} dispatches a second; CPU a dispatch "
+                f"{count} workers of {concurrency} slots: {dispatches / took:.0f} dispatches"
+                " a second; CPU a dispatch "
                 f"{(cpu_seconds(workers) - before) / dispatches * 1000:.1f} ms in workers and "
                 f"{in_server / dispatches * 1000:.1f} ms in PostgreSQL",
                 flush=True,
@@ -95,7 +98,7 @@ async def round_trip(runtime):
     result = await runtime.run(boss, "0 200 1", remote=True)
     events = [event async for event in runtime.events(result.run_id)]
     times = [e.at for e in events if e.kind == "model" and e.data["agent"] == "boss"]
-    return 1000 * statistics.median(b - a for a, b in zip(times, times[1:], strict=False))
+    return 1000 * statistics.median(b - a for a, b in itertools.pairwise(times))
 
 
 async def latency(server, folder):
@@ -113,15 +116,20 @@ async def latency(server, folder):
             # What a million dispatches leave behind: their events, and their rows, dead.
             sql(
                 fleet.url,
-                "INSERT INTO supervisor_events SELECT 'old' || n / 10, 'boss/' || n, 'finished', '{}', 0, n FROM generate_series(1, 1000000) n;"
-                "INSERT INTO supervisor_messages (run, path, agent, due) SELECT 'old' || n / 10, 'boss/' || n, 'hand', now() - interval '1h' FROM generate_series(1, 1000000) n;"
+                "INSERT INTO supervisor_events"
+                " SELECT 'old' || n / 10, 'boss/' || n, 'finished', '{}', 0, n"
+                " FROM generate_series(1, 1000000) n;"
+                "INSERT INTO supervisor_messages (run, path, agent, due)"
+                " SELECT 'old' || n / 10, 'boss/' || n, 'hand', now() - interval '1h'"
+                " FROM generate_series(1, 1000000) n;"
                 "DELETE FROM supervisor_messages",
             )
             dead = await round_trip(runtime)
             sql(fleet.url, "VACUUM supervisor_messages")
             vacuumed = await round_trip(runtime)
             print(
-                f"after a million messages: {dead / fresh:.2f}x that with no vacuum yet, {vacuumed / fresh:.2f}x after one"
+                f"after a million messages: {dead / fresh:.2f}x that with no vacuum yet,"
+                f" {vacuumed / fresh:.2f}x after one"
             )
 
 

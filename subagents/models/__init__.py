@@ -1,11 +1,25 @@
-"""The models that agents ask."""
+"""Models: the interface, and a client for each kind of server."""
 
-from subagents.models._anthropic import Anthropic
-from subagents.models._chat import ChatCompletions
-from subagents.models._local import Local
+from typing import TYPE_CHECKING
+
+from subagents._late import late
 from subagents.models._model import Model, ModelError, Reply, Request
-from subagents.models._ollama import Ollama
-from subagents.models._responses import Responses
+
+if TYPE_CHECKING:
+    from subagents.models._anthropic import Anthropic
+    from subagents.models._chat import ChatCompletions
+    from subagents.models._local import Local
+    from subagents.models._ollama import Ollama
+    from subagents.models._responses import Responses
+else:
+    __getattr__ = late(
+        __name__,
+        Anthropic="_anthropic",
+        ChatCompletions="_chat",
+        Local="_local",
+        Ollama="_ollama",
+        Responses="_responses",
+    )
 
 __all__ = [
     "Anthropic",

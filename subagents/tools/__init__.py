@@ -1,11 +1,28 @@
 """Built-in tools. An agent has only those that it is given."""
 
-from subagents.tools._calc import calc
-from subagents.tools._compare import compare_value
-from subagents.tools._folder import lookup, search
-from subagents.tools._inner import ask_user, llm
-from subagents.tools._labels import search_document
-from subagents.tools._mcp import MCPTools
+from typing import TYPE_CHECKING
+
+from subagents._late import late
+
+if TYPE_CHECKING:
+    from subagents.tools._calc import calc
+    from subagents.tools._compare import compare_value
+    from subagents.tools._folder import lookup, search
+    from subagents.tools._inner import ask_user, llm
+    from subagents.tools._labels import search_document
+    from subagents.tools._mcp import MCPTools
+else:
+    __getattr__ = late(
+        __name__,
+        MCPTools="_mcp",
+        ask_user="_inner",
+        llm="_inner",
+        calc="_calc",
+        compare_value="_compare",
+        lookup="_folder",
+        search="_folder",
+        search_document="_labels",
+    )
 
 __all__ = [
     "MCPTools",

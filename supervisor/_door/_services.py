@@ -14,7 +14,6 @@ from subagents._agent import ModelChoice
 from subagents._json import JsonObject
 from subagents.models._model import Model, ModelError, Reply, Request, Resources
 from subagents.models._retry import complete
-from subagents.models._spec import resolve
 from subagents.tools._tool import Tool
 from supervisor.bus._envelopes import Dispatch, Report
 from supervisor.bus._memory import Handler, Mailboxes
@@ -51,6 +50,8 @@ class Services:
             choice = os.environ.get("SUPERVISOR_MODEL") or "local"
         key = tuple(choice) if isinstance(choice, list) else choice
         if key not in self._models:
+            from subagents.models._spec import resolve
+
             self._models[key] = resolve(choice)
         return self._models[key]
 
