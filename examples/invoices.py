@@ -4,16 +4,17 @@
         --inputs examples/sample_invoices --out invoices.csv
 
 The plan is saved, so nothing is planned, and its steps give the answer, so nothing is solved.
-An invoice that it does not fit fails, and says which labels it does have. With --model or
-SUPERVISOR_MODEL, such an invoice goes to ReAct instead. The sample invoices are made up.
+A number that is not found is left empty. An invoice whose total is not found fails, or with --model
+or SUPERVISOR_MODEL goes to ReAct. The sample invoices are made up.
 """
 
+import contextlib
 import os
 import re
 
 import attrs
 
-from subagents import ReWOO, ToolError, tool
+from subagents import ReWOO, ToolContext, ToolError, tool
 from subagents.tools import search_document
 
 # The first label that matches wins, so the specific ones come first.
@@ -29,32 +30,35 @@ TOTAL_LABELS = [
 
 @attrs.frozen
 class Invoice:
-    number: str
+    number: str | None
     total: str
 
 
 @tool
-async def identifier(text: str) -> str:
-    """The first word with a digit in it."""
-    if found := re.search(r"[\w/-]*\d[\w/-]*", text):
-        return found[0]
-    raise ToolError(f"There is no identifier in {text!r}.")
+def find_identifier(labels: list[str], context: ToolContext) -> str | None:
+    """The first word with a digit in it that follows one of these labels, if there is one."""
+    for label in labels:
+        # A document that cannot be read at all fails the other step.
+        with contextlib.suppress(ToolError):
+            value = search_document.function(label, context)["value"]
+            if found := re.match(r"\W*([\w/-]*\d[\w/-]*)", value):
+                return found[1]
+    return None
 
 
 PLAN = {
     "version": 1,
     "steps": [
-        {"id": "E1", "tool": "search_document", "args": {"labels": NUMBER_LABELS}},
-        {"id": "E2", "tool": "identifier", "args": {"text": "#E1.value"}},
-        {"id": "E3", "tool": "search_document", "args": {"labels": TOTAL_LABELS, "amount": True}},
+        {"id": "E1", "tool": "find_identifier", "args": {"labels": NUMBER_LABELS}},
+        {"id": "E2", "tool": "search_document", "args": {"labels": TOTAL_LABELS, "amount": True}},
     ],
-    "output": {"number": "#E2", "total": "#E3.value"},
+    "output": {"number": "#E1", "total": "#E2.value"},
 }
 
 reader = ReWOO(
     "reader",
     "Reads an invoice's number and its total.",
-    tools=[search_document, identifier],
+    tools=[find_identifier, search_document],
     plan=PLAN,
     output=Invoice,
     on_failure="react" if os.environ.get("SUPERVISOR_MODEL") else "fail",

@@ -159,6 +159,6 @@ class Csv(Format):
                 if not record["run_id"].startswith(prefix):
                     raise Foreign
                 yield record
-        torn = bytes(held.removeprefix(codecs.BOM_UTF8))
+        torn = bytes(held.lstrip(codecs.BOM_UTF8))
         if names is None and not _begins_alike(torn, _joined(_FIRST).rstrip()):
             raise Foreign

@@ -44,8 +44,8 @@ def check_concurrency(concurrency: int) -> None:
 async def for_each(items: Iterator[T], work: Callable[[T], Awaitable[None]], at_once: int) -> None:
     async def worker() -> None:
         for item in items:
-            await trio.lowlevel.checkpoint()
             await work(item)
+            await trio.lowlevel.checkpoint()  # only now, so that items are begun in their order
 
     async with trio.open_nursery() as nursery:
         for _ in range(at_once):

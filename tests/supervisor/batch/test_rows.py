@@ -1,0 +1,115 @@
+import json
+
+import pytest
+
+from supervisor import SupervisorError
+from supervisor.batch._rows import read_rows
+
+PEOPLE = [{"id": "007", "name": "Zoë, Jr"}, {"id": "012", "name": "Ann"}]
+PLAIN = 'id,name\n007,"Zoë, Jr"\n012,Ann\n'
+LINES = "".join(json.dumps(person, ensure_ascii=False) + "\n" for person in PEOPLE)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="rows.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return [row.error or row.inputs for row in read_rows(tmp_path / name)]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLAIN,
+        *(PLAIN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")),
+        PLAIN.replace("\n", "\r"),
+        PLAIN.replace("\n", "\r\r\n"),
+        PLAIN.replace("Ann", "Ann\0"),
+        "id;name\n007;Zoë, Jr\n012;Ann",
+        "id\tname\n007\tZoë, Jr\n012\tAnn",
+        "sep=^\nid^name\n007^Zoë, Jr\n012^Ann",
+        "Customers\n" + PLAIN,
+        "Customers of 2024,\n,\n" + PLAIN + ",\n\n",
+        ' id , name ,,\n="007", "Zoë, Jr" ,,\n\n 012 ,Ann\n',
+        f"```csv\n{PLAIN}```\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(read, content):
+    assert read(content) == PEOPLE
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("a,a,a_2\n1,2,3", [{"a": "1", "a_3": "2", "a_2": "3"}]),
+        ("a,b\n1\n", [{"a": "1", "b": ""}]),
+        (",a\n0,x\n", [{"column_1": "0", "a": "x"}]),
+        ('a,b\n"x\n""y""",5" nail', [{"a": 'x\n"y"', "b": '5" nail'}]),
+        ("name\nLee, Ann\nRay, Bo\n", [{"name": "Lee, Ann"}, {"name": "Ray, Bo"}]),
+        ("price\n1,50\n2,50\n", [{"price": "1,50"}, {"price": "2,50"}]),
+        ("# From: a\n# On: b\nname\nAnn\n", [{"name": "Ann"}]),
+        ("Who,,What,\na,b,c,d\n1,2,3,4\n", [{"a": "1", "b": "2", "c": "3", "d": "4"}]),
+        pytest.param(f'a,b\n"{"x" * 200_000}",1', [{"a": "x" * 200_000, "b": "1"}], id="long"),
+    ],
+)
+def test_odd_headers_and_cells_lose_nothing(read, content, rows):
+    assert read(content) == rows
+
+
+def test_a_row_with_too_many_cells_is_named_and_not_guessed_at(read):
+    bad, good = read("name,city\nLee, Ann,Oslo\nBo,Rome\n")
+    assert "Line 2" in bad and "3 cells" in bad
+    assert good == {"name": "Bo", "city": "Rome"}
+
+
+def test_an_unclosed_quote_does_not_swallow_the_rows_after_it(read):
+    bad, *others = read('a,b\n"x,1\ny,2\n"z",3\n')
+    assert "Line 2" in bad and "quote" in bad
+    assert others == [{"a": "y", "b": "2"}, {"a": "z", "b": "3"}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [LINES, LINES.encode("utf-16"), f"// note\n\n{LINES}\n", json.dumps(PEOPLE, indent=2)],
+)
+@pytest.mark.parametrize("name", ["rows.jsonl", "rows.json"])
+def test_json_is_read_as_lines_or_as_an_array(read, content, name):
+    assert read(content, name) == PEOPLE
+
+
+def test_an_array_longer_than_one_read_is_whole(read):
+    rows = [{"n": n, "text": "é" * n} for n in range(600)]
+    assert read(json.dumps(rows, ensure_ascii=False), "rows.json") == rows
+
+
+def test_bad_json_is_an_error_of_its_row_alone(read):
+    first, second, third = read('{"a": \n7\n{"a": 1}\n', "rows.jsonl")
+    assert "Line 1" in first and "not a JSON object" in second and third == {"a": 1}
+    assert "never closed" in read('[{"a": 1},', "rows.json")[1]
+
+
+def test_a_folder_gives_its_documents_in_order_without_litter(tmp_path):
+    for name in ("b.pdf", "a/c.txt", ".hidden", "~$b.docx", "Thumbs.db", ".git/x"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    rows = list(read_rows(tmp_path))
+    assert [row.key for row in rows] == ["a/c.txt", "b.pdf"]
+    assert rows[1].inputs == {"document": str(tmp_path / "b.pdf")}
+
+
+def test_a_relative_document_is_beside_its_file_or_else_in_the_working_folder(
+    tmp_path, monkeypatch, read
+):
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+    for name in ("a.txt", "cwd/a.txt", "cwd/b.txt"):
+        (tmp_path / name).touch()
+    found = [row["document"] for row in read("document\na.txt\nb.txt\nINV-7\n")]
+    assert found == [str(tmp_path / "a.txt"), str(tmp_path / "cwd/b.txt"), "INV-7"]
+
+
+def test_a_workbook_is_refused_with_the_remedy(read):
+    with pytest.raises(SupervisorError, match="as CSV"):
+        read(b"PK\3\4\0\0", "rows.xlsx")
