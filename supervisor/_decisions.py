@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from subagents._agent import Agent
-from subagents._json import JsonObject, plain
+from subagents._json import Json, JsonObject, plain
+from subagents._shapes import Misfit, Shape
 from subagents.rewoo._parse import read_steps
 from subagents.rewoo._plan import Step
 from subagents.rewoo._validate import validate
@@ -20,6 +21,15 @@ VERBS = {
     "plan": ("approve", "reject"),
     "question": ("answer", "reject"),
     "in_doubt": ("resolve",),
+}
+_KINDS = {
+    "string": str,
+    "integer": int,
+    "number": float,
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+    "null": None,
 }
 
 
@@ -37,11 +47,30 @@ def _taken(name: str, decision: Event) -> AlreadyDecided:
     )
 
 
+def _check_types(args: JsonObject, types: dict[str, list[str]]) -> None:
+    """All that a process without the tool can check: the names and the kinds of JSON value."""
+    for name, value in args.items():
+        if name not in types:
+            raise ValueError(f"There is no argument {name!r}; there are {', '.join(types)}.")
+        if types[name] and not any(_fits(value, _KINDS[kind]) for kind in types[name]):
+            raise ValueError(f"Argument {name!r} must be {' or '.join(types[name])}.")
+
+
+def _fits(value: Json, kind: Any) -> bool:
+    try:
+        Shape(kind).load(value)
+    except Misfit:
+        return False
+    return True
+
+
 def _check_edit(ledger: Ledger, request: Event, args: object, top: Agent[Any] | None) -> None:
     """Refuse a bad edit now, while the request is still open to a better one."""
     if not isinstance(args, dict):
         raise ValueError("The arguments must be a JSON object.")
     data = request.data
+    if top is None and "types" in data:
+        _check_types(args, data["types"])
     for agent in top._team() if top else ():
         if agent.name == data["agent"] and data["kind"] == "plan":
             steps = [Step.from_json(s) for s in read_steps(args.get("steps"), agent._by_name)]

@@ -8,6 +8,7 @@ import attrs
 
 from subagents._agent import Agent, Out
 from subagents._context import Context, Observation
+from subagents._json import dumps
 from subagents.react._agent import ReAct
 from subagents.react._reviews import Review
 from subagents.tools._inner import inner_tool
@@ -46,6 +47,18 @@ class Supervisor(ReAct[Out]):
     subagents: tuple[Agent[Any], ...] = attrs.field(default=(), converter=_agents)
     agree_on: dict[str, str | None] = attrs.field(default=(), converter=_subjects)
     judge_reports: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.agree_on and not any(agent._output.is_text for agent in self.subagents):
+            reported = dumps([agent._output.shape.schema for agent in self.subagents])
+            # An open dict may hold any field. Otherwise a misspelt one would never be compared.
+            is_closed = reported.count('"object"') == reported.count(
+                '"additionalProperties": false'
+            )
+            for field in filter(None, [*self.agree_on, *self.agree_on.values()]):
+                if is_closed and f"{dumps(field)}: " not in reported:
+                    raise ValueError(f"agree_on names {field!r}, which no subagent's output has.")
 
     def _offered(self) -> Iterable[Tool]:
         for agent in self.subagents:

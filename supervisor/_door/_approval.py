@@ -37,7 +37,7 @@ def _rejected_before(call: Call) -> JsonObject | None:
 async def approve(call: Call) -> JsonObject | None:
     """None when the call may run, with any edit applied to it; otherwise why it may not."""
     run, tool = call.run, call.tool
-    request = {
+    request: JsonObject = {
         "kind": "approval",
         "agent": call.agent,
         "tool": tool.name,
@@ -54,6 +54,7 @@ async def approve(call: Call) -> JsonObject | None:
             request["note"] = f"The approval rule raised {type(error).__name__}: {error}"
         if refusal := _rejected_before(call):
             return refusal
+        request["types"] = {name: sorted(shape.types) for name, shape in tool.shapes.items()}
     decision = await wait_for(run, call.path, request)
     if decision["verdict"] == "rejected":
         return _rejection(decision, "A person rejected this call")

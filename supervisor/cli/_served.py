@@ -9,7 +9,7 @@ import trio
 
 from subagents._json import JsonObject
 from supervisor._errors import JournalError, NotFound, SupervisorError
-from supervisor._views import Views
+from supervisor._page._views import Views
 from supervisor.cli import _options as options
 from supervisor.cli._deciding import Decider
 from supervisor.cli._terminal import Terminal

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import attrs
@@ -132,3 +133,10 @@ def test_a_conflict_that_the_judge_finds_must_be_stated(verdict):
 def test_a_judge_that_cannot_be_read_is_not_taken_to_agree():
     result, _ = judged(*["Agreement is lacking."] * 3)
     assert "could not be judged" in result.error.message
+
+
+def test_a_field_that_no_typed_report_has_is_refused():
+    clerk = ReAct("clerk", output=dataclasses.make_dataclass("Bill", [("total", float)]))
+    assert Supervisor("top", subagents=[clerk], agree_on=["total"]).agree_on
+    with pytest.raises(ValueError, match="'totl'"):
+        Supervisor("top", subagents=[clerk], agree_on=["totl"])

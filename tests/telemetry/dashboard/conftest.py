@@ -17,8 +17,8 @@ AGENTS = Path(__file__).with_name("agents.py")
 class Desk:
     """A real `supervisor dashboard`, and a folder apart from its own in which to start runs."""
 
-    def __init__(self, root):
-        self.folder, self.store = root / "runs", root / "store" / "runs.db"
+    def __init__(self, root, store=None):
+        self.folder, self.store = root / "runs", store or root / "store" / "runs.db"
         self.folder.mkdir()
         self._env = {"SUPERVISOR_STORE": str(self.store), "PYTHONPATH": str(ROOT)}
         self._children = []
@@ -71,6 +71,13 @@ class Desk:
 @pytest.fixture
 def desk(tmp_path):
     made = Desk(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def postgres_desk(tmp_path, database):
+    made = Desk(tmp_path, database)
     yield made
     made.close()
 

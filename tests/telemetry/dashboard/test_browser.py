@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from benchmarks.dashboard import long_agent
 from supervisor import run_sync
+from tests.support import ROOT
 from tests.telemetry.dashboard.agents import MARKUP
 
 
@@ -199,3 +200,28 @@ def test_workers_and_queues_are_drawn_when_the_store_has_them(desk, page):
     desk.server.kill()
     page.unroute("**/api/runs*")
     expect(page.get_by_role("alert")).to_contain_text("not answering")
+
+
+def test_on_postgresql_an_edit_is_checked_and_queued_and_a_worker_pays(postgres_desk, page):
+    desk = postgres_desk
+    desk.refund()
+    page.goto(desk.link("desk"))
+    press(page, "Edit")
+    for edit, refusal in (
+        ('{"amuont": 5}', "no argument"),
+        ('{"amount": "lots"}', "must be number"),
+    ):
+        page.get_by_label("Arguments, as JSON").fill(edit)
+        press(page, "Approve as edited")
+        expect(page.locator(".decision [role=alert]")).to_contain_text(refusal)
+    page.get_by_label("Arguments, as JSON").fill('{"amount": 40}')
+    with page.expect_response(lambda response: response.request.method == "POST"):
+        press(page, "Approve as edited")
+    page.goto(desk.address)
+    expect(page.locator("main")).to_contain_text("queued", ignore_case=True)
+    assert desk.refunds() == []
+    worker = desk.spawn("worker", ROOT / "examples" / "refund_desk.py")
+    expect(page.locator("main")).to_contain_text(f":{worker.pid}")
+    page.goto(desk.link("desk"))
+    expect(outcome(page)).to_contain_text("Paid a refund of $40.00")
+    assert desk.refunds() == [40]

@@ -5,7 +5,7 @@ import pytest
 from subagents import ReAct, tool
 from supervisor import Supervisor, _views, open_runtime
 from supervisor._page._clock import Clock
-from supervisor._views import Views
+from supervisor._page._views import Views
 from supervisor.cli._deciding import Decider
 from supervisor.cli._terminal import Terminal
 from supervisor.journal._journal import Event

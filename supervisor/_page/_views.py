@@ -9,9 +9,9 @@ import trio
 from subagents._json import JsonObject
 from supervisor._errors import NotFound
 from supervisor._events import no_run
-from supervisor._inbox import Inbox
 from supervisor._ledger import Ledger
 from supervisor._page._details import details_of
+from supervisor._page._inbox import Inbox
 from supervisor._page._run import run_view
 from supervisor._page._spans import names_of
 from supervisor._states import STATUSES
