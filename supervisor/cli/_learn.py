@@ -18,7 +18,8 @@ def add_commands(commands: options.Commands) -> None:
     parser = commands.add("learn", _learn, "learn a saved plan from samples or from stored runs")
     options.add_agent(parser)
     add = parser.add_argument
-    add("task", nargs="?", metavar="TASK", help="run it on the samples; else stored runs are used")
+    task = add("task", metavar="[TASK]", help="run it on the samples; else stored runs are used")
+    task.required = False  # with nargs="?", argparse would refuse a task that follows a flag
     add("--inputs", metavar="PATH", help="the samples: a folder, or CSV, TSV, JSON Lines or JSON")
     options.add_inputs(parser)
     add("--expected", metavar="FIELD", help="the samples' right answer, which agents never see")

@@ -89,9 +89,9 @@ async def ranked(
                 asked = [_call(tool, args, choice.parameter, items, trace) for items in lists]
             except (Absent, Misfit):
                 continue
-            for index, result in enumerate(await rehearsal.probe(trace, tool, asked)):
-                if result is not None and result[0] not in (None, "", [], {}):
-                    record[index][sample] = _is_right(choice.step, result[0], right, alike)
+            for index, call in enumerate(await rehearsal.probe(trace, tool, asked)):
+                if call and not call.failed and call.value not in (None, "", [], {}):
+                    record[index][sample] = _is_right(choice.step, call.value, right, alike)
         return record
 
     alone = await record_of([[value] for value in values])

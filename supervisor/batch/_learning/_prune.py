@@ -23,7 +23,7 @@ def _wiring(call: Call, trace: Trace) -> tuple[str, ...]:
     earlier = trace.calls[: trace.calls.index(call)]
     known = [(f"input{field}", value) for field, value in leaves(trace.inputs)]
     for other in earlier:
-        if other.tool != call.tool:
+        if other.tool != call.tool and not other.failed:
             known += [(other.tool + field, value) for field, value in leaves(other.value)]
     args = [value for _, value in leaves(call.args) if not is_trivial(value)]
     used = {name for name, v in known if any(v == arg or holds_text(arg, v) for arg in args)}

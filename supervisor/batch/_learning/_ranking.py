@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 # For each choice, the samples that it matches, and whether it is right there.
 Record = Mapping[int, Mapping[int, bool]]
+_SELDOM = 1 / 3
+_CLEARLY = 3  # more wrong answers than right ones
 
 
 def worth(order: Sequence[int], record: Record) -> int:
@@ -59,7 +61,9 @@ def rank(record: Record, kept: Sequence[int] = ()) -> list[int]:
     for choice in reversed([choice for choice in order if choice not in kept]):
         without = [other for other in order if other != choice]
         gain = worth(order, record) - worth(without, record)
-        # One that is mostly wrong must earn its place. The others widen the plan's reach.
-        if without and (gain < 0 or (gain == 0 and _trust(record[choice].values()) < 0.5)):
+        # A broad choice is left few samples to be judged by, but will be left many rows to answer.
+        # So it goes only if it is clearly harmful there, or seldom right anywhere.
+        is_poor = gain <= 0 and _trust(record[choice].values()) < _SELDOM
+        if without and (is_poor or gain <= -_CLEARLY):
             order = without
     return order

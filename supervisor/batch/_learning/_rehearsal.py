@@ -7,7 +7,7 @@ import attrs
 
 from subagents._agent import Agent
 from subagents._context import Answer, Context
-from subagents._json import Json, JsonObject, canonical, plain
+from subagents._json import Json, JsonObject, as_text, canonical, plain
 from subagents.tools._inner import llm
 from subagents.tools._tool import Tool, ToolError, plain_args
 from supervisor._budget import BudgetLike
@@ -41,7 +41,7 @@ class _Caller(Agent[Any]):
     async def _run(self, context: Context, task: str) -> Answer:
         (tool,) = self.tools
         seen = [await context.call(str(n), tool, args) for n, args in enumerate(self.calls)]
-        return Answer([None if o.error is not None else [o.value] for o in seen], "plan")
+        return Answer([[o.error or o.value, o.error is not None] for o in seen], "plan")
 
 
 @attrs.frozen
@@ -61,8 +61,8 @@ class Rehearsal:
     deps: Any
     budget: BudgetLike
 
-    async def probe(self, trace: Trace, tool: Tool, calls: list[JsonObject]) -> list[Json]:
-        """For each call, its result in a list of one, or None if it failed or may not be made."""
+    async def probe(self, trace: Trace, tool: Tool, calls: list[JsonObject]) -> list[Call | None]:
+        """Each call as the run made it, or else made now; None if it may not or cannot be."""
         known = [_recorded(trace, tool, args) for args in calls]
         new = [args for args, call in zip(calls, known, strict=True) if call is None]
         made: list[Json] = []
@@ -71,11 +71,8 @@ class Rehearsal:
             caller = _Caller("probe", tools=[tool], model=agent.model, deps=agent.deps, calls=new)
             result = await self.runtime.run(caller, "", inputs=trace.inputs, deps=self.deps)
             made = result.output or []
-        results = iter(made)
-        return [
-            next(results, None) if call is None else None if call.failed else [call.value]
-            for call in known
-        ]
+        fresh = (Call(tool.name, args, *ended) for args, ended in zip(new, made, strict=False))
+        return [call or next(fresh, None) for call in known]
 
     async def play(self, plan: JsonObject, trace: Trace) -> Played:
         """Run the plan with no fallback. A call that the sample's own run made is replayed."""
@@ -104,15 +101,12 @@ class Rehearsal:
         async def answer(**given: Any) -> Json:
             args = plain_args(tool, plain(given))
             # The world may have changed since, not least by this sample's own effects.
-            call = _recorded(trace, tool, args)
-            if call is None and is_harmless(tool):
-                results = await self.probe(trace, tool, [args])
-                call = Call(tool.name, args, (results[0] or [None])[0], results[0] is None)
+            (call,) = await self.probe(trace, tool, [args])
             if call is None:
                 withheld.append(tool)
-                raise ToolError(f"a trial does not make the new call {tool.name}({args})")
+                raise ToolError(f"a trial cannot make the new call {tool.name}({args})")
             if call.failed:
-                raise ToolError("it gave no result for this sample")
+                raise ToolError(as_text(call.value))
             replayed.append(call)
             return call.value
 

@@ -15,14 +15,13 @@ from supervisor.journal._journal import Event
 
 @attrs.frozen(eq=False)
 class Call:
-    """`failed` covers a result that a check or an expectation refused."""
+    """`value` is the result or else the error. `failed` covers a result that was refused."""
 
     tool: str
     args: JsonObject
     value: Json = None
     failed: bool = False
     effect: bool = False
-    why: str = ""
 
 
 @attrs.frozen(eq=False)
@@ -96,7 +95,7 @@ def _asked(events: list[Event]) -> Iterator[tuple[str, JsonObject]]:
         path = f"{head}/{last.partition('.')[0]}"  # a second try at a reply acts at the first's
         actions = said.get("actions", ())
         for place, action in zip(places(path, actions), actions, strict=True):
-            yield place, action | {"why": said.get("thought", ""), "id": None}
+            yield place, action | {"id": None}
         for step in said.get("steps", ()):
             yield f"{path}/{step['id']}", step
 
@@ -115,7 +114,8 @@ def _calls(ledger: Ledger, events: list[Event], values: JsonObject) -> Iterator[
         # An effect has happened, whatever was thought of its result.
         failed = "value" not in ended or (bool(ledger.data(path, "verdict")) and not effect)
         args = ended.get("edited") or ended.get("args") or args
-        yield Call(asked["tool"], args, ended.get("value"), failed, effect, asked.get("why", ""))
+        value = ended.get("value", ended.get("error"))
+        yield Call(asked["tool"], args, value, failed, effect)
 
 
 def _inner_result(ledger: Ledger, path: str) -> JsonObject | None:

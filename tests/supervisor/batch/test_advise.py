@@ -59,6 +59,8 @@ def test_the_printed_commands_learn_a_plan_run_it_and_fold_discoveries_in(tmp_pa
     assert [finding["kind"] for finding in findings] == ["fold"]
     assert 'Added to labels of E1: ["Fee"]' in ran(findings[0]["command"])
 
+    ran("supervisor learn agents.py --inputs first.csv 'How much?' --out other.json")
+
     command = "supervisor run agents.py:careful Go --plan reader.plan.json --json"
     waiting = json.loads(ran(f"{command} --input 'text=Fee: 9'", status=3))
     approved = ran(f"supervisor approve {waiting['run_id']} {waiting['pending'][0]['id']} --json")

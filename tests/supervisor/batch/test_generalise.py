@@ -139,6 +139,12 @@ def test_a_common_choice_that_hides_a_right_one_is_ranked_after_it():
     assert rank({0: common, 1: {3: True}, 2: {0: False}}) == [1, 0]
 
 
+@pytest.mark.parametrize(("wrong", "order"), [(1, [0, 1]), (3, [0])])
+def test_a_broad_last_resort_goes_only_if_it_is_clearly_harmful(wrong, order):
+    narrow = dict.fromkeys(range(6), True)
+    assert rank({0: narrow, 1: narrow | dict.fromkeys(range(6, 6 + wrong), False)}) == order
+
+
 def test_an_earlier_order_stays_and_new_choices_go_first_only_where_that_helps():
     record = {0: {0: False}, 1: {1: True}, 2: {2: True}, 3: {0: True}}
     assert rank(record, kept=[0, 1]) == [3, 0, 1, 2]

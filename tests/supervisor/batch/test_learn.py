@@ -69,6 +69,7 @@ async def test_held_out_samples_teach_nothing_and_are_reported():
     trial = learned.held_out
     assert labels_of(learned) == ["Price"]
     assert (trial.samples, trial.right, trial.wrong, trial.fell_back) == (3, 1, 1, 1)
+    assert "no amount after 'Price'" in trial.misses[0]
 
 
 async def test_what_stored_fallbacks_found_is_folded_in(tmp_path):
