@@ -42,14 +42,23 @@ def check_concurrency(concurrency: int) -> None:
 
 
 async def for_each(items: Iterator[T], work: Callable[[T], Awaitable[None]], at_once: int) -> None:
+    """Raises only the first error: a full disk, say, is met by all the workers at once."""
+    errors: list[Exception] = []
+
     async def worker() -> None:
-        for item in items:
-            await work(item)
-            await trio.lowlevel.checkpoint()  # only now, so that items are begun in their order
+        try:
+            for item in items:
+                await work(item)
+                await trio.lowlevel.checkpoint()  # only now, so that items are begun in order
+        except Exception as error:
+            errors.append(error)
+            nursery.cancel_scope.cancel()
 
     async with trio.open_nursery() as nursery:
         for _ in range(at_once):
             nursery.start_soon(worker)
+    if errors:
+        raise errors[0]
 
 
 @attrs.frozen

@@ -264,6 +264,11 @@ async def test_rows_that_have_stopped_are_not_held_in_memory(jsonl, store):
     assert held[0] < 20
 
 
+async def test_a_fault_that_every_row_meets_is_raised_once(jsonl):
+    with pytest.raises(SupervisorError, match="needs workers"):
+        await run_batch(sender([]), "Go.", named(*"abcd"), jsonl, store=None, remote=True)
+
+
 def test_progress_counts_only_this_commands_rows_in_its_rate():
     totals = Totals(rows=100, done=58, failed=2, kept=40, cost=0.5)
     assert progress_text(totals, 10) == "60/100 rows, 2 failed, $0.5000, 2.0/s, 20.0 s left"
