@@ -65,7 +65,7 @@ class Request:
     """One question to a model. The door fills in the fields from `agent` on."""
 
     purpose: Purpose
-    _log: Sequence[Message]
+    _log: list[Message]
     tools: Sequence[ToolSpec] = ()
     schema: JsonObject | None = None  # the reply's text should be JSON of this shape
     varied: bool = False  # one of several samples, which should differ
@@ -82,7 +82,7 @@ class Request:
 
     @property
     def messages(self) -> list[Message]:
-        return list(self._log[: self._count])
+        return self._log[: self._count]
 
     def __repr__(self) -> str:
         return f"Request({self.agent!r}, {self.purpose!r}, turn={self.turn}, {self.messages!r})"

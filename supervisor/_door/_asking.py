@@ -11,6 +11,7 @@ from subagents.models._model import Model, ModelError, Reply, Request
 from supervisor._door._run import Run
 from telemetry._observer import Span
 
+_STEPS_A_TURN = 4
 _USAGE = (
     "input_tokens",
     "output_tokens",
@@ -30,7 +31,11 @@ async def ask(
     read: Callable[[Reply], Json],
     shrink: Callable[[], Request | None] | None,
 ) -> JsonObject:
-    await trio.lowlevel.checkpoint()  # once a step, so that runs take turns
+    # A real model makes the run wait anyway. With one that never does, runs still take turns.
+    if turn % _STEPS_A_TURN:
+        await trio.lowlevel.checkpoint_if_cancelled()
+    else:
+        await trio.lowlevel.checkpoint()
     await run.spend("model_calls", path)
     streaming = bool(run.services.readers.get(run.id))
     began = time.time()
@@ -64,11 +69,8 @@ async def ask(
                 span.fail(code, cause)
                 raise run.stop("model_error", cause) from error
         said = _record(reply, read)
-        said["agent"], said["purpose"], said["model"] = (
-            agent,
-            request.purpose,
-            reply.model or model.name,
-        )
+        said["agent"], said["purpose"] = agent, request.purpose
+        said["model"] = reply.model or model.name
         said["took"] = round(time.time() - began, 4)
         span.replied(said, request)
     return (await run.write(path, "model", said)).data

@@ -1,5 +1,6 @@
 """Running a tool's function, with its time-out and its retries."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ from supervisor._door._run import Run
 from supervisor._door._services import Late
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_NO_LIMIT: contextlib.AbstractContextManager[object, bool | None] = contextlib.nullcontext()
 _ASYNCIO_SIGNS = ("no running event loop", "no current event loop", "unrecognized yield message")
 _ASYNCIO_REMEDY = (
     " The tool needs asyncio, and this run is on trio. Run the agent with supervisor.aio.run, "
@@ -97,14 +99,9 @@ async def _try(call: Call, key: str | None, late: Late | None) -> JsonObject:
         kwargs = tool.bind(plain(call.final_args))  # a copy, which the tool may change
         if tool.context_parameter is not None:
             kwargs[tool.context_parameter] = call.context(key)
-        if tool.timeout is None:
-            return {
-                "value": storable(tool, await run.services.invoke(tool, kwargs, call.path, late))
-            }
-        with trio.move_on_after(tool.timeout):
-            return {
-                "value": storable(tool, await run.services.invoke(tool, kwargs, call.path, late))
-            }
+        with _NO_LIMIT if tool.timeout is None else trio.move_on_after(tool.timeout):
+            value = await run.services.invoke(tool, kwargs, call.path, late)
+            return {"value": storable(tool, value)}
         return _failure("timeout", f"It timed out after {tool.timeout:g} seconds.", False)
     except ToolError as error:
         if isinstance(error, InputError) and not tool.effect:

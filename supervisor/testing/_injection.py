@@ -104,6 +104,7 @@ class Injector(Services):
         self, model: Model, request: Request, on_retry: Callable[[ModelError], None]
     ) -> Reply:
         world = self._world
+        await trio.lowlevel.checkpoint()
         life.get().check()
         if world.has(request.path, "model"):
             world.complaints.append(f"the model was asked again at {request.path}")

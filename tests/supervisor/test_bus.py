@@ -104,3 +104,24 @@ def test_a_full_queue_makes_senders_wait():
 def test_envelopes_are_plain_data():
     dispatch = Dispatch("r", "top/1/leaf", ("top", "leaf"), "Rest.", "00-ab-cd-01")
     assert plain(dispatch) == attrs.asdict(dispatch) | {"route": ["top", "leaf"]}
+
+
+def test_runs_take_turns_even_if_their_model_and_tools_never_wait():
+    order = []
+
+    async def note(who: str, number: int) -> int:
+        order.append(who)
+        return number
+
+    def reply(request):
+        return call("note", who=request.run_id, number=request.turn) if request.turn < 40 else "ok"
+
+    async def main():
+        agent = ReAct("a", tools=[note], max_steps=50, model=ScriptedModel(reply))
+        async with open_runtime() as runtime:
+            for name in "xy":
+                await runtime.start(agent, "Go.", run_id=name)
+
+    play(main)
+    assert len(order) == 80
+    assert "x" * 13 not in "".join(order) and "y" * 13 not in "".join(order)
