@@ -16,6 +16,7 @@ OUR_LIMIT = 300  # seconds; reaching it is an error, never a figure
 VARIABLES = {
     "PATH": os.environ.get("PATH", os.defpath),
     "PYTHONUTF8": "1",
+    "PYDANTIC_AI_NO_BANNER": "1",
     "AGNO_TELEMETRY": "false",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_OFFLINE": "1",

@@ -7,10 +7,11 @@ import time
 from benchmarks.peers.figures import amount, headline
 from benchmarks.peers.frameworks import FRAMEWORKS
 from benchmarks.peers.processes import sample
+from benchmarks.peers.targets import is_rival
 from benchmarks.peers.workloads import WORKLOADS
 
 CLOSE = 1.5  # a peer within this factor of the best could decide a target, so it is repeated
-LONG = 8  # seconds; a peer's pass as long as this is not repeated
+LONG = 8  # seconds; a pass as long as this is not repeated
 
 
 def _medians(samples):
@@ -29,14 +30,15 @@ def _is_hopeless(name, workload, samples):
     return 10 * cpu > workload.limit
 
 
-def _is_repeated(name, workload, taken):
+def _is_repeated(name, workload_name, taken):
+    figures = {who: _medians(each) for who, each in taken.items() if each}
+    if name not in figures or figures[name]["wall"] > LONG:
+        return False
     if name == "ours":
         return True
-    peers = {peer: _medians(each) for peer, each in taken.items() if peer != "ours" and each}
-    if name not in peers or peers[name]["wall"] > LONG:
-        return False
-    key = headline(workload)
-    return peers[name][key] <= CLOSE * min(figures[key] for figures in peers.values())
+    key = headline(WORKLOADS[workload_name])
+    best = min(each[key] for who, each in figures.items() if who != "ours")
+    return is_rival(name, workload_name) and figures[name][key] <= CLOSE * best
 
 
 def measure(names, workloads, rounds):
@@ -48,7 +50,7 @@ def measure(names, workloads, rounds):
             for name in reversed(names) if number % 2 else names:
                 if workload.sqlite and not FRAMEWORKS[name].durable:
                     continue
-                if number and not _is_repeated(name, workload, taken):
+                if number and not _is_repeated(name, key, taken):
                     continue
                 start = time.monotonic()
                 figures = None if _is_hopeless(name, workload, samples) else sample(name, key)

@@ -53,12 +53,19 @@ TARGETS = [
 ]
 
 
+def is_rival(name, workload):
+    """Whether some target is judged against this framework's figures on this workload."""
+    return any(name in t.rivals and workload == (t.against or t.workload) for t in TARGETS)
+
+
 def _row(target, results):
     ours = results.get(target.workload, {}).get("ours")
     row = results.get(target.against or target.workload, {})
     rivals = {name: row[name][target.key] for name in target.rivals if row.get(name)}
-    if not ours or not rivals:
+    if not ours or row.keys().isdisjoint(target.rivals):
         return None
+    if not rivals:
+        return [target.title, "cut off", "", f"{target.most:g}", "not judged"]
     best = min(rivals, key=rivals.get)
     ratio = target.scale * ours[target.key] / rivals[best]
     verdict = "met" if ratio <= target.most else "MISSED"

@@ -39,7 +39,7 @@ class Workload:
 WORKLOADS = {
     "steps-20": Workload("20 steps", "step", 20, waves=10, passes=15),
     "steps-200": Workload("200 steps", "step", 200, passes=15),
-    "steps-2000": Workload("2,000 steps", "step", 2000, passes=5, limit=15, tenfold="steps-200"),
+    "steps-2000": Workload("2,000 steps", "step", 2000, passes=5, limit=10, tenfold="steps-200"),
     "sqlite-20": Workload("20 steps on SQLite", "step", 20, waves=10, passes=15, sqlite=True),
     "sqlite-200": Workload("200 steps on SQLite", "step", 200, passes=15, sqlite=True),
     "supervisor": Workload(
@@ -49,8 +49,8 @@ WORKLOADS = {
     "runs-10000": Workload(
         "10,000 runs at once", "run", 5, at_once=10_000, limit=45, tenfold="runs-1000"
     ),
-    "http-10": Workload("HTTP, 10 runs at once", "request", 2, at_once=10, waves=5, http=True),
-    "http-500": Workload("HTTP, 500 runs at once", "request", 2, at_once=500, limit=20, http=True),
+    "http-10": Workload("HTTP, 10 runs at once", "request", 2, at_once=10, waves=4, http=True),
+    "http-500": Workload("HTTP, 500 runs at once", "request", 2, at_once=500, limit=15, http=True),
     "import": Workload("Import", "import"),
 }
 
