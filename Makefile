@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint programs
+.PHONY: demo test lint bench programs
 
 demo: .venv/demo
 	$(BIN)/supervisor run examples/contract_review.py "Review this contract." \
@@ -15,6 +15,10 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Beside five other frameworks, installed under .tools/peers/. ARGS=--write updates the docs.
+bench: .venv/demo
+	$(BIN)/python -m benchmarks.peers $(ARGS)
 
 # Real servers that some tests run against. Without one, its tests are skipped and say why.
 programs:

@@ -50,7 +50,7 @@ WORKLOADS = {
         "10,000 runs at once", "run", 5, at_once=10_000, limit=45, tenfold="runs-1000"
     ),
     "http-10": Workload("HTTP, 10 runs at once", "request", 2, at_once=10, waves=4, http=True),
-    "http-500": Workload("HTTP, 500 runs at once", "request", 2, at_once=500, limit=15, http=True),
+    "http-500": Workload("HTTP, 500 runs at once", "request", 2, at_once=500, limit=20, http=True),
     "import": Workload("Import", "import"),
 }
 

@@ -1,6 +1,7 @@
 """trio-supervisor, with its defaults: validation, journaling and stuck detection are on."""
 
 import contextlib
+import sqlite3
 
 import trio
 
@@ -82,3 +83,8 @@ async def opened(setup):
                 return result.output if result.status == "done" else repr(result.error)
 
             yield run
+
+    if setup.sqlite:
+        with contextlib.closing(sqlite3.connect(setup.sqlite)) as db:
+            [(kept,)] = db.execute("SELECT count(*) FROM events")
+        assert kept >= len(script.tool_calls) > 0, "a step was not journaled"
