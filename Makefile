@@ -9,6 +9,7 @@ demo: .venv/demo
 	@echo "To see this run in a browser: $(BIN)/supervisor dashboard"
 
 test: .venv/dev programs
+	@$(BIN)/python -m compileall -q supervisor subagents telemetry
 	$(BIN)/pytest -n 2 -q -rs
 
 lint: .venv/dev

@@ -81,7 +81,13 @@ _MARK_AFTER = re.compile(rf"{_SPACE}{{0,2}}(?P<mark>{_TRAILING})")
 _NEXT_NUMBER = re.compile(rf"(?P<gap>{_SPACE}{{0,12}})-?\d[\d.,']{{0,{_LONGEST}}}")
 _MINUS_AFTER = re.compile(rf"{_MINUS}(?={_SPACE}*(?:\n|\Z))")
 # More of the number follows in a form that is not read: an unknown scale, a fraction, a stray gap.
-_GOES_ON = re.compile(r"[A-Za-z]|, 000|\s(?:\d/\d(?![\d/])|(?i:hundred|grand)\b)|\s?[¼½¾]")
+_SCALED_MARK = rf"(?:[TkKM]|Mds?|Mio|Mrd)(?:{_SYMBOL}|(?:{_CODE})\b)"  # TEUR, Md€
+_GOES_ON = re.compile(
+    r"[A-Za-z]|, 000|\s\d/\d(?![\d/])|\s?[¼½¾万萬億亿千]"
+    r"|\s(?i:hundred|grand|tsd|tausend|mds?|mld|mille|mila|mil[ijlh]+[oaóõã]\w*|duizend)\b"
+    rf"|\s{_SCALED_MARK}"
+)
+_SCALE_BEFORE = re.compile(rf"\b{_SCALED_MARK}\s?\Z")
 _RANGE = re.compile(r" ?[-–—] ?| to ")
 
 _MONTH = (
@@ -195,7 +201,7 @@ def _figure(text: str, number: re.Match[str], floor: int) -> Amount | Unclear | 
         power -= 2 * found["mark"].startswith(("¢", "cent"))
     if not mark and _names_something(text, start, end, digits):
         return None
-    if _GOES_ON.match(text, end):
+    if _GOES_ON.match(text, end) or _SCALE_BEFORE.search(text, max(0, start - 8), start):
         clear = False
     if not digits.isdecimal() and _MINUS_AFTER.match(text, end, end + _REACH):
         negative, end = True, end + 1

@@ -5,6 +5,7 @@ Text that was cut off is never completed. All of it takes linear time.
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 
 from subagents._context import Unreadable
 from subagents._json import Json, loads, shorten
@@ -76,9 +77,12 @@ def read_json(text: str, at: int = 0, depth: int = 0) -> tuple[Json, int]:
         return _read_container(text, at, depth)
     if found := _NUMBER.match(text, at):
         try:
-            return loads(found[0]), found.end()
+            number = loads(found[0])
         except ValueError:
             raise _broken(text, at, "a number in range") from None
+        # Digits that a float would lose stay text, from which a Decimal takes them all.
+        is_exact = len(found[0]) < 16 or Decimal(repr(number)) == Decimal(found[0])
+        return number if is_exact else found[0], found.end()
     if (found := _WORD.match(text, at)) and found[0] in _WORDS:
         return _WORDS[found[0]], found.end()
     raise _broken(text, at, "a value")

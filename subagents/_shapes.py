@@ -5,6 +5,7 @@ from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
+import attrs
 import msgspec
 
 from subagents._json import Json, JsonObject, as_text
@@ -121,6 +122,17 @@ def _finite(value: object) -> bool:
     return not isinstance(value, list) or all(map(_finite, value))
 
 
+def _refuse_private(schema: Json) -> None:
+    """A field such as `_total` would be read, and then left out when the value is stored."""
+    if isinstance(schema, dict | list):
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            _refuse_private(part)
+    if isinstance(schema, dict) and schema.get("type") == "object":
+        for name in schema.get("properties", ()):
+            if name.startswith("_"):
+                raise TypeError(f"the field {name} is private; rename it")
+
+
 class Shape:
     """One type: attrs, dataclass, TypedDict, Pydantic, or anything else that msgspec reads."""
 
@@ -128,6 +140,8 @@ class Shape:
         self.kind = kind
         if schema is None:
             schema = inline(msgspec.json.schema(kind, schema_hook=_describe))
+            if attrs.has(kind):
+                _refuse_private(schema)
         self.schema = schema
         self.types = json_types(schema)
         self.is_text = self.types - {"null"} == {"string"}

@@ -23,7 +23,8 @@ def _wide_encoding(data: bytes) -> str | None:
             return encoding
     # Spaces, digits and Latin letters leave a zero in the same half of each UTF-16 unit.
     even, odd = data[:_SAMPLE:2].count(0), data[1:_SAMPLE:2].count(0)
-    if max(even, odd) <= 4 * min(even, odd) or max(even, odd) * 40 < len(data[:_SAMPLE]):
+    most = max(even, odd)
+    if most <= max(1, 4 * min(even, odd)) or most * 40 < len(data[:_SAMPLE]):
         return None
     return "utf-16-le" if odd > even else "utf-16-be"
 

@@ -31,6 +31,8 @@ async def open_with(
     agents: Iterable[Agent[Any]],
     store: Store | Journal,
 ) -> AsyncIterator[Runtime]:
+    if not trio.lowlevel.in_trio_task():
+        raise RuntimeError("This runs on trio. Under asyncio, use supervisor.aio instead.")
     journal = store if isinstance(store, Journal) else await open_journal(store)
     services = None
     try:

@@ -210,8 +210,7 @@ class Runtime:
         await decide(self._journal, ledger, request, verb, decision, by, agent)
         ledger = await self._load(run_id)
         if self._is_for_workers(ledger):  # it was queued together with the decision
-            workers = (await self._journal.fleet() or {})["workers"] if wait else ()
-            if any(ledger.root in worker["agents"] for worker in workers):
+            if wait and await self._has_worker(run_id):
                 return await self.wait(run_id)
         elif self._lacks(ledger) is None:
             with contextlib.suppress(RunBusy):  # its driver reads the decision before it parks
@@ -306,6 +305,11 @@ class Runtime:
         if self._journal.queue is None:
             return False
         return bool(ledger.setting("remote")) or self._agent_of(ledger) is None
+
+    async def _has_worker(self, run_id: str) -> bool:
+        workers = (await self._journal.fleet() or {}).get("workers", ())
+        listed = await self._journal.runs(Filter(run_id=run_id)) if workers else ()
+        return any(run.agent in worker["agents"] for run in listed for worker in workers)
 
     def _going(self, ledger: Ledger) -> Result[Any]:
         return attrs.evolve(self._result(ledger), status="running", error=None)

@@ -1,7 +1,6 @@
 """Moves JSON to a server and back. Imported on the first request, as httpx is slow to load."""
 
 import functools
-import math
 import ssl
 import urllib.request
 from collections.abc import Callable, Mapping
@@ -10,6 +9,7 @@ import attrs
 import httpx
 import trio
 
+from subagents._clock import clock_jumps
 from subagents._json import JsonObject, loads
 
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError)
@@ -62,8 +62,7 @@ class Connections:
         timeout: float | None,
         on_event: Callable[[JsonObject], None],
     ) -> Answer:
-        # A test clock that jumps whenever tasks wait would fire any time-out around real I/O.
-        if getattr(trio.lowlevel.current_clock(), "autojump_threshold", math.inf) < math.inf:
+        if clock_jumps():  # it would fire any time-out
             timeout = None
         limits = httpx.Timeout(timeout, connect=timeout and min(timeout, _CONNECT_TIMEOUT))
         request = httpx.Request(

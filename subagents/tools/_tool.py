@@ -218,6 +218,8 @@ def tool(  # type: ignore[misc]
         raise ValueError("key and repeatable describe an effect; add effect=True.")
     if key is not None and not callable(key):
         raise TypeError(f"key is {key!r}; pass a function of (args, context).")
+    if inspect.iscoroutinefunction(key) or inspect.iscoroutinefunction(approval):
+        raise TypeError("key and approval are plain functions of (args, context), not async ones.")
     if retries < 0 or (timeout is not None and timeout <= 0):
         raise ValueError("retries must be 0 or more, and timeout above 0 or None.")
     make = functools.partial(

@@ -91,18 +91,18 @@ class Services:
             else:
                 self.nursery.start_soon(late, values.pop())
 
-        def work() -> Any:
-            value = function()
-            if late is not None:
+        def work() -> list[Any]:
+            value = function()  # a plain wrapper around an async function returns a coroutine
+            if late is not None and not inspect.isawaitable(value):
                 values.append(value)
                 try:
                     self._token.run_sync_soon(report)
                 except trio.RunFinishedError:
                     report()
-            return value
+            return [value]
 
         try:
-            value = await trio.to_thread.run_sync(work, abandon_on_cancel=True)
+            [value] = await trio.to_thread.run_sync(work, abandon_on_cancel=True)
         except trio.Cancelled:
             given_up = True
             report()

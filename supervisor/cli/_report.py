@@ -11,7 +11,7 @@ from supervisor._story import call_text
 from supervisor.cli._options import store_flag
 from supervisor.cli._terminal import Terminal, one_line
 
-EXIT = {"done": 0, "running": 0, "waiting_for_human": 3}
+EXIT = {"done": 0, "running": 3, "waiting_for_human": 3}
 _RESUMABLE = ("model_error", "journal_mismatch", "worker_lost")
 _HEADS = {
     "approval": "{agent} asks to call",

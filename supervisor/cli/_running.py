@@ -157,7 +157,9 @@ async def _act_on(
         seen = await adopt(runtime, args.run, args.agent)
         result = await act(runtime)
         may_offer = result.pending and not is_decision and terminal.is_interactive
-        follows = result.status == "running" and not is_decision
+        follows = result.status == "running" and (
+            not is_decision or await runtime._has_worker(args.run)
+        )
         if runtime._is_driving(args.run) or may_offer or follows:
             result = await see_through(
                 runtime, args.run, args, terminal, seen, asks=not is_decision
@@ -172,7 +174,8 @@ async def _act_on(
                 "The decision is recorded. This run was not started from a file, so resume it in "
                 f"its program, or with: supervisor resume {args.run} --agent FILE.py"
             )
-        return report(result, args, terminal)
+        status = report(result, args, terminal)
+        return 0 if result.status == "running" else status  # the decision was all that was asked
 
 
 async def _resume(args: argparse.Namespace, terminal: Terminal) -> int:

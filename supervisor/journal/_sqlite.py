@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 
 import trio
 
+from subagents._clock import clock_jumps
 from subagents._json import JsonObject, encode
 from supervisor._errors import JournalError
 from supervisor.journal import _sqlite_file as file
@@ -119,6 +120,8 @@ class SqliteJournal(Journal):
                 except sqlite3.OperationalError as error:
                     if not file.is_busy(error):
                         raise
+            if clock_jumps():  # a thread's moment would be an age
+                return work(self._slow)
             with trio.CancelScope(shield=True):
                 done = await trio.to_thread.run_sync(work, self._slow, limiter=self._one_thread)
             return done

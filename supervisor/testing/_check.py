@@ -1,8 +1,10 @@
 """`check_recovery`: a whole property test in one call."""
 
+import functools
+import inspect
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import attrs
@@ -10,7 +12,7 @@ import attrs
 from subagents._agent import Agent
 from subagents._transcript import TRIES
 from supervisor.testing._faults import Crash, Fault, ModelFault, Person, ToolFault
-from supervisor.testing._simulation import Setting, Simulated, Simulation
+from supervisor.testing._simulation import Setting, Simulated, Simulation, on_mock_clock
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -31,6 +33,10 @@ def are_passing(struck: Sequence[Fault], agent: Agent[Any]) -> bool:
         and bad_replies < TRIES
         and all(failures[tool.name] + failures[None] <= tool.retries for tool in tools)
     )
+
+
+async def _await(awaitable: Awaitable[object]) -> object:
+    return await awaitable
 
 
 def _origin(error: Exception) -> object:
@@ -59,14 +65,18 @@ class _Trial:
         self._latest = simulation
         with simulation.explained():
             result = simulation.play()
-            if invariant(result) is False:
+            verdict = invariant(result)
+            if inspect.isawaitable(verdict):
+                verdict = on_mock_clock(functools.partial(_await, verdict), seed)
+            if verdict is False:
                 raise AssertionError("The invariant returned False.")
             simulation.check(result)
             stalled = self._finishes and result.status != "done" and not result.pending
             if stalled and are_passing(simulation.world.struck, agent):
                 raise AssertionError(
                     "A built-in invariant is broken: the run finishes without faults, and these "
-                    f"had all passed, yet it ended as {result.status} ({result.error})."
+                    f"had all passed, yet it ended as {result.status} ({result.error}). If agents "
+                    "that run side by side share a list of replies, the fault is that script's."
                 )
         return simulation, result
 
@@ -82,6 +92,8 @@ class _Trial:
         Hypothesis may stop short, as one fault moves the chances of the next. Those that struck
         are pinned to their places, so each can be left out by itself.
         """
+        if not hasattr(error, "__notes__"):  # the scenario was refused, and never ran
+            return error
         struck, seed = self._latest.world.struck, self._latest.seed
         for index in range(len(struck)):
             try:

@@ -1,15 +1,20 @@
 """A model that says what it is told to. It is for tests, and shows nothing about accuracy."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from subagents._json import dumps
+from subagents._json import dumps, shorten
 from subagents.models._model import Call, Model, ModelError, Reply, Request
 
 
 def _is_call(item: object) -> bool:
     return isinstance(item, dict) and "tool" in item and item.keys() <= {"tool", "args", "id"}
+
+
+def _is_prose(text: str) -> bool:
+    return bool(text.strip()) and not re.search(r"(?i)[{<]|\b(?:action|answer|thought)\W*:", text)
 
 
 def _call(item: dict[str, Any]) -> Call:
@@ -47,7 +52,9 @@ class ScriptedModel(Model):
             return reply
         raise ModelError(
             f"The script has run out: {request.agent} asked for one more reply "
-            f"({request.purpose}, turn {request.turn}). Add it to the list."
+            f"({request.purpose}, turn {request.turn}), after being told: "
+            f"{shorten(request.messages[-1]['content'], 300)!r}. Add the reply; or, if agents run "
+            "side by side, make the script a function of the request."
         )
 
     async def complete(self, request: Request) -> Reply:
@@ -65,6 +72,14 @@ class ScriptedModel(Model):
             and request.purpose == "act"
         ):
             return Reply("", [_call(item) for item in reply], cost=0.0)
+        if (
+            isinstance(reply, str)
+            and request.purpose == "act"
+            and request.schema
+            and _is_prose(reply)
+        ):
+            # A model that is held to the schema of actions would put its answer in one.
+            reply = {"actions": [{"tool": "finish", "args": {"answer": reply}}]}
         if not isinstance(reply, Reply):
             reply = Reply(reply if isinstance(reply, str) else dumps(reply), cost=0.0)
         if request.on_text is not None and reply.text:

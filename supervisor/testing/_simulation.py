@@ -1,7 +1,8 @@
 """One run of the real runtime under given faults, on a mock clock and a seeded schedule."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict, TypeVar, Unpack
 
 import attrs
@@ -18,7 +19,7 @@ from supervisor._open import open_with
 from supervisor._result import Result
 from supervisor._runtime import RunOptions, Runtime
 from supervisor.journal._journal import Event
-from supervisor.testing._faults import Fault
+from supervisor.testing._faults import Crash, Fault, Person, ToolFault
 from supervisor.testing._injection import Injector
 from supervisor.testing._invariants import complaints
 from supervisor.testing._tracer import Tally
@@ -47,17 +48,32 @@ class Simulated(Result[Out]):
     story: Sequence[str]
 
 
-@contextlib.contextmanager
-def scheduled(seed: int) -> Iterator[None]:
-    """Seed trio's scheduler through the hooks that it keeps for Hypothesis."""
+def on_mock_clock(main: Callable[[], Awaitable[T]], seed: int) -> T:
+    """Run on a clock that jumps, with the scheduler seeded through its hooks for Hypothesis."""
+    if trio.lowlevel.in_trio_run():  # an async test; loops cannot nest
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(lambda: on_mock_clock(main, seed)).result()
     state, allowed = scheduler._r.getstate(), scheduler._ALLOW_DETERMINISTIC_SCHEDULING
     scheduler._r.seed(seed)
     scheduler._ALLOW_DETERMINISTIC_SCHEDULING = True  # type: ignore[misc]
     try:
-        yield
+        return trio.run(main, clock=trio.testing.MockClock(autojump_threshold=0))
     finally:
         scheduler._r.setstate(state)
         scheduler._ALLOW_DETERMINISTIC_SCHEDULING = allowed  # type: ignore[misc]
+
+
+def _check_names(faults: Iterable[Fault], top: Agent[Any]) -> None:
+    """A misspelt name would never strike, and the test would pass without it."""
+    for fault in faults:
+        if not isinstance(fault, Fault):
+            raise TypeError(f"{fault!r} is not a fault, such as ToolFault('hang', 'pay').")
+        if fault.name is not None and not isinstance(fault, Crash):
+            agents = [agent.name for agent in top._team()]
+            tools = [tool.name for agent in top._team() for tool in agent.tools]
+            known = {ToolFault: tools, Person: tools + agents}.get(type(fault), agents)
+            if fault.name not in known:
+                raise ValueError(f"{fault!r} can never strike; the names are {', '.join(known)}.")
 
 
 class Simulation:
@@ -67,6 +83,7 @@ class Simulation:
         if unknown := setting.keys() - Setting.__annotations__.keys():
             raise TypeError(f"A simulation has no option {min(unknown)!r}.")
         self.world = World(faults)
+        _check_names(self.world.waiting, agent)
         self.seed = seed
         self._agent = agent
         self._task = task
@@ -81,8 +98,7 @@ class Simulation:
         }
 
     def play(self) -> Simulated[Any]:
-        with scheduled(self.seed):
-            result = trio.run(self._main, clock=trio.testing.MockClock(autojump_threshold=0))
+        result = on_mock_clock(self._main, self.seed)
         fields = attrs.asdict(result, recurse=False)
         return Simulated(**fields, events=self.world.events, story=self.world.story)
 

@@ -98,3 +98,15 @@ def test_a_result_that_is_not_data_is_a_clear_failure():
     model = Recording([call("leak"), "ok"])
     play(run, ReAct("a", tools=[leak], model=model), "Go.")
     assert "leak returned what cannot be stored" in model.told(1)
+
+
+def test_an_async_tool_may_stand_behind_a_plain_decorator():
+    async def pay(amount: int) -> str:
+        return f"paid {amount}"
+
+    wrapped = functools.wraps(pay)(lambda **args: pay(**args))
+    model = Recording([call("pay", amount=5), "ok"])
+    run_sync(ReAct("a", tools=[tool(wrapped, effect=True)], model=model), "Go.")
+    assert model.told(1) == "paid 5"
+    with pytest.raises(TypeError, match="not async"):
+        tool(approval=pay)

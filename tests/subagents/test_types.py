@@ -112,3 +112,11 @@ async def main() -> None:
     command = [sys.executable, "-m", "mypy", "--strict", tmp_path / "user.py"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_no_digit_and_no_field_is_lost_on_the_way():
+    model = Recording(["[12345678901234567.89]"])
+    result = play(run, ReAct("a", output=list[Decimal], model=model), "Go.")
+    assert result.output == [Decimal("12345678901234567.89")]
+    with pytest.raises(TypeError, match="_total is private"):
+        ReAct("a", output=attrs.make_class("Bill", {"_total": attrs.field(type=int)}))

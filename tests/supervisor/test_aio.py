@@ -6,7 +6,7 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 
 from subagents import ReAct, tool
-from supervisor import JournalError, NotFound, Supervisor, aio, run_sync
+from supervisor import JournalError, NotFound, Supervisor, aio, run, run_sync
 from tests.support import Recording, call
 
 user = contextvars.ContextVar("user")
@@ -122,3 +122,8 @@ async def yields() -> None:
 def test_an_asyncio_tool_under_trio_names_the_remedy_and_is_not_retried(function):
     result = run_sync(agent(function), "Go.")
     assert "supervisor.aio.run" in result.missing[0]
+
+
+def test_the_trio_api_under_asyncio_names_the_remedy():
+    with pytest.raises(RuntimeError, match=r"use supervisor\.aio"):
+        asyncio.run(run(agent(sleeps), "Go."))

@@ -149,3 +149,11 @@ def test_every_grouping_reads_back(cents, marks):
     value = Decimal(cents) / 100
     written = f"{value:,.2f}".translate(str.maketrans(",.", marks))
     assert read_amount(f"Pay {written} € now") == read_amount(written) == value
+
+
+@pytest.mark.parametrize(
+    "text", ["125 TEUR", "TEUR 125", "1,5 Md€", "2 millones", "4 miljoen", "30万", "12 Tsd. €"]
+)
+def test_a_scale_that_is_not_known_is_refused_not_dropped(text):
+    with pytest.raises(ValueError):
+        read_amount(text)

@@ -9,12 +9,14 @@ from pathlib import Path
 import pytest
 import trio
 
+from subagents import ReAct, tool
 from supervisor import JournalError, open_runtime, run, run_sync
 from supervisor.journal import _sqlite_file
 from supervisor.journal._journal import Filter
 from supervisor.journal._open import open_journal
+from supervisor.testing import ScriptedModel
 from tests.supervisor.world import actor, drop_privileges, forked, payer, query, until
-from tests.support import call
+from tests.support import call, play
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 ADA = call("pay", to="ada")
@@ -181,3 +183,16 @@ async def test_several_openers_can_make_one_store_at_once(store):
             nursery.start_soon(use, name)
     async with contextlib.aclosing(await open_journal(store)) as journal:
         assert len(await journal.runs(Filter(status="done"))) == 4
+
+
+def test_a_jumping_clock_does_not_jump_over_durable_writes(tmp_path):
+    @tool(effect=True)
+    async def pay(number: int) -> None:
+        await trio.sleep(3)
+
+    async def main():
+        model = ScriptedModel([[call("pay", number=n) for n in range(4)], "Paid."])
+        await run(ReAct("a", tools=[pay], model=model), "Go.", store=tmp_path / "runs.db")
+        return trio.current_time()
+
+    assert play(main) == 3

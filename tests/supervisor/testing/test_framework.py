@@ -5,7 +5,6 @@ import os
 
 import attrs
 import trio
-import trio.testing
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
@@ -14,7 +13,7 @@ from supervisor import AlreadyDecided, Budget, SupervisorError
 from supervisor._ledger import Ledger, request_id
 from supervisor.testing import Crash, faults, simulate
 from supervisor.testing._check import are_passing
-from supervisor.testing._simulation import Simulation, scheduled
+from supervisor.testing._simulation import Simulation, on_mock_clock
 from supervisor.testing._world import RUN_ID, Died
 from tests.supervisor.testing.trees import Bank, trees
 
@@ -71,8 +70,7 @@ class Operations(RuleBasedStateMachine):
                 async with self.simulation.runtime() as runtime:
                     return await act(runtime)
 
-        with scheduled(len(self.world.executions)):
-            return trio.run(main, clock=trio.testing.MockClock(autojump_threshold=0))
+        return on_mock_clock(main, len(self.world.executions))
 
     def ledger(self):
         return Ledger(self.world.events)

@@ -196,3 +196,22 @@ def test_a_plan_that_needs_approval_gets_it_first():
     )
     verdicts = [e.data["verdict"] for e in simulate(agent, "Go.").events if e.kind == "decision"]
     assert verdicts == ["approved", "answered"]
+
+
+def test_an_async_invariant_is_awaited_and_a_misspelt_name_is_refused():
+    async def never(result):
+        raise AssertionError("looked")
+
+    with pytest.raises(AssertionError, match="looked"):
+        check_recovery(lambda: (payer()[0], never), "Pay.")
+    with pytest.raises(ValueError, match="never strike; the names are pay"):
+        check_recovery(payer, "Pay.", faults=faults.tools("pya"))
+
+
+async def test_a_simulation_runs_inside_an_async_test():
+    assert simulate(payer()[0], "Pay.").status == "done"
+
+
+def test_a_scripted_string_is_the_answer_under_a_schema_too():
+    agent = ReAct("a", protocol="json", model=ScriptedModel(["It is done."]))
+    assert simulate(agent, "Go.").output == "It is done."

@@ -3,7 +3,8 @@
 import pytest
 
 from subagents import ReAct, tool
-from supervisor import Supervisor, _views, open_runtime
+from supervisor import Supervisor, open_runtime
+from supervisor._page import _views
 from supervisor._page._clock import Clock
 from supervisor._page._views import Views
 from supervisor.cli._deciding import Decider
