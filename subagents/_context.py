@@ -115,5 +115,5 @@ class Context(Protocol):
     def results_under(self, path: str) -> list[Observation]:
         """The successful tool calls of a subagent that has reported."""
 
-    async def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+    def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> Awaitable[list[T]]:
         """Run branches at once. If any unwinds, so does this, once all have settled."""

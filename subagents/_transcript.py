@@ -1,5 +1,8 @@
 """What a model is shown, kept inside its window, and asking again when a reply cannot be read."""
 
+# Functions are defined on every step here, and their annotations are not worth evaluating.
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 
 from subagents._context import AgentFailed, Context, Unreadable

@@ -51,10 +51,11 @@ class Events:
 
     def _listen(self) -> bool:
         """Whether this runtime is driving the run."""
-        readers: weakref.WeakSet[Events] | None = self._services.readers.get(self._run_id)
-        if readers is not None and self._wants_text:
+        live = self._services.readers
+        if self._wants_text and self._run_id in live:
+            readers = live[self._run_id] = live[self._run_id] or weakref.WeakSet()
             readers.add(self)
-        return readers is not None
+        return self._run_id in live
 
     def hear(self, path: str, data: JsonObject, seq: int) -> None:
         self._texts.append(Event(self._run_id, path, "text", data, time.time(), seq))

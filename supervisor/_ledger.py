@@ -29,7 +29,7 @@ class Ledger:
         if (event.path, kind) in self.index:
             return False
         self.index[event.path, kind] = event
-        self.by_kind.setdefault(kind, []).append(event)
+        (self.by_kind.get(kind) or self.by_kind.setdefault(kind, [])).append(event)
         if event.seq > self.last_seq:
             self.last_seq = event.seq
         if kind == "model":

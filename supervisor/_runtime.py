@@ -5,7 +5,6 @@ import os
 import re
 import time
 import warnings
-import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, TypeVar, Unpack
 
@@ -345,7 +344,7 @@ class Runtime:
         self._broken.pop(run_id, None)
         run = LocalRun(self._services, lease, ledger)
         run.deps = self._deps_of(run_id)
-        self._services.readers[run_id] = weakref.WeakSet()
+        self._services.readers[run_id] = None
         if wait:
             await drive(run, self._agent_of(ledger), changes)
             return self._result(ledger)

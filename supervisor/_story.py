@@ -132,9 +132,7 @@ class Story:
             changed = self._remark(event, "answer", label, as_text(parsed["answer"]), "done")
         else:
             changed = self._remark(event, "thought", "thought", parsed.get("thought", ""), "done")
-            for path, action in zip(
-                places(place, parsed["actions"]), parsed["actions"], strict=True
-            ):
+            for path, action in places(place, parsed["actions"]).items():
                 call = self._call(path, action["tool"])
                 call.text, call.state, call.start = call_text(action["args"]), "running", event.at
         changed[0].tokens = tokens

@@ -88,7 +88,7 @@ class Request:
         return f"Request({self.agent!r}, {self.purpose!r}, turn={self.turn}, {self.messages!r})"
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)  # quicker to make, and none is kept for long
 class Reply:
     """A model's answer. `input_tokens` includes cached ones, `output_tokens` reasoning ones."""
 

@@ -25,7 +25,7 @@ class Fallback(Model):
 
 
 def _members(model: Model) -> Sequence[Model]:
-    return model.models if isinstance(model, Fallback) else (model,)
+    return model.models if type(model) is Fallback else (model,)
 
 
 def _pause(error: ModelError, attempt: int) -> float:

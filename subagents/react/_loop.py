@@ -1,7 +1,7 @@
 """The one ReAct loop, for supervisors, subagents and ReWOO's fallback."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
@@ -10,8 +10,9 @@ from subagents._transcript import Transcript, brief, result_limit
 from subagents.models._model import Reply
 from subagents.react._offer import Offer
 from subagents.react._parse import TEXT_FORM, read_calls
+from subagents.react._protocols import Shown
 from subagents.react._reviews import Review
-from subagents.react._stuck import StuckDetector
+from subagents.react._stuck import Finding, StuckDetector
 
 if TYPE_CHECKING:
     from subagents.react._agent import ReAct
@@ -20,13 +21,15 @@ _CITED = 10
 _OURS = "own_"  # begins the ids that are made here, for calls that came without a usable one
 
 
-def places(turn: str, actions: Sequence[JsonObject]) -> Iterator[str]:
-    """Where each action of a turn stands: `3/search`, then `3/search.2`."""
+def places(turn: str, actions: Sequence[JsonObject]) -> dict[str, JsonObject]:
+    """A turn's actions by where they stand: `3/search`, then `3/search.2`."""
+    placed: dict[str, JsonObject] = {}
     counts: dict[str, int] = {}
     for action in actions:
         name = action["tool"]
         counts[name] = count = counts.get(name, 0) + 1
-        yield f"{turn}/{name}" if count == 1 else f"{turn}/{name}.{count}"
+        placed[f"{turn}/{name}" if count == 1 else f"{turn}/{name}.{count}"] = action
+    return placed
 
 
 class Loop:
@@ -68,8 +71,8 @@ class Loop:
             for review in self._reviews:
                 if remark := await review.after(self._context, turn, seen):
                     messages[-1]["content"] += f"\n\n{remark}"
-            if warning := await self._watch(number, seen, shown):
-                messages[-1]["content"] += f"\n\n{warning}"
+            if finding := self._watch(seen, shown):
+                messages[-1]["content"] += f"\n\n{await self._heed(finding, number, seen)}"
             self._transcript.add(*messages)
         raise AgentFailed(
             "budget",
@@ -88,7 +91,7 @@ class Loop:
         else:
             move = self._protocol.read(text, tools)
         if "answer" in move:
-            sound = [seen for seen in self.observations if not self.refutation(seen)]
+            sound = [o for o in self.observations if not (self._reviews and self.refutation(o))]
             move |= self._agent._accept(self._context, self._task, move["answer"], sound)
             for review in self._reviews:
                 if reason := review.object_to(move["answer"]):
@@ -105,15 +108,13 @@ class Loop:
         return move
 
     async def _act(self, turn: str, move: JsonObject) -> list[Observation]:
-        cites = self.observations[-_CITED:]
+        call, why, cites = self._context.call, move.get("thought", ""), self.observations[-_CITED:]
         branches = []
-        for place, action in zip(places(turn, move["actions"]), move["actions"], strict=True):
+        for place, action in places(turn, move["actions"]).items():
             self._call_ids.add(action["id"])
             name = action["tool"]
             tool = self._offer.tools.get(name) or self._context.lost(place, name)
-            why = move.get("thought", "")
             given = None if action["id"].startswith(_OURS) else action["id"]
-            call = self._context.call
             branches.append(functools.partial(call, place, tool, action["args"], why, cites, given))
         seen = await self._context.gather(branches)
         self.observations += seen
@@ -132,25 +133,18 @@ class Loop:
             if gaps:
                 self._failed.setdefault(observation.tool, []).extend(gaps)
 
-    async def _watch(
-        self, number: int, seen: Sequence[Observation], shown: Sequence[tuple[str, bool]]
-    ) -> str | None:
+    def _watch(self, seen: Sequence[Observation], shown: Sequence[Shown]) -> Finding | None:
         if self._stuck is None:
             return None
-        tools = self._offer.tools
-        finding = self._stuck.see(
-            [
-                (
-                    encode([o.tool, sorted(o.args.items())]),
-                    self._offer.gist(o, text),
-                    o.value,
-                    tools[o.tool].effect,
-                )
-                for o, (text, _) in zip(seen, shown, strict=True)
-            ]
-        )
-        if finding is None:
-            return None
+        turn = []
+        for index, o in enumerate(seen):
+            call = encode([o.tool, sorted(o.args.items()) if len(o.args) > 1 else o.args])
+            gist = self._offer.gist(o, shown[index][0])
+            turn.append((call, gist, o.value, self._offer.tools[o.tool].effect))
+        return self._stuck.see(turn)
+
+    async def _heed(self, finding: Finding, number: int, seen: Sequence[Observation]) -> str:
+        """The warning for the model. Raises AgentFailed if it is too late for one."""
         turn, following = f"{self._prefix}{number}", f"{self._prefix}{number + 1}"
         # A run that has gone on from here stays going, whatever today's detector thinks.
         if self._context.recall(following, "model") is None:

@@ -71,7 +71,7 @@ class Offer:
     def show(self, seen: Sequence[Observation]) -> list[Shown]:
         """The latest observations as text. A large one is cut, with a way to read on."""
         shown = []
-        limit = max(self._limit // max(len(seen), 1), 200)
+        limit = max(self._limit // len(seen), 200) if len(seen) > 1 else self._limit
         for number, observation in enumerate(seen, len(self._observations) - len(seen) + 1):
             text = text_of(observation)
             if len(text) > limit and observation.tool != "read_result":

@@ -70,8 +70,9 @@ class Native(Protocol):
         if "verbatim" in said:
             reply["verbatim"] = said["verbatim"]
         turn = [reply]
-        for call, (text, failed) in zip(calls, shown, strict=True):
-            turn.append({"role": "tool", "content": text, "call_id": call["id"], "failed": failed})
+        for index, (text, failed) in enumerate(shown):
+            answered = calls[index]["id"]
+            turn.append({"role": "tool", "content": text, "call_id": answered, "failed": failed})
         return turn
 
 

@@ -83,6 +83,16 @@ class Tool:
         names = self.required or tuple(self.shapes)
         return names[0] if len(names) == 1 else None
 
+    def _takes_as_is(self, args: JsonObject) -> bool:
+        """The usual case, which needs no conversion: each parameter, given as its simple type."""
+        shapes = self.shapes
+        for name, value in args.items():
+            kind = type(value)
+            is_simple = value.isascii() if kind is str else kind is int or kind is bool
+            if not is_simple or name not in shapes or shapes[name].kind is not kind:
+                return False
+        return len(args) == len(shapes)
+
     def bind(self, args: JsonObject, unknown_yet: frozenset[str] = frozenset()) -> JsonObject:
         """The arguments as the function's own types. Raises Misfit with the exact fault."""
         for name in self.required:
@@ -240,5 +250,12 @@ def tool(  # type: ignore[misc]
 
 def plain_args(tool: Tool, args: JsonObject) -> JsonObject:
     """Valid arguments in the form that is journaled. Raises Misfit."""
+    if tool._takes_as_is(args):
+        return args.copy()
     result: JsonObject = plain(tool.bind(args))
     return result
+
+
+def fresh_args(tool: Tool, args: JsonObject) -> JsonObject:
+    """Journaled arguments as the function's types, in a copy that the function may change."""
+    return args.copy() if tool._takes_as_is(args) else tool.bind(plain(args))

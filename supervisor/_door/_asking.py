@@ -1,5 +1,8 @@
 """One model call: made, read and journaled."""
 
+# Functions are defined on every step here, and their annotations are not worth evaluating.
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 
@@ -8,7 +11,7 @@ import trio
 from subagents._context import Unreadable
 from subagents._json import Json, JsonObject, plain
 from subagents.models._model import Model, ModelError, Reply, Request
-from supervisor._door._run import Run
+from supervisor._door._run import Run, since
 from telemetry._observer import Span
 
 _STEPS_A_TURN = 4
@@ -71,7 +74,7 @@ async def ask(
         said = _record(reply, read)
         said["agent"], said["purpose"] = agent, request.purpose
         said["model"] = reply.model or model.name
-        said["took"] = round(time.time() - began, 4)
+        said["took"] = since(began)
         span.replied(said, request)
     return (await run.write(path, "model", said)).data
 

@@ -9,8 +9,8 @@ import trio
 
 from subagents._context import Observation
 from subagents._json import Json, JsonObject, plain, shorten
-from subagents.tools._tool import InputError, Tool, ToolContext, ToolError
-from supervisor._door._run import Run
+from subagents.tools._tool import InputError, Tool, ToolContext, ToolError, fresh_args
+from supervisor._door._run import Run, since
 from supervisor._door._services import Late
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
@@ -72,7 +72,8 @@ async def attempt(call: Call, key: str | None = None, late: Late | None = None) 
     began = time.time()
     unknown = None
     with run.observer.tool(tool.name, call.agent, call.path, call.call_id) as span:
-        span.called(call.final_args)
+        args = call.final_args
+        span.called(args)
         for number in range(1, tries + 1):
             outcome = await _try(call, key, late)
             if "error" not in outcome or outcome.pop("permanent"):
@@ -86,8 +87,8 @@ async def attempt(call: Call, key: str | None = None, late: Late | None = None) 
             if unknown and tool.effect:
                 outcome["unknown"] = unknown
         else:
-            span.returned(call.final_args, outcome["value"])
-    outcome["took"] = round(time.time() - began, 4)
+            span.returned(args, outcome["value"])
+    outcome["took"] = since(began)
     if number > 1:
         outcome["tries"] = number
     return outcome
@@ -96,7 +97,7 @@ async def attempt(call: Call, key: str | None = None, late: Late | None = None) 
 async def _try(call: Call, key: str | None, late: Late | None) -> JsonObject:
     run, tool = call.run, call.tool
     try:
-        kwargs = tool.bind(plain(call.final_args))  # a copy, which the tool may change
+        kwargs = fresh_args(tool, call.final_args)
         if tool.context_parameter is not None:
             kwargs[tool.context_parameter] = call.context(key)
         with _NO_LIMIT if tool.timeout is None else trio.move_on_after(tool.timeout):

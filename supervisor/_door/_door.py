@@ -55,8 +55,8 @@ class Door:
         self._agent = dispatch.agent
         self._turns = 0
 
-    async def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
-        return await gather(branches, self._run.stop)
+    def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> Awaitable[list[T]]:
+        return gather(branches, self._run.stop)
 
     async def ask(
         self,

@@ -1,6 +1,7 @@
 """A run while this process drives it: its journal, its budget and its telemetry."""
 
 import abc
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,13 +11,18 @@ from subagents._agent import Agent
 from subagents._json import JsonObject
 from subagents.models._model import Model
 from supervisor._budget import spent
+from supervisor._door._logged import RunLog
 from supervisor._door._services import Services
 from supervisor._door._unwind import Halt
 from supervisor._ledger import Ledger
-from supervisor._states import Phases
 from supervisor.bus._envelopes import Dispatch, Report
 from supervisor.journal._journal import Event, Lease
 from telemetry._logs import open_log
+
+
+def since(began: float) -> float:
+    """Seconds, to a tenth of a millisecond. `round` is several times slower."""
+    return int((time.time() - began) * 10_000) / 10_000
 
 
 class Run(abc.ABC):
@@ -44,13 +50,8 @@ class Run(abc.ABC):
         self._locks: dict[str, trio.Lock] = {}
         self._read_to = ledger.last_seq if read_to is None else read_to
         self._calls: dict[str, int] = {}
-        self._log = open_log(self.id)
-        self._phases = Phases()
-        if self._log is not None:
-            for event in ledger.index.values():
-                self._phases.feed(event)
-            for event in ledger.unheard():
-                self._log.event(event.kind, event.path, event.data, ledger.trace_id)
+        log = open_log(self.id)
+        self._log = None if log is None else RunLog(log, ledger)
 
     @abc.abstractmethod
     async def send(self, dispatch: Dispatch, agent: Agent[Any], model: Model) -> Report:
@@ -76,10 +77,7 @@ class Run(abc.ABC):
 
     def take(self, event: Event) -> None:
         if self.ledger.add(event) and self._log is not None:
-            trace_id = self.ledger.trace_id
-            self._log.event(event.kind, event.path, event.data, trace_id)
-            for change in self._phases.feed(event):
-                self._log.transition(*change, trace_id)
+            self._log.hear(event)
 
     async def catch_up(self) -> None:
         """Read what others have added."""
@@ -119,6 +117,6 @@ class Run(abc.ABC):
         return self._calls[what] - 1
 
     def tell_readers(self, path: str, data: JsonObject) -> None:
-        for reader in self.services.readers.get(self.id, ()):
+        for reader in self.services.readers.get(self.id) or ():
             reader.hear(path, data, self.ledger.last_seq)
         self.bell.ring()

@@ -36,7 +36,7 @@ class Services:
         self.default_model = model
         self.observers = observers
         self.resources = Resources()
-        self.readers: dict[str, weakref.WeakSet[Any]] = {}  # of each live run's text
+        self.readers: dict[str, weakref.WeakSet[Any] | None] = {}  # of each live run's text
         self._mailboxes = Mailboxes(nursery)
         self._models: dict[object, Model] = {}
         self._token = trio.lowlevel.current_trio_token()

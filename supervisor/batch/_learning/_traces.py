@@ -94,7 +94,7 @@ def _asked(events: list[Event]) -> Iterator[tuple[str, JsonObject]]:
         head, _, last = event.path.rpartition("/")
         path = f"{head}/{last.partition('.')[0]}"  # a second try at a reply acts at the first's
         actions = said.get("actions", ())
-        for place, action in zip(places(path, actions), actions, strict=True):
+        for place, action in places(path, actions).items():
             yield place, action | {"id": None}
         for step in said.get("steps", ()):
             yield f"{path}/{step['id']}", step
