@@ -137,8 +137,10 @@ async def _drive(run: Run, agent: Agent[Any] | None, changes: JsonObject) -> Non
     deadline = began + run.budget.get("seconds", math.inf) - before
     while True:
         # A decision that is read during the pass may have come too late for some branch.
-        known = ledger.signals
+        known, size = ledger.signals, len(ledger.index)
         stopped = await _pass(run, agent, deadline)
+        if stopped["status"] == WAITING and len(ledger.index) > size and not ledger.open_requests():
+            continue  # what a branch waited for was settled after it had unwound
         if stopped["status"] in (FAILED, CANCELLED) and run.journal.queue is not None:
             await run.journal.queue.recall(run.lease)
             await run.catch_up()

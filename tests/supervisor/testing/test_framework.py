@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from supervisor import AlreadyDecided, Budget, SupervisorError
 from supervisor._ledger import Ledger, request_id
-from supervisor.testing import Crash, faults, simulate
+from supervisor.testing import BusFault, Crash, faults, simulate
 from supervisor.testing._check import are_passing
 from supervisor.testing._simulation import Simulation, on_mock_clock
 from supervisor.testing._world import RUN_ID, Died
@@ -136,3 +136,11 @@ class Operations(RuleBasedStateMachine):
 
 TestOperations = seed(SEED)(Operations).TestCase
 TestOperations.settings = settings(QUICK, max_examples=EXAMPLES // 8, stateful_step_count=12)
+
+
+def test_a_run_does_not_wait_on_a_request_that_a_second_delivery_has_made_moot():
+    member = ("react", [[("read", 0)] * 2, [("read", 0), ("gated", 0), ("gated", 1)]])
+    for schedule in range(20):
+        agent, _ = BANK.build(("supervisor", [[0, 0, 0]], [member], 1))
+        late_twice = [BusFault("delay", nth=3), BusFault("duplicate", nth=3)]
+        assert simulate(agent, "Go.", faults=late_twice, seed=schedule).status == "done"
