@@ -9,8 +9,9 @@ import trio
 
 from subagents._agent import Agent, ModelChoice
 from supervisor._door._services import Services
+from supervisor._opening import RunOptions
 from supervisor._result import Result
-from supervisor._runtime import RunOptions, Runtime
+from supervisor._runtime import Runtime
 from supervisor.journal._journal import Journal
 from supervisor.journal._open import Store, open_journal
 from telemetry._observer import Observers

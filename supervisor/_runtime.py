@@ -1,18 +1,16 @@
 """The runtime: starts runs, carries them on, and takes people's decisions."""
 
 import contextlib
-import os
-import re
 import time
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack
 
 import attrs
 import trio
 
 from subagents._agent import Agent
-from subagents._json import Json, JsonObject, plain
+from subagents._json import Json, JsonObject
 from subagents._shapes import Misfit
 from supervisor._budget import BudgetLike, limits
 from supervisor._decisions import decide, whoever
@@ -22,22 +20,12 @@ from supervisor._errors import JournalError, RunBusy, SupervisorError
 from supervisor._events import Events, no_run, no_worker
 from supervisor._housekeeping import prunable
 from supervisor._ledger import Ledger
+from supervisor._opening import RUN_ID, RunOptions, opening
 from supervisor._result import Result, result_of
-from supervisor._states import DONE, STATUSES, WAITING
+from supervisor._states import STATUSES, WAITING
 from supervisor.journal._journal import Filter, RunInfo
 
 T = TypeVar("T")
-_ID = re.compile(r"\w[\w.:@=+-]{0,199}")
-_TURNS_KEPT = 100
-
-
-class RunOptions(TypedDict, total=False):
-    inputs: Any  # a mapping or a typed object; stored as JSON, and shown to models
-    deps: Any  # never stored or shown
-    conversation: str | None
-    run_id: str | None
-    budget: BudgetLike
-    remote: bool  # leave it to the workers of a PostgreSQL store
 
 
 class Runtime:
@@ -79,7 +67,7 @@ class Runtime:
 
     async def get(self, run_id: str) -> Result[Any]:
         """The run as it stands."""
-        listed = await self._journal.runs(Filter(run_id=run_id)) if _ID.fullmatch(run_id) else []
+        listed = await self._journal.runs(Filter(run_id=run_id)) if RUN_ID.fullmatch(run_id) else []
         ledger = await self._load(run_id)
         status = listed[0].status if listed else "running"
         if status == "running" and not ledger.is_over:  # queued again, if its events say it stopped
@@ -217,7 +205,7 @@ class Runtime:
         return await self.get(run_id)
 
     async def _load(self, run_id: str) -> Ledger:
-        events = await self._journal.read(run_id) if _ID.fullmatch(run_id) else []
+        events = await self._journal.read(run_id) if RUN_ID.fullmatch(run_id) else []
         if not events:
             raise no_run(run_id)
         return Ledger(events)
@@ -226,17 +214,8 @@ class Runtime:
         self, agent: Agent[Any], task: str, options: RunOptions
     ) -> tuple[Ledger, JsonObject]:
         """The run, new or found, and the settings that differ from those it has."""
-        if unknown := options.keys() - RunOptions.__annotations__.keys():
-            raise TypeError(f"A run has no option {min(unknown)!r}.")
-        if not isinstance(agent, Agent) or not isinstance(task, str):
-            raise TypeError("Give a run an agent, then its task as text; put other data in inputs.")
-        run_id = options.get("run_id") or os.urandom(6).hex()
-        if not _ID.fullmatch(run_id):
-            raise ValueError(f"{run_id!r} cannot be a run's id; use letters, digits and . _ : -")
-        for member in agent._team():  # a bad model is reported before anything is stored
-            if member.model is not None or member is agent:
-                self._services.model(member.model or self._services.default_model)
-        started = await self._opening(run_id, agent, task, options)
+        run_id, started = await opening(self._services, agent, task, options)
+        started |= self._origin
         is_new = await self._journal.create(run_id, started)
         ledger = await self._load(run_id)
         first = ledger.started.data
@@ -250,37 +229,6 @@ class Runtime:
             self._kept[run_id] = agent, deps
         budget = started.get("budget")
         return ledger, {} if budget in (None, ledger.setting("budget")) else {"budget": budget}
-
-    async def _opening(
-        self, run_id: str, agent: Agent[Any], task: str, options: RunOptions
-    ) -> JsonObject:
-        started = {"agent": agent.name, "task": plain(task), "trace_id": os.urandom(16).hex()}
-        if (inputs := options.get("inputs")) is not None:
-            try:
-                started["inputs"] = plain(inputs)
-            except TypeError as error:
-                raise TypeError(f"The inputs cannot be stored: {error}. Pass it in deps.") from None
-            if not isinstance(started["inputs"], dict):
-                raise TypeError("The inputs must be a mapping, or an object with named fields.")
-        if (budget := options.get("budget")) is not None:
-            started["budget"] = limits(budget)
-        if options.get("deps") is not None:
-            started["has_deps"] = True
-        if options.get("remote"):
-            if self._journal.queue is None:
-                raise SupervisorError("A remote run needs workers, and so a postgresql:// store.")
-            if "has_deps" in started:
-                raise SupervisorError(
-                    "deps cannot travel to a worker. Give the agent a deps= factory."
-                )
-            started["remote"] = True
-        if (conversation := options.get("conversation")) is not None:
-            wanted = Filter(conversation=conversation, status=DONE, limit=_TURNS_KEPT)
-            started["conversation"] = conversation
-            started["follows"] = [run.run_id for run in reversed(await self._journal.runs(wanted))]
-        if header := self._services.observers.observe(run_id, conversation).current():
-            started["trace"] = header
-        return started | self._origin
 
     def _agent_of(self, ledger: Ledger) -> Agent[Any] | None:
         kept = self._kept.get(ledger.started.run_id)

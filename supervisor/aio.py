@@ -20,6 +20,7 @@ from supervisor._bridge import TrioThread, on_asyncio
 from supervisor._door._services import Late, Services
 from supervisor._events import Events
 from supervisor._open import open_with
+from supervisor._opening import RunOptions
 from supervisor._result import Result
 from supervisor.journal._journal import Event, Journal
 from supervisor.journal._open import Store
@@ -77,9 +78,7 @@ class Runtime:
         self._thread = thread
         self._inner = inner
 
-    async def run(
-        self, agent: Agent[_T], task: str, **options: Unpack[_runtime.RunOptions]
-    ) -> Result[_T]:
+    async def run(self, agent: Agent[_T], task: str, **options: Unpack[RunOptions]) -> Result[_T]:
         return await self._thread.call(lambda: self._inner.run(agent, task, **options))
 
     def events(self, run_id: str, *, after: int = 0, text: bool = True) -> AsyncIterator[Event]:
@@ -125,7 +124,7 @@ async def run(
     *,
     store: Store = None,
     model: ModelChoice | None = None,
-    **options: Unpack[_runtime.RunOptions],
+    **options: Unpack[RunOptions],
 ) -> Result[_T]:
     """As `supervisor.run`."""
     async with open_runtime(store=store, model=model) as runtime:

@@ -18,7 +18,7 @@ import attrs
 
 from subagents._json import shorten
 from subagents.tools._documents import Unreadable, clip, fold, parse_file, sentence_ends
-from subagents.tools._labels import label_pattern
+from subagents.tools._fields import label_pattern
 from subagents.tools._tool import InputError, ToolContext, ToolError, tool
 
 _MAX_FILES = 20_000

@@ -1,80 +1,20 @@
-"""`search_document`: what follows a label in the run's document.
-
-Every look around an occurrence is bounded, since a whole file may be one line.
-"""
+"""`search_document`: what follows a label in the run's document."""
 
 import bisect
-import enum
 import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import attrs
-
-from subagents._amounts import Amount, Unclear, find_figures
+from subagents._amounts import find_figures
 from subagents._json import JsonObject, shorten
-from subagents.tools._documents import clip, fold, read_pages, sentence_ends, split_pages, tidy
+from subagents.tools._documents import clip, fold, read_pages, split_pages, tidy
+from subagents.tools._fields import FIELD, LINE, best, looks_priced
 from subagents.tools._tool import InputError, ToolContext, ToolError, tool
 
 _PASSAGE = 220
-_VALUE = 600
-_LINE = 200
-_OCCURRENCES = 1000
 _OFFERED = 8
-
-_H = r"[^\S\n]"
-_ALIKE = {mark: f"[{marks}]" for marks in ("'‘’ʼ`´", '"“”„«»') for mark in marks}
-_DASHES = "-‐‑–—"
-_NUMBERING = (
-    r"(?:(?i:section|article) [\dIVX.]+|\d+(?:\.\d+)+\.?|\(?(?:\d{1,2}|[a-zA-Z]|[IVX]+)[.)])"
-)
-_LEAD = re.compile(rf"[\s#>*_•·▪|\"“-]*(?:(?P<number>{_NUMBERING})[\s*_\"“–—-]*)?")
-_CELL_EDGE = re.compile(r"(?:[\t|]|\s\s)[\s*_]*\Z")
-_LEADERS = r"(?:(?:\. ?){2,}+|…+|_{2,}+|-{3,}+|·{2,}+)"
-_SEPARATOR = re.compile(
-    rf"[*_\"”]{{0,3}}+(?:\.?{_H}*+(?P<aside>\([^()\n]{{1,8}}\){_H}*+)?(?P<colon>[:：=](?:-(?=\s))?)(?:\*+|_+(?=\s))?"
-    rf"|{_H}*+(?P<rule>{_LEADERS}:?|\||[-–—]++(?=\s|[^\W\d]))|(?P<stop>\.)\**(?=\s|\Z)|,)?"
-    rf"(?P<gap>(?:{_H}|\||{_LEADERS})*+)"
-)
-_COLON = r"(?:(?<!\d):|:(?!\d)|：)(?!//)"  # not that of a time or a URL
-_WORD = r"[\w'’/#&().-]{1,30}"
-_FIELD = rf"(?=[^\W\d_]){_WORD}(?:[ \u00a0]{_WORD}){{0,4}}\**{_H}{{0,20}}{_COLON}"
-_NEXT_FIELD = re.compile(rf"(?:[\t|;]|{_H}{{2}}){_H}?\**{_FIELD}")
-_OPENS_FIELD = re.compile(rf"[\s*•>|-]*{_FIELD}")
-_OPENS_ITEM = re.compile(rf"\s*(?:[-*•]\s|#+\s|\||{_NUMBERING}\s+[A-Z])")
-_FIELD_NAME = re.compile(rf"[^\n.,:]{{1,50}}?(?:{_COLON}|[\t|]|{_LEADERS})")
-_LINE_ENDS = re.compile(r"\n+")
-_UNDERLINE = re.compile(r"\s*[-=_*|:+][-=_*|:+\s]{2,}")
-_UNFINISHED = re.compile(
-    r"(?i)(?:\b(?:the|an|of|to|in|by|and|or|with|for|from|under|on|at|as|be|is)|(?-i:\ba)|,|\w-)\Z"
-)
-_PAGE_NUMBER = re.compile(rf"[^\n:]{{0,80}}?(?P<leaders>\.\s?\.|…|\s){_H}?\d{{1,3}}{_H}*(?:\n|\Z)")
-_SCALE_WORD = re.compile(r"(?i)(?:thousand|[a-z]+illion|lakh|crore)s?\b")
-_PERIOD = re.compile(r"(?i)\)?\s(?:(?:business|calendar)\s)?(?:hour|day|week|month|year)s?\b")
-_CONTENTS = re.compile(r"(?m)(?:[Cc]ontents|CONTENTS|Index|INDEX)[^\n\w]*+$")
-
-
-class _Fit(enum.IntEnum):
-    """How much an occurrence looks like a field, best first."""
-
-    FIELD = enum.auto()  # Total: 5
-    HEADING = enum.auto()  # Total, alone on its line or before a number or a full stop
-    END_OF_FIELD = enum.auto()  # Net total: 5
-    START_OF_LINE = enum.auto()  # Total with tax 5
-    LIKE_CONTENTS = enum.auto()  # Total ..... 5
-    PROSE = enum.auto()
-
-
-@attrs.frozen
-class _Hit:
-    """An occurrence of a label at `at`, and the span of its value."""
-
-    at: int
-    start: int
-    end: int
-    fit: _Fit
 
 
 def _given_pages(inputs: Mapping[str, Any]) -> tuple[str, ...]:
@@ -99,215 +39,15 @@ def _given_pages(inputs: Mapping[str, Any]) -> tuple[str, ...]:
     return split_pages(given)
 
 
-def label_pattern(label: str) -> re.Pattern[str]:
-    """Matches the label as whole words, in any case and however it was typeset."""
-    label = tidy(label).strip()
-    pattern = ""
-    for piece in re.findall(rf"(?<=\w)[{_DASHES}\s]+(?=\w)|\s+|.", label):
-        if piece.isspace() or piece[0] in _DASHES:
-            pattern += rf"(?:\s*+[{_DASHES}]\s*+|\s++)"
-        else:
-            pattern += _ALIKE.get(piece, re.escape(piece))
-            pattern += rf"(?:[-‐]{_H}*+\n\s*+(?=\w))??" * piece.isalpha()
-    # Chinese and Japanese, from U+2E80 up, put no spaces between words.
-    edges = [mark.isalnum() and mark < "\u2e80" for mark in (label[:1], label[-1:])]
-    return re.compile(r"(?<![^\W_])" * edges[0] + pattern + r"(?![^\W_])" * edges[1], re.I)
-
-
-def _line_start(text: str, at: int) -> int:
-    return max(text.rfind("\n", max(0, at - _LINE), at) + 1, at - _LINE, 0)
-
-
-def _line_end(text: str, at: int) -> int:
-    end = text.find("\n", at, at + _VALUE)
-    return min(len(text), at + _VALUE) if end < 0 else end
-
-
-def _lines_after(text: str, end: int) -> Iterator[tuple[int, str]]:
-    """The next few lines that say something, each with its position."""
-    stop = end + 2 * _VALUE
-    while gap := _LINE_ENDS.match(text, end, stop):
-        start, end = gap.end(), _line_end(text, gap.end())
-        if text[start:end].strip() and not _UNDERLINE.fullmatch(text, start, end):
-            yield start, text[start:end]
-
-
-def _wraps(line: str, following: str, is_field: bool, spaced: bool) -> bool:
-    """Whether a line ran out of room, rather than ended."""
-    line, following = line.strip(), following.strip()
-    if not line or not following or "\t" in line or line.endswith("|"):
-        return False
-    if _OPENS_ITEM.match(following) or (following[0].isupper() and _OPENS_FIELD.match(following)):
-        return False
-    if _UNFINISHED.search(line[-12:]) or (line[-1].isdigit() and _SCALE_WORD.match(following)):
-        return True
-    if following[0].islower():
-        return not is_field or (len(line) >= 50 and not _OPENS_FIELD.match(following))
-    return not is_field and not spaced and len(line) >= 40 and line[-1] not in ".!?:"
-
-
-def _value_end(text: str, start: int, is_field: bool) -> int:
-    end = _line_end(text, start)
-    line = text[_line_start(text, start) : end]
-    for at, following in _lines_after(text, end):
-        if end - start > _VALUE or not _wraps(line, following, is_field, "\n\n" in text[end:at]):
-            break
-        line, end = following, at + len(following)
-    if field := _NEXT_FIELD.search(text, start, end):
-        end = field.start()
-    if is_field and end - start <= _LINE:
-        return end
-    return next(sentence_ends(text, start, end), end)
-
-
-def _value_below(text: str, at: int, end: int, numbered: bool) -> int | None:
-    """Where the value of a label that stands alone begins."""
-    below = list(itertools.islice(_lines_after(text, end), 16))
-    # A PDF may hold a column of labels and then the column of their values.
-    above = text[max(0, at - _LINE) : _line_start(text, at)].splitlines()[::-1]
-    before, after = (
-        len(list(itertools.takewhile(lambda line: line.rstrip().endswith(":"), lines)))
-        for lines in (above, [line for _, line in below])
-    )
-    values = below[after : 2 * after + before + 1]
-    if len(values) > before + after and all(re.fullmatch(r"[^:]*\d[^:]*", v) for _, v in values):
-        below = values[before:]
-    if not below or _OPENS_FIELD.match(below[0][1]):
-        return None
-    start, line = below[0]
-    lead = _LEAD.match(line)
-    if numbered and lead and lead["number"] and len(line) < 60 and "." not in line[lead.end() :]:
-        return None  # the next heading, as in a table of contents without page numbers
-    return start + len(line) - len(line.lstrip())
-
-
-def _is_under_contents(text: str, at: int) -> bool:
-    headings = list(_CONTENTS.finditer(text, max(0, at - 6000), at))
-    if not headings:
-        return False
-    # Some filings print the heading on every page, so the lines must look like entries too.
-    lines = [line.strip() for line in text[headings[-1].end() : _line_end(text, at)].split("\n")]
-    return 2 * sum(line[-1:].isdigit() for line in lines) >= sum(map(bool, lines))
-
-
-def _hit(text: str, label: re.Match[str]) -> _Hit | None:
-    """The occurrence with its value, unless it has none or is an entry in a table of contents."""
-    at, line_start = label.start(), _line_start(text, label.start())
-    separator = _SEPARATOR.match(text, label.end(), label.end() + _VALUE)
-    assert separator is not None  # every part of the pattern is optional
-    start, line_end = separator.end(), _line_end(text, separator.end())
-    lead = _LEAD.fullmatch(text, line_start, at)
-    opens = bool(lead or (_CELL_EDGE.search(text, line_start, at) and not text[at].islower()))
-    if lead and line_start and text[at].islower():
-        above = text[_line_start(text, line_start - 1) : line_start]
-        opens = not _wraps(above, text[at:line_end], bool(_OPENS_FIELD.match(above)), False)
-    alone = start == line_end
-    ruled = separator["rule"] or re.search(r"\t|\s\s", separator["gap"])
-
-    if separator["colon"]:
-        fit = _Fit.FIELD if opens and not separator["aside"] else _Fit.END_OF_FIELD
-    elif not opens:
-        fit = _Fit.PROSE
-        if separator.start("stop") in sentence_ends(text, label.end(), start + 2):
-            return None
-    elif alone or separator["stop"]:
-        fit = _Fit.HEADING
-    elif ruled:
-        fit = _Fit.FIELD
-    else:
-        numeric = re.match(r"(?:[A-Z]{2,3} ?)?[^\w\s]{0,2} ?\d", text[start : start + 8])
-        fit = _Fit.HEADING if numeric else _Fit.START_OF_LINE
-
-    if entry := _PAGE_NUMBER.match(text, label.end()):
-        if _is_under_contents(text, at):
-            return None
-        if ".." in entry[0].replace(" ", "") or "…" in entry[0] or (lead and lead["number"]):
-            fit = max(fit, _Fit.LIKE_CONTENTS)
-
-    is_field = fit is not _Fit.PROSE and not separator["stop"]
-    if alone:
-        following = next(_lines_after(text, line_end), (0, ""))
-        if fit is _Fit.PROSE:
-            runs_on = _wraps(text[line_start:line_end], following[1], False, False)
-            below = following[0] if runs_on else None
-        else:
-            below = _value_below(text, at, line_end, bool(lead and lead["number"]))
-        if below is None:
-            return None
-        start, is_field = below, bool(separator["colon"])
-    elif separator["gap"] and _NEXT_FIELD.match(text, start - 2) and separator["colon"]:
-        return None  # a blank in a form, with the next field beside it
-    elif fit is _Fit.START_OF_LINE and text[start].islower():
-        is_field = False
-    end = _value_end(text, start, is_field)
-    return _Hit(at, start, end, fit) if re.search(r"[^\W_]", text[start:end]) else None
-
-
-def _looks_priced(figure: Amount | Unclear) -> bool:
-    return figure.is_money or not figure.text.isdecimal()
-
-
-def _amount(text: str, hit: _Hit) -> tuple[tuple[int, ...], str] | None:
-    """The amount in a value, with a rank among occurrences in which less is better."""
-    value = text[hit.start : hit.end].strip()
-    figures = [f for f in find_figures(value) if f.is_money or not _PERIOD.match(value, f.end)]
-    if not figures:
-        return None
-    first = figures[0]
-    words_before = re.findall(r"[^\W\d]+", value[: first.start])
-    is_row = "\n" not in value and not re.search(r"[^\W\d]{3}", value[first.end :])
-    is_row = is_row and not text.startswith(".", hit.end) and len(words_before) <= 6
-    is_below = not text[_line_start(text, hit.start) : hit.start].strip()
-    if is_below and is_row and words_before and hit.fit is not _Fit.PROSE:
-        return None  # the row below has a label of its own
-    if hit.fit is _Fit.PROSE:
-        lead = text[_line_start(text, hit.at) : hit.at]
-        is_row = is_row and len(lead.split()) <= 4 and not any(map(str.islower, words_before))
-    direct = not words_before and hit.fit is not _Fit.PROSE
-    money = [figure for figure in figures if figure.is_money]
-    if money and not (direct and _looks_priced(first) and not is_row):
-        chosen = money[0]
-    elif direct or is_row:
-        chosen = next(filter(_looks_priced, figures), first) if is_row else first
-    else:
-        return None
-    # A row of several bare numbers is more likely a breakdown than the amount itself.
-    columns = is_row and not money and len(figures) > 1
-    rank = (not _looks_priced(chosen), columns, hit.fit, not chosen.is_money)
-    return rank, fold(chosen.text)
-
-
-def _in_a_form(text: str, hit: _Hit, value: str) -> bool:
-    """Whether the label is part of a field's name, and the value comes straight after that name."""
-    name = _FIELD_NAME.match(text, hit.at)
-    return name is not None and value[:20] in fold(text[name.end() : name.end() + 60])
-
-
-def _best(text: str, label: str, amount: bool, prose: bool = True) -> tuple[_Hit, str] | None:
-    ranked: list[tuple[tuple[int, ...], _Hit, str]] = []
-    for found in itertools.islice(label_pattern(label).finditer(text), _OCCURRENCES):
-        if re.match(r"['’]s\b", text[found.end() : found.end() + 3]):
-            continue
-        if (hit := _hit(text, found)) is None:
-            continue
-        if not amount:
-            value = clip(fold(text[hit.start : hit.end]), _VALUE).rstrip(" |")
-            ranked.append(((hit.fit,), hit, re.sub(r"\*\*(.+?)\*\*", r"\1", value).strip("* ")))
-        elif priced := _amount(text, hit):
-            ranked.append((priced[0], hit, priced[1]))
-    ranked = [entry for entry in ranked if prose or _in_a_form(text, *entry[1:])]
-    return min(ranked, key=lambda entry: entry[0])[1:] if ranked else None
-
-
 def _field_labels(text: str) -> Iterator[str]:
-    for field in re.finditer(rf"(?m)(?:^|[\t|]|  )[*•>-]{{0,2}} ?\**+({_FIELD})", text):
+    for field in re.finditer(rf"(?m)(?:^|[\t|]|  )[*•>-]{{0,2}} ?\**+({FIELD})", text):
         yield field[1].rstrip(":：").strip().rstrip("*")
 
 
 def _money_labels(text: str) -> Iterator[str]:
     figures = find_figures(text)
     money = [figure for figure in figures if figure.is_money]
-    for figure in money or filter(_looks_priced, figures):
+    for figure in money or filter(looks_priced, figures):
         before = text[max(0, figure.start - 80) : figure.start].rstrip(" \u00a0\t\n:=|.*(-")
         words = re.split(r"[\n\t|\d:;()]|\.\s", before)[-1].split()
         yield " ".join(words[-5:]).strip("*-, ")
@@ -319,7 +59,7 @@ def _no_match(pages: tuple[str, ...], labels: Iterable[str], amount: bool) -> To
     for label in itertools.islice((_money_labels if amount else _field_labels)(text), 100):
         # Only labels that would work are offered.
         is_new = re.search(r"[^\W\d]{2}", label) and label.lower() not in offered
-        if is_new and len(offered) < _OFFERED and _best(text, label, amount):
+        if is_new and len(offered) < _OFFERED and best(text, label, amount):
             offered[label.lower()] = repr(fold(label))
     asked = shorten(" or ".join(map(repr, labels)), 160)
     message = f"The document has no {'amount' if amount else 'value'} after {asked}."
@@ -341,12 +81,12 @@ def search_document(
     pages = _given_pages(context.inputs)
     given = [labels] if isinstance(labels, str) else labels
     wanted = [label for each in given if (label := tidy(each).strip().rstrip(":：").strip())]
-    if not wanted or max(map(len, wanted)) > _LINE:
-        raise ToolError(f"Give at least one label, of up to {_LINE} characters, such as 'Date'.")
+    if not wanted or max(map(len, wanted)) > LINE:
+        raise ToolError(f"Give at least one label, of up to {LINE} characters, such as 'Date'.")
     text = "\n".join(pages)
     for label in wanted:
-        if best := _best(text, label, amount, prose):
-            hit, value = best
+        if found := best(text, label, amount, prose):
+            hit, value = found
             page_ends = list(itertools.accumulate(len(page) + 1 for page in pages))
             return {
                 "value": value,

@@ -16,8 +16,9 @@ from supervisor._budget import BudgetLike
 from supervisor._door._attempt import storable
 from supervisor._ledger import request_id
 from supervisor._open import open_with
+from supervisor._opening import RunOptions
 from supervisor._result import Result
-from supervisor._runtime import RunOptions, Runtime
+from supervisor._runtime import Runtime
 from supervisor.journal._journal import Event
 from supervisor.testing._faults import Crash, Fault, Person, ToolFault
 from supervisor.testing._injection import Injector
