@@ -12,6 +12,7 @@ from subagents._context import Unreadable
 from subagents._json import Json, JsonObject, plain
 from subagents.models._model import Model, ModelError, Reply, Request
 from supervisor._door._run import Run, since
+from supervisor._errors import JournalError
 from telemetry._observer import Span
 
 _STEPS_A_TURN = 4
@@ -58,6 +59,8 @@ async def ask(
             try:
                 reply = await run.services.complete(model, request, on_retry)
                 break
+            except JournalError:  # no fault of the model's
+                raise
             except Exception as error:
                 code = error.code if isinstance(error, ModelError) else type(error).__name__
                 if code == "overflow" and shrink is not None and (smaller := shrink()):

@@ -144,3 +144,11 @@ def test_a_run_does_not_wait_on_a_request_that_a_second_delivery_has_made_moot()
         agent, _ = BANK.build(("supervisor", [[0, 0, 0]], [member], 1))
         late_twice = [BusFault("delay", nth=3), BusFault("duplicate", nth=3)]
         assert simulate(agent, "Go.", faults=late_twice, seed=schedule).status == "done"
+
+
+def test_a_lost_workers_last_model_call_is_not_taken_for_an_outage():
+    leaf = ("rewoo", [[("read", 0, None, None)]], "replan")
+    agent, _ = BANK.build(("supervisor", [[0]], [("supervisor", [[0, 0]], [leaf], 2)], 1))
+    for schedule in range(20):
+        lost = [BusFault("lose_worker", writes=3)]
+        assert simulate(agent, "Go.", faults=lost, seed=schedule).status == "done"
