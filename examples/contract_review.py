@@ -105,11 +105,9 @@ def value_plan(first: int, labels: list[str], prose: bool) -> list[dict]:
 
 
 # Exact phrases first, anywhere; then broad words, but only where they name a field.
-usual = value_plan(
-    1,
-    ["contract value", "contract amount", "contract price", "total fee", "total amount"],
-    prose=True,
-)
+PHRASES = ["contract value", "contract amount", "contract price", "purchase price"]
+PHRASES += ["total fee", "total fees", "total amount", "total of"]
+usual = value_plan(1, PHRASES, prose=True)
 usual[0]["error"] = "None of these labels is followed by an amount."
 wider = value_plan(4, ["total", "price", "consideration", "fee", "sum", "value"], prose=False)
 wider[0]["result"] = {"value": "$42,000", "passage": "Price: $42,000", "page": 2}
@@ -118,7 +116,7 @@ wider[1]["result"] = False
 finance = ReWOO(
     "finance",
     "Finds the contract's total value, and flags the contract if it is large.",
-    instructions="Flag the contract only if its total value is above $100,000.",
+    instructions=f"First try: {', '.join(PHRASES)}. Flag the contract only above $100,000.",
     tools=[search_document, compare_value, flag_document],
     output=Value,
     max_replans=1,

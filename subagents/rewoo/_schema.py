@@ -6,6 +6,7 @@ from subagents._amounts import find_amounts
 from subagents._compare import OPERATORS
 from subagents._grounding import figures
 from subagents._json import Json, JsonObject
+from subagents._quotes import occurs
 from subagents._shapes import closed, json_types
 from subagents.rewoo._plan import names_in
 from subagents.tools._tool import Tool
@@ -72,7 +73,7 @@ def like(
 ) -> JsonObject:
     """Plans shaped like these, for a small model, which cannot be trusted to keep a guard.
 
-    Tools, references and conditions stay, and so do figures that the agent's `rules` give.
+    Tools, references and conditions stay, and so do figures and lists that the agent's `rules` give.
     The model picks the shape and writes the other values, taking numbers from the task.
     """
     fixed, numbers = numbers_in(rules), numbers_in(task)
@@ -85,6 +86,8 @@ def like(
         if isinstance(value, str) and "enum" not in schema:
             return {"type": "string", "minLength": 1, "maxLength": max(80, 2 * len(value))}
         if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+            if all(occurs(item, rules) for item in value):
+                return {"const": value}
             count = {"minItems": len(value), "maxItems": len(value) + 2}
             return {"type": "array", "items": blank(max(value, key=len), {}), **count}
         return schema

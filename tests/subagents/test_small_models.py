@@ -108,3 +108,19 @@ def test_an_argument_on_which_the_examples_agree_is_fixed():
     play(run, ReAct("a", tools=[read], examples=examples, model=model), "Go.")
     assert model.allows(0, move("read", page=9, topic="tax"))
     assert not model.allows(0, move("read", page=9, topic="fees"))
+
+
+def test_a_worked_list_that_the_instructions_give_is_kept_whole():
+    async def find(labels: list[str]) -> str:
+        return "found"
+
+    def planned(*labels):
+        return {"steps": [step("E1", "find", {"labels": list(labels)})]}
+
+    example = Example("Find it.", planned("fee", "fees")["steps"])
+    for instructions, is_free in (("Try fee, then fees.", False), ("", True)):
+        model = Small([planned("fee", "fees"), "ok"])
+        agent = ReWOO("a", tools=[find], model=model, examples=[example], instructions=instructions)
+        play(run, agent, "Find it.")
+        assert model.allows(0, planned("fee", "fees"))
+        assert model.allows(0, planned("fee", "cost")) == is_free
