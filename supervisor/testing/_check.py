@@ -11,7 +11,7 @@ import attrs
 
 from subagents._agent import Agent
 from subagents._transcript import TRIES
-from supervisor.testing._faults import Crash, Fault, ModelFault, Person, ToolFault
+from supervisor.testing._faults import Crash, Fault, Person, ToolFault
 from supervisor.testing._simulation import Setting, Simulated, Simulation, on_mock_clock
 
 if TYPE_CHECKING:
@@ -20,17 +20,17 @@ if TYPE_CHECKING:
 Build = Callable[[], tuple[Agent[Any], Callable[[Any], object]]]
 
 
-def are_passing(struck: Sequence[Fault], agent: Agent[Any]) -> bool:
+def are_passing(struck: Sequence[Fault], agent: Agent[Any], result: Simulated[Any]) -> bool:
     """Whether the faults are all of the kind that the runtime must ride out unseen by agents."""
     tools = [tool for member in agent._team() for tool in member.tools if not tool.effect]
     failures = Counter(fault.name for fault in struck if isinstance(fault, ToolFault))
-    bad_replies = sum(
-        isinstance(f, ModelFault) and f.kind in ("garbage", "cut_off") for f in struck
-    )
+    # Made-up replies may join the script's own faulty ones in using up an agent's tries.
+    spoiled = any(fault.kind in ("garbage", "cut_off") for fault in struck)
+    gave_up = any("fault" in e.data and e.path.endswith(f".{TRIES}") for e in result.events)
     lasting = ("refuse", "drop_field", "change_value", "reject")
     return (
         not any(fault.kind in lasting for fault in struck)
-        and bad_replies < TRIES
+        and not (spoiled and gave_up)
         and all(failures[tool.name] + failures[None] <= tool.retries for tool in tools)
     )
 
@@ -72,7 +72,7 @@ class _Trial:
                 raise AssertionError("The invariant returned False.")
             simulation.check(result)
             stalled = self._finishes and result.status != "done" and not result.pending
-            if stalled and are_passing(simulation.world.struck, agent):
+            if stalled and are_passing(simulation.world.struck, agent, result):
                 raise AssertionError(
                     "A built-in invariant is broken: the run finishes without faults, and these "
                     f"had all passed, yet it ended as {result.status} ({result.error}). If agents "

@@ -43,7 +43,7 @@ def test_any_tree_keeps_the_invariants_under_any_faults(tree, drawn, budget, sch
     result = simulate(agent, "Go.", faults=drawn, seed=schedule, budget=budget)
     own_invariant(result)
     # With a key that two calls share, which of them wins is a race that only the journal settles.
-    if budget is None and "keyed" not in repr(tree) and are_passing(drawn, agent):
+    if budget is None and "keyed" not in repr(tree) and are_passing(drawn, agent, result):
         paid = sorted(BANK.ledger)
         clean = simulate(BANK.build(tree)[0], "Go.")
         assert (result.status, result.replans, paid) == (

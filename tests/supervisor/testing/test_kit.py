@@ -215,3 +215,10 @@ async def test_a_simulation_runs_inside_an_async_test():
 def test_a_scripted_string_is_the_answer_under_a_schema_too():
     agent = ReAct("a", protocol="json", model=ScriptedModel(["It is done."]))
     assert simulate(agent, "Go.").output == "It is done."
+
+
+def test_garbage_that_uses_up_a_scripts_last_tries_is_no_false_alarm():
+    def build():
+        return ReAct("a", model=ScriptedModel(["", "Done."])), lambda result: None
+
+    check_recovery(build, "Go.", faults=faults.models(kinds=["garbage"]), max_faults=2, examples=50)
