@@ -252,3 +252,22 @@ async def test_no_run_is_lost_and_nothing_is_paid_twice_under_kills_a_freeze_and
 ):
     with Postgres() as server:
         assert sum((await fault_run(server, tmp_path, runs=80, kills=3)).values()) == 80
+
+
+def test_a_batch_goes_to_workers_and_its_runs_can_be_advised_on_and_shown(fleet, tmp_path):
+    def command(*args):
+        done = cli(*args, "--store", fleet.url, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    worker = fleet.start()
+    (tmp_path / "rows.jsonl").write_text(f"{json.dumps(fleet.inputs)}\n" * 3)
+    for _ in ("first", "again"):
+        command(
+            "batch", AGENTS, "payer:a", "--inputs", "rows.jsonl", "--out", "o.jsonl", "--remote"
+        )
+    rows = [json.loads(line) for line in (tmp_path / "o.jsonl").read_text().splitlines()]
+    assert [row["output"] for row in rows] == ["paid a"] * 3
+    assert [int(pid) for _, _, pid in fleet.ledger()] == [worker.pid] * 3
+    assert "payer" in command("advise")
+    assert "paid a" in command("show", rows[0]["run_id"], "--html")
