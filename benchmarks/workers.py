@@ -60,7 +60,7 @@ async def started(fleet, count, concurrency):
 
 
 async def throughput(server, folder, count, concurrency):
-    turns, runs = 3, 12 * count if concurrency == CONCURRENCY else 120
+    turns, runs = 4, 12 * count if concurrency == CONCURRENCY else 120
     with Fleet(server.new_database(), folder) as fleet:
         async with open_runtime(store=fleet.url) as runtime:
             await started(fleet, count, concurrency)

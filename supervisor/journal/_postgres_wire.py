@@ -48,6 +48,7 @@ class Connection:
             raise
         self._pq = self._owner.pgconn
         self._socket = self._pq.socket
+        self._prepared: dict[str, bytes] = {}
 
     def close(self) -> None:
         self._owner.close()
@@ -57,12 +58,20 @@ class Connection:
         self._pq.consume_input()
 
     async def query(self, sql: str, values: tuple[object, ...] = ()) -> list[Row]:
+        """A statement with values is prepared once, as planning costs more than running it."""
+        link = self._pq
+        if not values:
+            return await self._exchange(link.send_query, sql.encode())
+        if (name := self._prepared.get(sql)) is None:
+            name = f"s{len(self._prepared)}".encode()
+            await self._exchange(link.send_prepare, name, sql.encode())
+            self._prepared[sql] = name
+        return await self._exchange(link.send_query_prepared, name, [*map(_parameter, values)])
+
+    async def _exchange(self, send: Callable[..., None], *args: object) -> list[Row]:
         link = self._pq
         try:
-            if values:
-                link.send_query_params(sql.encode(), [_parameter(value) for value in values])
-            else:
-                link.send_query(sql.encode())
+            send(*args)
             while link.flush():
                 await trio.lowlevel.wait_writable(self._socket)
             results = []
