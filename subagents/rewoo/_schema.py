@@ -73,7 +73,7 @@ def like(
 ) -> JsonObject:
     """Plans shaped like these, for a small model, which cannot be trusted to keep a guard.
 
-    Tools, references and conditions stay, and so do figures and lists that the agent's `rules` give.
+    Tools, references and conditions stay, and so do figures and lists that `rules` give.
     The model picks the shape and writes the other values, taking numbers from the task.
     """
     fixed, numbers = numbers_in(rules), numbers_in(task)
