@@ -54,7 +54,7 @@ class LocalRun(Run):
             dequeue()
 
 
-async def make_deps(run: Run, top: Agent[Any]) -> JsonObject | None:
+async def _make_deps(run: Run, top: Agent[Any]) -> JsonObject | None:
     """Give the run its agent's deps, unless it has some. Returns the error, if there is one."""
     if run.deps is None and top.deps is None and run.ledger.started.data.get("has_deps"):
         message = (
@@ -69,6 +69,15 @@ async def make_deps(run: Run, top: Agent[Any]) -> JsonObject | None:
             cause = f"{type(error).__name__}: {error}"
             return {"kind": "invalid_input", "message": f"The deps of {top.name} raised {cause}"}
     return None
+
+
+async def take_on(
+    run: Run, dispatch: Dispatch, agent: Agent[Any], top: Agent[Any], inherited: Model | None
+) -> Report:
+    """Serve the dispatch that a driver was given, unless it is refused or `top` makes no deps."""
+    if error := run.refusal or await _make_deps(run, top):
+        return Report(run.id, dispatch.path, "halted", error)
+    return await serve(run, dispatch, agent, inherited)
 
 
 async def _history(run: Run) -> Sequence[Sequence[str]]:
@@ -90,20 +99,9 @@ async def _pass(run: Run, agent: Agent[Any] | None, deadline: float) -> JsonObje
             run.id, ledger.root, (ledger.root,), ledger.started.data["task"], ledger.traceparent
         )
         run.halt = None
-        with trio.CancelScope(deadline=deadline) as scope:
-            run.bell.on_cancel.append(scope.cancel)
-            try:
-                if await run.journal.find(run.id, "", "cancel"):  # it rang before we listened
-                    scope.cancel()
-                    await trio.lowlevel.checkpoint()
-                error = run.refusal or await make_deps(run, agent)
-                report = (
-                    Report(run.id, top.path, "halted", error)
-                    if error
-                    else await serve(run, top, agent, None)
-                )
-            finally:
-                run.bell.on_cancel.remove(scope.cancel)
+        with run.until_cancelled(deadline):
+            if not await run.journal.find(run.id, "", "cancel"):  # it may have rung unheard
+                report = await take_on(run, top, agent, agent, None)
         if report is None:
             await run.catch_up()
     if report is not None and report.state == "finished":

@@ -11,14 +11,12 @@ import msgspec
 import trio
 
 from subagents._agent import Agent
-from subagents._json import JsonObject
-from supervisor._door._door import serve
 from supervisor._door._services import Services
-from supervisor._drive import drive, make_deps
+from supervisor._drive import drive, take_on
 from supervisor._errors import JournalError, SupervisorError
 from supervisor._ledger import Ledger
 from supervisor._remote import RemoteRun
-from supervisor.bus._envelopes import Dispatch, Report
+from supervisor.bus._envelopes import Dispatch
 from supervisor.bus._postgres import Message
 
 _POLL = 1.0
@@ -171,20 +169,13 @@ class Worker:
         run.budget = run.ledger.setting("budget") or {}
         above = [self._known[name] for name in reversed(dispatch.route) if name in self._known]
         chooser = next((member for member in above if member.model is not None), agent)
-        with trio.CancelScope() as scope:
-            run.bell.on_cancel.append(scope.cancel)
-            try:
-                error: JsonObject | None = run.refusal or await make_deps(run, above[-1])
-                if run.ledger.all("cancel"):
-                    error = {"kind": "cancelled", "message": "The run was cancelled."}
-                if error:
-                    report = Report(run.id, dispatch.path, "halted", error)
-                else:
-                    report = await serve(run, dispatch, agent, run.model_of(chooser))
-            finally:
-                run.bell.on_cancel.remove(scope.cancel)
+        if run.ledger.all("cancel"):
+            run.refusal = {"kind": "cancelled", "message": "The run was cancelled."}
+        with run.until_cancelled() as scope:
+            report = await take_on(run, dispatch, agent, above[-1], run.model_of(chooser))
         if scope.cancelled_caught:
             return False
         reply = {"state": report.state, "body": report.body, "signals": signals}
-        await self._queue.report(run.lease, None if report.state == "finished" else reply)
+        is_final = report.state == "finished"
+        await self._queue.report(run.lease, None if is_final else reply, bool(run.refusal))
         return True

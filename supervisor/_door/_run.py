@@ -1,8 +1,10 @@
 """A run while this process drives it: its journal, its budget and its telemetry."""
 
 import abc
+import contextlib
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import trio
@@ -64,6 +66,16 @@ class Run(abc.ABC):
     def model_of(self, agent: Agent[Any]) -> Model:
         services = self.services
         return services.model(agent.model or services.default_model or self.ledger.setting("model"))
+
+    @contextlib.contextmanager
+    def until_cancelled(self, deadline: float = math.inf) -> Iterator[trio.CancelScope]:
+        """A scope that ends at the deadline, or when someone cancels the run."""
+        with trio.CancelScope(deadline=deadline) as scope:
+            self.bell.on_cancel.append(scope.cancel)
+            try:
+                yield scope
+            finally:
+                self.bell.on_cancel.remove(scope.cancel)
 
     def lock(self, name: str) -> trio.Lock:
         return self._locks.get(name) or self._locks.setdefault(name, trio.Lock())

@@ -211,11 +211,12 @@ class Queue:
         if rows != [(True,)]:
             raise stale(lease.run_id)
 
-    async def report(self, lease: Lease, reply: JsonObject | None) -> None:
+    async def report(self, lease: Lease, reply: JsonObject | None, is_refused: bool) -> None:
         self.forget(lease)
         await self._query(
-            "SELECT supervisor_report($1, $2, $3, $4, $5)",
-            *(lease.run_id, lease.path, lease.token, reply, _key(lease.run_id, lease.path)),
+            "SELECT supervisor_report($1, $2, $3, $4, $5, $6)",
+            *(lease.run_id, lease.path, lease.token, reply, is_refused),
+            _key(lease.run_id, lease.path),
         )
 
     async def reply_to(self, dispatch: Dispatch) -> JsonObject | None:

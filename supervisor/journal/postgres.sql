@@ -156,7 +156,7 @@ RETURNS void LANGUAGE plpgsql AS $$
 DECLARE addressee text;
 BEGIN
     PERFORM FROM supervisor_runs WHERE id = p_run FOR UPDATE;
-    UPDATE supervisor_messages SET token = NULL, due = now(), tries = 0
+    UPDATE supervisor_messages SET token = NULL, due = now(), tries = greatest(tries - 1, 0)
         WHERE run = p_run AND path = p_path AND token = p_token
             AND agent IS NOT NULL AND NOT recalled AND p_status = 'running'
         RETURNING agent INTO addressee;
@@ -198,21 +198,24 @@ BEGIN
     IF NOT supervisor_holds(p_run, p_held, p_token) THEN RETURN false; END IF;
     INSERT INTO supervisor_messages AS m (run, path, agent, body) VALUES (p_run, p_path, p_agent, p_body)
         ON CONFLICT (run, path) DO UPDATE
-        SET body = p_body, reply = NULL, recalled = false, token = NULL, due = now(), tries = 0
+        SET body = p_body, reply = NULL, recalled = false, token = NULL, due = now()
         WHERE m.reply IS NOT NULL OR (m.recalled AND NOT supervisor_is_held(m));
     PERFORM pg_notify('supervisor', 'work ' || p_agent);
     RETURN true;
 END $$;
 
 -- A final report is in the journal, so it has no reply. Any other waits here for its sender.
-CREATE FUNCTION supervisor_report(p_run text, p_path text, p_token text, p_reply text, p_key text)
-RETURNS void LANGUAGE plpgsql AS $$
+-- A message that was refused keeps its tries, as a sender that restarts will send it again.
+CREATE FUNCTION supervisor_report(
+    p_run text, p_path text, p_token text, p_reply text, p_refused bool, p_key text
+) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM supervisor_hurry();
     IF p_reply IS NULL THEN
         DELETE FROM supervisor_messages WHERE run = p_run AND path = p_path AND token = p_token;
     ELSE
-        UPDATE supervisor_messages SET reply = p_reply, token = NULL, due = 'infinity'
+        UPDATE supervisor_messages SET reply = p_reply, token = NULL, due = 'infinity',
+                tries = CASE WHEN p_refused THEN tries ELSE 0 END
             WHERE run = p_run AND path = p_path AND token = p_token;
     END IF;
     PERFORM pg_notify('supervisor', 'report ' || p_key);

@@ -157,19 +157,49 @@ async def test_a_frozen_worker_is_fenced_off_and_its_late_result_settles_the_dou
     assert (result.output, words(fleet)) == ("paid freeze", ["freeze"])
 
 
-async def test_a_message_that_keeps_killing_workers_fails_its_run_alone(fleet, runtime):
-    async def replace_the_dead():
-        while True:
-            fleet.start(lease=0.5)
-            await until(lambda: not fleet.alive(), 600)
+async def replace_the_dead(fleet, *flags):
+    while True:
+        await until(fleet.start(*flags, lease=1).poll, 600)
 
+
+async def test_a_message_that_keeps_killing_workers_fails_its_run_alone(fleet, runtime):
     killer, other = [await submit(runtime, fleet, f"looker:{what}") for what in ("poison", "a")]
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(replace_the_dead)
+        nursery.start_soon(replace_the_dead, fleet)
         failed, done = await runtime.wait(killer), await runtime.wait(other)
         nursery.cancel_scope.cancel()
     assert (failed.error.kind, done.status) == ("worker_lost", "done")
-    assert "desk/1/looker" in failed.error.message and words(fleet).count("poison") <= 5
+    assert "desk/1/looker" in failed.error.message and words(fleet).count("poison") <= 4
+
+
+async def test_a_killer_is_not_forgiven_when_its_supervisor_sends_it_again(fleet, runtime):
+    def messages(condition):
+        return sql(fleet.url, f"SELECT 1 FROM supervisor_messages WHERE {condition}")
+
+    sender = fleet.start("--only", "desk")
+    run_id = await submit(runtime, fleet, "looker:poison")
+    await until(lambda: messages("agent = 'looker'"))
+    sender.kill()
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(replace_the_dead, fleet, "--only", "looker")
+        await until(lambda: messages("reply IS NOT NULL"))
+        deaths = len(words(fleet))
+        fleet.start("--only", "desk")
+        failed = await runtime.wait(run_id)
+        assert (failed.error.kind, len(words(fleet))) == ("worker_lost", deaths)
+        await runtime.resume(run_id, wait=False)  # a person may try it again
+        await until(lambda: len(words(fleet)) > deaths)
+        nursery.cancel_scope.cancel()
+
+
+async def test_handing_a_message_back_forgives_that_try_alone(fleet, runtime):
+    await submit(runtime, fleet, "looker:a")
+    queue = runtime._journal.queue
+    [message] = await queue.claim({"desk": 1}, None)
+    assert [await queue.count_try(message.lease) for _ in range(2)] == [2, 3]
+    await runtime._journal.release(message.lease)
+    [message] = await queue.claim({"desk": 1}, None)
+    assert message.is_redelivered and await queue.count_try(message.lease) == 3
 
 
 async def test_a_run_is_one_trace_across_workers(fleet, database, tmp_path):
