@@ -3,6 +3,7 @@
 # Functions are defined on every step here, and their annotations are not worth evaluating.
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
 from subagents._context import AgentFailed, Context, Unreadable
@@ -31,6 +32,17 @@ def assistant(content: str) -> Message:
 
 def system(*parts: str) -> Message:
     return {"role": "system", "content": "\n\n".join(part for part in parts if part)}
+
+
+def place_of_try(path: str, number: int) -> str:
+    """Where a model is asked for the nth time: `plan1`, then `plan1.2`."""
+    return path if number == 1 else f"{path}.{number}"
+
+
+def try_at(place: str) -> tuple[str, int]:
+    """The reverse of `place_of_try`."""
+    found = re.fullmatch(r"(.*)\.(\d)", place)
+    return (found[1], int(found[2])) if found else (place, 1)
 
 
 def result_limit(context: Context) -> int:
@@ -136,8 +148,7 @@ class Transcript:
             if self._size > self._room:
                 self._compact(self._room // 2)
             request = Request(purpose, self._log, tools, schema, varied)
-            place = name if attempt == 1 else f"{name}.{attempt}"
-            said = await self._context.ask(place, request, read_whole, shrink)
+            said = await self._context.ask(place_of_try(name, attempt), request, read_whole, shrink)
             if "fault" not in said:
                 return said
             shown = said.get("text") or dumps(said.get("calls") or "")

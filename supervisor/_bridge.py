@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import outcome
 import trio
 
-from supervisor._open import sole
+from telemetry._causes import sole
 
 T = TypeVar("T")
 

@@ -14,16 +14,10 @@ from supervisor._result import Result
 from supervisor._runtime import Runtime
 from supervisor.journal._journal import Journal
 from supervisor.journal._open import Store, open_journal
+from telemetry._causes import sole
 from telemetry._observer import Observers
 
 T = TypeVar("T")
-
-
-def sole(error: BaseException) -> BaseException:
-    """The one exception inside a group, if it holds no other."""
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    return error
 
 
 @contextlib.asynccontextmanager

@@ -1,11 +1,11 @@
 """A run's events as a tree that people can read. The terminal and the dashboard both draw it."""
 
-import re
 from collections.abc import Callable, Iterable
 
 import attrs
 
 from subagents._json import JsonObject, as_text, dumps
+from subagents._transcript import try_at
 from subagents.react._loop import places
 from subagents.rewoo._plan import Step
 from supervisor._events import no_worker
@@ -119,7 +119,7 @@ class Story:
         tokens = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
         self.tokens += tokens
         self.model_calls += 1
-        place = event.path if event.path in self._at else re.sub(r"\.\d$", "", event.path)
+        place = event.path if event.path in self._at else try_at(event.path)[0]
         if "fault" in data:
             changed = self._remark(event, "note", "asked again", data["fault"], "warning")
         elif data["purpose"] == "plan":

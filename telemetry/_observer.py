@@ -22,6 +22,9 @@ class Span:
     def retry(self, kind: str) -> None:
         pass
 
+    def addressed(self, provider: str, model: str, max_tokens: int | None) -> None:
+        """Who is asked: told before the first try, and before each retry."""
+
     def asked(self, request: Any) -> None:
         """Told before the call, so that one that fails shows its prompt too."""
 

@@ -11,6 +11,7 @@ from opentelemetry import context, trace
 
 from telemetry import _content as content
 from telemetry import _names as names
+from telemetry._causes import causes
 from telemetry._metrics import Metrics
 from telemetry._observer import Data, Span
 
@@ -35,8 +36,7 @@ def header_of(span: trace.Span) -> str | None:
 
 
 def _kind_of(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = causes(error)[0]
     if isinstance(error, trio.Cancelled):
         return "cancelled"
     return str(getattr(error, "kind", type(error).__name__))
@@ -123,6 +123,21 @@ class AgentSpan(LiveSpan):
 
 class ChatSpan(LiveSpan):
     _has_chunk = False
+    _max_tokens: int | None = None
+
+    def addressed(self, provider: str, model: str, max_tokens: int | None) -> None:
+        self._max_tokens = max_tokens
+        before = self._attributes[names.PROVIDER], self._attributes[names.REQUEST_MODEL]
+        if before != (provider, model):
+            changed = {names.PROVIDER: provider, names.REQUEST_MODEL: model}
+            self._attributes = self._attributes | changed
+            self._span.add_event("fallback", {names.FALLBACK_FROM: before[1]})
+            self._span.set_attributes(changed)
+            self._span.update_name(f"chat {model}")
+
+    def _close(self) -> None:
+        if self._max_tokens is not None:  # only now, as a fallback could not take it off again
+            self._span.set_attribute(names.REQUEST_MAX_TOKENS, self._max_tokens)
 
     def asked(self, request: Any) -> None:
         if self._capture:

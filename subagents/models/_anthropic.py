@@ -41,6 +41,9 @@ class Anthropic(HttpModel):
     def _base(self, url: str) -> str:
         return url.rstrip("/").removesuffix("/v1")
 
+    def _defaults(self) -> JsonObject:
+        return {"max_tokens": min(16_384, self.window // 4)}
+
     def _body(self, request: Request) -> JsonObject:
         system: list[JsonObject] = []
         turns: list[JsonObject] = []
@@ -55,7 +58,6 @@ class Anthropic(HttpModel):
                 turns.append({"role": role, "content": blocks})
         body: JsonObject = {
             "model": self.name,
-            "max_tokens": min(16_384, self.window // 4),
             "messages": turns,
             "cache_control": _CACHE,
         }

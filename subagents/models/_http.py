@@ -79,7 +79,8 @@ class HttpModel(Model):
         self._headers = {"content-type": "application/json", "user-agent": "trio-supervisor"}
         self._headers |= {**api.headers, **self._endpoint.headers}
         self._who = f"{name} at {self._endpoint.shown}"
-        self._settings = settings or {}
+        self._settings = self._defaults() | (settings or {})
+        self._max_tokens = _cap(self._settings)
         self._concurrency, self._timeout = concurrency, timeout
         if prices is None and api.free:
             prices = {"input": 0.0, "output": 0.0}
@@ -100,6 +101,10 @@ class HttpModel(Model):
     @abc.abstractmethod
     def _reply(self, events: list[JsonObject]) -> Reply | None:
         """The reply, or None if the events stop short. A plain body is a single event."""
+
+    def _defaults(self) -> JsonObject:
+        """Settings that the API requires."""
+        return {}
 
     def _base(self, url: str) -> str:
         return url
@@ -227,6 +232,13 @@ def _first_words(error: BaseException | None) -> str:
     while error is not None and not str(error):
         error = error.__cause__ or error.__context__
     return str(error or "")
+
+
+def _cap(settings: JsonObject) -> int | None:
+    """The limit on a reply's tokens, under whichever name an API has for it."""
+    given = settings | (settings.get("options") or {})
+    names = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+    return next((given[name] for name in names if isinstance(given.get(name), int)), None)
 
 
 def _merge(body: JsonObject, settings: JsonObject) -> JsonObject:

@@ -133,6 +133,7 @@ class Model(abc.ABC):
     # It enforces any JSON schema while decoding, and gets the aids for small models.
     constrained: bool = False
     retries: int = 2
+    _max_tokens: int | None = None  # the cap on a reply, where one is sent
 
     @abc.abstractmethod
     async def complete(self, request: Request) -> Reply:

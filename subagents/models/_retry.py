@@ -10,6 +10,8 @@ from subagents.models._model import Model, ModelError, Reply, Request
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
 _PATIENCE = 120.0  # a server that asks for a longer wait is down, not busy
 
+OnRetry = Callable[[ModelError, Model], None]  # told which model is asked next
+
 
 class Fallback(Model):
     """Several models in order of preference. Requests are shaped to suit every one of them."""
@@ -17,6 +19,7 @@ class Fallback(Model):
     def __init__(self, models: Sequence[Model]) -> None:
         self.models = tuple(each for model in models for each in _members(model))
         self.name, self.provider = self.models[0].name, self.models[0].provider
+        self._max_tokens = self.models[0]._max_tokens
         self.window = min(model.window for model in self.models)
         self.constrained = all(model.constrained for model in self.models)
 
@@ -34,9 +37,7 @@ def _pause(error: ModelError, attempt: int) -> float:
     return min(_FIRST_PAUSE * 2.0 ** min(attempt, 10), _LONGEST_PAUSE) * random.uniform(0.75, 1)
 
 
-async def complete(
-    model: Model, request: Request, on_retry: Callable[[ModelError], None] | None = None
-) -> Reply:
+async def complete(model: Model, request: Request, on_retry: OnRetry | None = None) -> Reply:
     """Ask until there is a reply or no hope. `on_retry` hears each error that is not the last."""
     models = _members(model)
     given_up: list[str] = []
@@ -60,5 +61,5 @@ async def complete(
                     raise ModelError(summary, code=error.code) from error
                 attempt, pause = 0, 0
             if on_retry is not None:
-                on_retry(error)
+                on_retry(error, models[len(given_up)])
         await trio.sleep(pause)

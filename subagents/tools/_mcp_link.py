@@ -13,6 +13,8 @@ import mcp
 import trio
 from mcp.client.streamable_http import streamable_http_client
 
+from telemetry._causes import causes
+
 _CONNECTING = 60.0
 _PARTING = 5.0
 
@@ -22,8 +24,7 @@ class Unreachable(ConnectionError):
 
 
 def _cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = causes(error)[0]
     if isinstance(error, httpx2.HTTPStatusError):  # its own text holds the URL, and so any secret
         return f"HTTP {error.response.status_code}"
     return str(error) or type(error).__name__

@@ -45,8 +45,9 @@ async def ask(
     began = time.time()
     with run.observer.chat(model.provider, model.name, path, streaming) as span:
 
-        def on_retry(error: ModelError) -> None:
+        def on_retry(error: ModelError, following: Model) -> None:
             span.retry(error.code)
+            span.addressed(following.provider, following.name, following._max_tokens)
             if streaming:
                 run.tell_readers(path, {"agent": agent, "text": "", "restart": True})
 
@@ -55,6 +56,7 @@ async def ask(
             request.resources = run.services.resources
             if streaming:
                 request.on_text = _relay(run, span, path, agent, request.purpose)
+            span.addressed(model.provider, model.name, model._max_tokens)
             span.asked(request)
             try:
                 reply = await run.services.complete(model, request, on_retry)

@@ -12,6 +12,7 @@ from subagents._json import Json, JsonObject, plain, shorten
 from subagents.tools._tool import InputError, Tool, ToolContext, ToolError, fresh_args
 from supervisor._door._run import Run, since
 from supervisor._door._services import Late
+from telemetry._causes import causes
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _NO_LIMIT: contextlib.AbstractContextManager[object, bool | None] = contextlib.nullcontext()
@@ -108,23 +109,17 @@ async def _try(call: Call, key: str | None, late: Late | None) -> JsonObject:
         if isinstance(error, InputError) and not tool.effect:
             raise run.stop("invalid_input", str(error)) from None
         return _failure(type(error).__name__, str(error) or type(error).__name__, True)
-    except ExceptionGroup as group:  # from a nursery in the tool, and its own text names no cause
-        causes = _leaves(group)
-        message = "; ".join(dict.fromkeys(f"{type(cause).__name__}: {cause}" for cause in causes))
+    except ExceptionGroup as group:  # from a nursery in the tool
+        inner = causes(group)
+        message = "; ".join(dict.fromkeys(f"{type(cause).__name__}: {cause}" for cause in inner))
         # An effect's other tasks may have done their part.
-        permanent = not tool.effect and all(isinstance(cause, ToolError) for cause in causes)
-        return _failure(type(causes[0]).__name__, message, permanent)
+        permanent = not tool.effect and all(isinstance(cause, ToolError) for cause in inner)
+        return _failure(type(inner[0]).__name__, message, permanent)
     except Exception as error:
         message = f"{type(error).__name__}: {error}"
         if any(sign in message for sign in _ASYNCIO_SIGNS):
             return _failure(type(error).__name__, f"{message}.{_ASYNCIO_REMEDY}", not tool.effect)
         return _failure(type(error).__name__, message, False)
-
-
-def _leaves(error: BaseException) -> list[BaseException]:
-    if not isinstance(error, BaseExceptionGroup):
-        return [error]
-    return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
 
 
 def _failure(kind: str, message: str, permanent: bool) -> JsonObject:

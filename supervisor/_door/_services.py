@@ -12,8 +12,8 @@ import trio
 
 from subagents._agent import ModelChoice
 from subagents._json import JsonObject
-from subagents.models._model import Model, ModelError, Reply, Request, Resources
-from subagents.models._retry import complete
+from subagents.models._model import Model, Reply, Request, Resources
+from subagents.models._retry import OnRetry, complete
 from subagents.tools._tool import Tool
 from supervisor.bus._envelopes import Dispatch, Report
 from supervisor.bus._memory import Handler, Mailboxes
@@ -55,9 +55,7 @@ class Services:
             self._models[key] = resolve(choice)
         return self._models[key]
 
-    def complete(
-        self, model: Model, request: Request, on_retry: Callable[[ModelError], None]
-    ) -> Awaitable[Reply]:
+    def complete(self, model: Model, request: Request, on_retry: OnRetry) -> Awaitable[Reply]:
         return complete(model, request, on_retry)
 
     def post(

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 import trio
 
 from supervisor._errors import JournalError, SupervisorError
-from supervisor._open import sole
 from supervisor.cli import (
     _advise,
     _batch,
@@ -25,6 +24,7 @@ from supervisor.cli import (
 from supervisor.cli._options import Commands
 from supervisor.cli._telemetry import start_logs
 from supervisor.cli._terminal import Terminal
+from telemetry._causes import sole
 
 INTERRUPTED = 130
 

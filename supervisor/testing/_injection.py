@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -11,14 +10,16 @@ import trio
 
 from subagents._agent import ModelChoice
 from subagents._json import Json, JsonObject, plain
+from subagents._transcript import place_of_try, try_at
 from subagents.models._model import Model, ModelError, Reply, Request
+from subagents.models._retry import OnRetry
 from subagents.tools._tool import Tool, ToolError
 from supervisor._door._services import Late, Services
-from supervisor._open import sole
 from supervisor.bus._envelopes import Dispatch, Report
 from supervisor.bus._memory import Handler
 from supervisor.testing._faults import BusFault, ModelFault, ToolFault
 from supervisor.testing._world import Died, Execution, Life, World, life
+from telemetry._causes import sole
 from telemetry._observer import Observers
 
 _HANG = 3600.0  # then the operating system gives up on the connection
@@ -100,9 +101,7 @@ class Injector(Services):
                 data[field] = _changed(data[field])
         return data
 
-    async def complete(
-        self, model: Model, request: Request, on_retry: Callable[[ModelError], None]
-    ) -> Reply:
+    async def complete(self, model: Model, request: Request, on_retry: OnRetry) -> Reply:
         world = self._world
         await trio.lowlevel.checkpoint()
         life.get().check()
@@ -129,13 +128,13 @@ class Injector(Services):
         messages = request.messages
         bad = {reply.text for reply in _MADE_UP.values()}
         hidden = {i + j for i, m in enumerate(messages) if m["content"] in bad for j in (0, 1)}
-        base, number = _attempt(request.path)
-        number -= sum(_attempt(path)[0] == base for path in made_up)
+        base, number = try_at(request.path)
+        number -= sum(try_at(path)[0] == base for path in made_up)
         return attrs.evolve(
             request,
             log=[message for index, message in enumerate(messages) if index not in hidden],
             turn=request.turn - len(made_up),
-            path=base if number == 1 else f"{base}.{number}",
+            path=place_of_try(base, number),
         )
 
     async def post(
@@ -182,11 +181,6 @@ async def _twice(deliver: Callable[[], Awaitable[Report]]) -> Report:
     except ExceptionGroup as group:
         raise sole(group) from None
     return report
-
-
-def _attempt(path: str) -> tuple[str, int]:
-    found = re.fullmatch(r"(.*)\.(\d)", path)
-    return (found[1], int(found[2])) if found else (path, 1)
 
 
 class _Failing(Model):

@@ -1,11 +1,11 @@
 """What must hold of any run, whatever its faults. Each yields its complaints."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from subagents._json import JsonObject, canonical, dumps
+from subagents._transcript import try_at
 from subagents.rewoo._plan import Step
 from subagents.tools._tool import ToolContext
 from supervisor._ledger import Ledger
@@ -61,7 +61,7 @@ def _no_step_consumes_a_failed_one(world: World, ledger: Ledger) -> Iterator[str
         if e.data["purpose"] == "plan"
     ]
     for path, plan in plans:
-        path = re.sub(r"\.\d$", "", path)
+        path, _ = try_at(path)
         failed: set[str] = set()
         for step in map(Step.from_json, plan["steps"] if plan else ()):
             at = f"{path}/{step.id}"

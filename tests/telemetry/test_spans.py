@@ -7,9 +7,10 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 from opentelemetry.trace import SpanKind, StatusCode
 
 from subagents import ReAct, tool
-from subagents.models import ModelError, Reply
+from subagents.models import Anthropic, ChatCompletions, ModelError, Ollama, Reply, Responses
 from supervisor import Supervisor, open_runtime
 from supervisor.testing import ScriptedModel
+from tests.model_server import ModelServer, Response
 from tests.support import call, play
 from tests.telemetry.watching import TASK, Watch, desk, find
 
@@ -247,3 +248,35 @@ def test_a_run_that_is_not_sampled_has_no_spans_but_is_measured():
     watch = Watch(sampler=ALWAYS_OFF)
     assert watch.run(desk()).status == "done" and watch.spans == []
     assert watch.points("gen_ai.client.inference.duration")[0].count == 5
+
+
+@pytest.mark.parametrize(
+    ("client", "settings", "cap"),
+    [
+        (ChatCompletions, {}, None),
+        (ChatCompletions, {"max_completion_tokens": 70}, 70),
+        (Responses, {"max_output_tokens": 70}, 70),
+        (Anthropic, {}, 16_384),
+        (Anthropic, {"max_tokens": 70}, 70),
+        (Ollama, {"options": {"num_predict": 70}}, 70),
+    ],
+)
+def test_a_chat_span_has_the_cap_that_was_sent(watch, client, settings, cap):
+    with ModelServer(Response({}, status=400)) as server:
+        watch.run(ReAct("solo", model=client("m", base_url=server.url, settings=settings)))
+    assert watch.one("chat m").attributes.get("gen_ai.request.max_tokens") == cap
+
+
+def test_a_fallback_is_named_in_its_span_and_its_metrics(watch):
+    spare = ScriptedModel([Reply("Done.", input_tokens=7)])
+    with ModelServer(Response({}, status=401)) as server:
+        watch.run(ReAct("solo", model=[Anthropic("first", base_url=server.url), spare]))
+    span = watch.one("chat scripted")
+    [point] = watch.points("gen_ai.client.inference.usage.input_tokens")
+    for attributes in (span.attributes, point.attributes):
+        assert (
+            attributes["gen_ai.provider.name"] == attributes["gen_ai.request.model"] == "scripted"
+        )
+    assert "gen_ai.request.max_tokens" not in span.attributes
+    assert events(span, "retry") == [{"error.type": "auth"}]
+    assert events(span, "fallback") == [{"supervisor.fallback.from": "first"}]
