@@ -7,9 +7,11 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from benchmarks._browser import open_chromium
 from tests.support import ROOT, cli, program
+from tests.telemetry.dashboard.acts import PATIENCE, eventually
 
 AGENTS = Path(__file__).with_name("agents.py")
 
@@ -22,11 +24,22 @@ class Desk:
         self.folder.mkdir()
         self._env = {"SUPERVISOR_STORE": str(self.store), "PYTHONPATH": str(ROOT)}
         self._children = []
-        self.server = self.spawn("dashboard", "--port", "0", cwd=root)
+        # A kept connection may be closed by the server just as it is used again.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        self.http = httpx.Client(trust_env=False, timeout=PATIENCE, limits=limits)
+        self._serve("0")
+
+    def _serve(self, port):
+        self.server = self.spawn("dashboard", "--port", port, cwd=self.folder.parent)
         self.address = self.server.stdout.readline().strip()
         self.origin, _, self.token = self.address.partition("/?token=")
-        bearer = {"Authorization": f"Bearer {self.token}"}
-        self.http = httpx.Client(base_url=self.origin, headers=bearer, trust_env=False, timeout=60)
+        self.http.base_url = self.origin
+        self.http.headers["Authorization"] = f"Bearer {self.token}"
+
+    def restart(self):
+        self.server.kill()
+        self.server.wait()
+        self._serve(self.origin.rpartition(":")[2])
 
     def spawn(self, *args, cwd=None):
         child = subprocess.Popen(
@@ -57,6 +70,16 @@ class Desk:
     def refunds(self):
         lines = (self.folder / ".supervisor" / "ledger.jsonl").read_text().splitlines()
         return [row["amount"] for row in map(json.loads, lines) if row["kind"] == "refund"]
+
+    def decide(self, run, action, text=""):
+        """As another tab would."""
+
+        def waiting():
+            requests = self.http.get("/api/inbox").json().get("requests", ())
+            return [request["id"] for request in requests if request["run"] == run]
+
+        decision = {"run": run, "request": eventually(waiting)[0], "action": action, "text": text}
+        self.http.post("/api/decide", json=decision).raise_for_status()
 
     def link(self, run):
         return f"{self.address}#/run?id={run}"
@@ -100,10 +123,9 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Every test also shows that the page breaks no policy and asks no other host."""
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=1000 * PATIENCE)
     context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context.set_default_timeout(1000 * PATIENCE)
     opened, faults, hosts = context.new_page(), [], set()
     opened.on("pageerror", lambda error: faults.append(error))
     opened.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))

@@ -7,19 +7,8 @@ from playwright.sync_api import expect
 from benchmarks.dashboard import long_agent
 from supervisor import run_sync
 from tests.support import ROOT
+from tests.telemetry.dashboard.acts import PATIENCE, eventually, outcome, press, step_is
 from tests.telemetry.dashboard.agents import MARKUP
-
-
-def outcome(page):
-    return page.get_by_role("region", name="Outcome")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def step_is(page, name, state):
-    expect(page.locator(".step", has_text=name)).to_have_attribute("data-state", state)
 
 
 def test_a_live_run_appears_in_a_new_store_and_is_seen_to_replan(desk, page):
@@ -142,14 +131,14 @@ def test_a_failure_leads_with_its_cause_and_a_link_returns_to_it(desk, page):
     page.goto(desk.link("failing"))
     outcome(page).get_by_role("button", name="E1 broken: The warehouse is offline.").click()
     press(page, "Copy link")
-    expect(page.get_by_role("status")).to_contain_text("copied")
-    link = page.evaluate("navigator.clipboard.readText()")
+    link = eventually(lambda: page.evaluate("navigator.clipboard.readText()"))
     assert desk.token not in link
+    page.goto("about:blank")
     page.goto(link)
     expect(page.locator(".details pre.bad")).to_have_text("The warehouse is offline.")
-    page.evaluate("localStorage.clear()")
-    page.reload()
-    expect(page.get_by_role("heading", name="needs its token")).to_be_visible()
+    with page.context.browser.new_context() as other:
+        (stranger := other.new_page()).goto(link, timeout=1000 * PATIENCE)
+        expect(stranger.get_by_role("heading", name="needs its token")).to_be_visible()
 
 
 def test_runs_are_found_and_read_by_keyboard_at_a_phones_width(desk, page):

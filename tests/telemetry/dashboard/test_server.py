@@ -2,20 +2,13 @@
 
 import shutil
 import signal
-import time
 
 import httpx
 import pytest
 
+from tests.telemetry.dashboard.acts import PATIENCE, eventually
+
 DECISION = {"run": "none", "request": "none", "action": "approve", "text": ""}
-
-
-def eventually(look):
-    for _ in range(600):
-        if found := look():
-            return found
-        time.sleep(0.05)
-    raise AssertionError("It never happened.")
 
 
 def approval(desk):
@@ -25,11 +18,11 @@ def approval(desk):
 
 def test_the_printed_address_works_as_it_is_under_a_strict_policy(shared_desk):
     assert shared_desk.address.startswith("http://127.0.0.1:")
-    page = httpx.get(shared_desk.address, trust_env=False)
+    page = httpx.get(shared_desk.address, trust_env=False, timeout=PATIENCE)
     assert page.status_code == 200
     policy = page.headers["content-security-policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
-    assert httpx.get(shared_desk.origin, trust_env=False).status_code == 401
+    assert httpx.get(shared_desk.origin, trust_env=False, timeout=PATIENCE).status_code == 401
 
 
 @pytest.mark.parametrize(
