@@ -50,6 +50,15 @@ def result_limit(context: Context) -> int:
     return min(context.model.window * 3 // 5, 30_000)
 
 
+def _room(context: Context) -> int:
+    return context.model.window * _BYTES_A_TOKEN * 7 // 10
+
+
+def evidence_limit(context: Context) -> int:
+    """How many characters of evidence a task may hold, until the provider says it is too many."""
+    return _room(context) // 2
+
+
 def brief(task: str, inputs: Mapping[str, Json], limit: int = 4000) -> str:
     """The task with the run's inputs."""
     share = max(limit // max(len(inputs), 1), 100)
@@ -73,7 +82,7 @@ class Transcript:
         self, context: Context, lead: Sequence[Message], task: str | Callable[[int], str]
     ) -> None:
         self._context = context
-        self._room = context.model.window * _BYTES_A_TOKEN * 7 // 10
+        self._room = _room(context)
         self._lead = lead
         self._earlier = [[user(asked), assistant(told)] for asked, told in context.history]
         self._task = task

@@ -1,13 +1,13 @@
-"""The one ReAct loop, for supervisors, subagents and ReWOO's fallback."""
+"""The one ReAct loop, for supervisors, subagents, and ReWOO's fallback and long reads."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
 from subagents._json import JsonObject, encode
 from subagents._transcript import Transcript, brief, result_limit
-from subagents.models._model import Reply
+from subagents.models._model import Purpose, Reply
 from subagents.react._offer import Offer
 from subagents.react._parse import TEXT_FORM, read_calls
 from subagents.react._protocols import Shown
@@ -56,12 +56,22 @@ class Loop:
         self._stuck = StuckDetector() if agent.detect_stuck else None
         self._call_ids: set[str] = set()
         self._failed: dict[str, list[str]] = {}
+        self._purpose: Purpose = "act"
+
+    async def solve(self, opening: Callable[[int], str], seen: Sequence[Observation]) -> Answer:
+        """Answer from results that are in already, and that the opening shows cut."""
+        self._purpose = "solve"
+        self.observations += seen
+        self._offer.add_reader()
+        _, lead = self._agent._voice(self._context.model)
+        self._transcript = Transcript(self._context, lead, opening)
+        return await self.run()
 
     async def run(self) -> Answer:
         for number in range(1, self._agent.max_steps + 1):
             turn = f"{self._prefix}{number}"
             specs, schema = self._offer.now(self._reviews)
-            said = await self._transcript.ask(turn, "act", self._read, specs, schema)
+            said = await self._transcript.ask(turn, self._purpose, self._read, specs, schema)
             move = said["parsed"]
             if "answer" in move:
                 return self._answer(move)

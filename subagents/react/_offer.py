@@ -25,6 +25,12 @@ def text_of(seen: Observation) -> str:
     return as_text(seen.value) if seen.error is None else f"Error: {seen.error}"
 
 
+def cut_note(end: int, length: int, number: int | None) -> str:
+    """What follows a cut result. One with a number can be read on in."""
+    how = f' To read on, call read_result with {{"id": {number}, "start": {end}}}.'
+    return f"[Cut at {end} of {length} characters.{how if number else ''}]"
+
+
 def _as_shown(tool: Tool, examples: Sequence[Example]) -> Tool:
     """The tool, with each argument fixed on which two or more examples all agree."""
     calls = [s.get("args", {}) for e in examples for s in e.steps if s["tool"] == tool.name]
@@ -85,10 +91,7 @@ class Offer:
         """The result alone, without the notes and cuts of its showing."""
         return text_of(seen) if seen.note or len(shown) >= 200 else shown
 
-    def _page(self, number: int, text: str, start: int, limit: int) -> str:
-        end = start + limit
-        if end >= len(text):
-            return text[start:]
+    def add_reader(self) -> None:
         if "read_result" not in self.tools:
             reader = Tool(
                 "read_result",
@@ -99,10 +102,13 @@ class Offer:
             )
             self.tools = self.tools | {reader.name: reader}
             self._fixed = None
-        return (
-            f"{text[start:end]}\n[Cut at {end} of {len(text)} characters. To read on, call "
-            f'read_result with {{"id": {number}, "start": {end}}}.]'
-        )
+
+    def _page(self, number: int, text: str, start: int, limit: int) -> str:
+        end = start + limit
+        if end >= len(text):
+            return text[start:]
+        self.add_reader()
+        return f"{text[start:end]}\n{cut_note(end, len(text), number)}"
 
     async def _read(self, id: int, start: int) -> str:
         text = text_of(self._observations[id - 1]) if 0 < id <= len(self._observations) else ""

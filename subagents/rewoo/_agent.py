@@ -1,7 +1,7 @@
 """The ReWOO agent."""
 
 import functools
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
@@ -18,6 +18,8 @@ from subagents.rewoo._loop import Loop
 from subagents.rewoo._parse import read_steps
 from subagents.rewoo._saved import PlanSource, SavedPlan, load_plan
 from subagents.rewoo._schema import any_plan
+
+_MOST_READS = 50
 
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
@@ -81,6 +83,19 @@ class ReWOO(Agent[Out]):
     def _solving(self) -> list[Message]:
         lead = system(self._intro(), self.solver_prompt or _prompts.SOLVER, self._output.hint)
         return [lead, *(message for _, solving in self._lessons for message in solving)]
+
+    @functools.cached_property
+    def _reader(self) -> ReAct[Any]:
+        """The solver of a task whose evidence is cut. Its one tool reads on."""
+        return ReAct(
+            self.name,
+            self.description,
+            instructions=f"{self.instructions}\n\n{self.solver_prompt or _prompts.SOLVER}".strip(),
+            output=self.output,
+            grounded=self.grounded,
+            thoughts="sparse",
+            max_steps=_MOST_READS,
+        )
 
     @functools.cached_property
     def _plan_schema(self) -> JsonObject | None:

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
-from subagents._transcript import Transcript, brief, result_limit
+from subagents._transcript import brief, result_limit
 from subagents.react._loop import Loop as ReActLoop
 from subagents.rewoo import _prompts
 from subagents.rewoo._conditions import fault
 from subagents.rewoo._fallback import Expectations
-from subagents.rewoo._outcome import Outcome, in_scope, sound, undone_effects
+from subagents.rewoo._outcome import Outcome, in_scope, undone_effects
 from subagents.rewoo._plan import Absent, Step, substitute
 from subagents.rewoo._planner import Planner, PlanRejected, PlanUnfit
+from subagents.rewoo._solver import solve
 from subagents.rewoo._steps import Execution
 
 if TYPE_CHECKING:
@@ -161,23 +162,10 @@ class Loop:
         return attrs.evolve(answer, answered_by="react", missing=missing, conflicts=found.conflicts)
 
     async def _solve(self) -> Answer:
-        agent, context, outcomes = self._agent, self._context, self._outcomes
-        seen, output = sound(outcomes), agent._output
-        schema = None if output.is_text else output.schema(seen, context.model.constrained)
-        transcript = Transcript(
-            context,
-            agent._solving,
-            lambda room: _prompts.solve_request(self._opening, outcomes, room),
-        )
-        said = await transcript.ask(
-            "solve",
-            "solve",
-            lambda text, _: agent._accept(context, self._task, text, seen),
-            schema=schema,
-        )
+        agent = self._agent
+        answer = await solve(agent, self._context, self._task, self._opening, self._outcomes)
         gaps = [*(o.detail for o in self._broken), *undone_effects(self._plans, agent._by_name)]
-        parsed = said["parsed"]
-        return Answer(parsed["answer"], "rewoo", [*dict.fromkeys(gaps)], cites=parsed.get("cites"))
+        return Answer(answer.output, "rewoo", [*dict.fromkeys(gaps)], cites=answer.cites)
 
 
 def _explored(

@@ -7,8 +7,11 @@ from subagents._context import Observation
 from subagents._json import JsonObject, as_text, dumps, shorten
 from subagents._transcript import assistant, brief, user
 from subagents.models._model import Message
+from subagents.react._offer import cut_note
 from subagents.rewoo._outcome import Outcome
 from subagents.rewoo._plan import Step
+
+_LEAST_SHOWN = 200
 
 PLANNER = """\
 Plan the tool calls that the task needs; another model will answer from their results. \
@@ -28,7 +31,7 @@ SOLVER = (
 )
 
 
-def _line(outcome: Outcome, limit: int) -> str:
+def _line(outcome: Outcome, limit: int, number: int | None) -> str:
     step, seen = outcome.step, outcome.seen
     call = f"{step.id} {step.tool}({shorten(dumps(seen.args if seen else step.args)[1:-1], 200)})"
     if outcome.state in ("skipped", "blocked"):
@@ -39,21 +42,29 @@ def _line(outcome: Outcome, limit: int) -> str:
         return f"{call} failed, so its result is missing: {shorten(seen.error, limit)}"
     text = as_text(seen.value)
     if len(text) > limit:
-        text = f"{text[:limit]}… [cut at {limit} of {len(text)} characters]"
+        text = f"{text[:limit]}… {cut_note(limit, len(text), number)}"
     remarks = [remark for remark in (seen.note, outcome.detail) if remark]
     return " ".join([f"{call} gave: {text}", *(f"({remark})" for remark in remarks)])
 
 
-def account(outcomes: Sequence[Outcome], room: int) -> str:
-    """Each step and what came of it. Small results leave their share of the room to large ones."""
+def cut_at(outcomes: Sequence[Outcome], room: int) -> int | None:
+    """Where results must be cut, if any must. Small ones leave their share to large ones."""
     sizes = sorted(len(as_text(o.seen.value)) for o in outcomes if o.seen)
-    limit = room
     for index, size in enumerate(sizes):
-        limit = room // (len(sizes) - index)
+        limit = max(room // (len(sizes) - index), _LEAST_SHOWN)
         if size > limit:
-            break
+            return limit
         room -= size
-    return "\n".join(_line(outcome, max(limit, 200)) for outcome in outcomes)
+    return None
+
+
+def account(outcomes: Sequence[Outcome], room: int, readable: Sequence[Observation] = ()) -> str:
+    """Each step and what came of it. The model can read on in the `readable` results."""
+    limit = cut_at(outcomes, room) or max(room, _LEAST_SHOWN)
+    numbers = {seen.path: number for number, seen in enumerate(readable, 1)}
+    return "\n".join(
+        _line(o, limit, numbers.get(o.seen.path) if o.seen else None) for o in outcomes
+    )
 
 
 def replan_request(outcomes: Sequence[Outcome], room: int) -> str:
@@ -65,16 +76,21 @@ def replan_request(outcomes: Sequence[Outcome], room: int) -> str:
     )
 
 
-def solve_request(opening: str, outcomes: Sequence[Outcome], room: int) -> str:
-    # A step that was put off, or only pointed at an earlier result, adds nothing of its own.
+def worth_telling(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """A step that was put off, or only pointed at an earlier result, adds nothing of its own."""
     tried = {o.step.tool for o in outcomes if o.state in ("done", "skipped")}
-    told = [
+    return [
         o
         for o in outcomes
         if not (o.reused and o.state == "done")
         and not (o.state == "blocked" and o.step.tool in tried)
     ]
-    return f"{opening}\n\nEvidence:\n{account(told, room) or 'none'}"
+
+
+def solve_request(
+    opening: str, outcomes: Sequence[Outcome], room: int, readable: Sequence[Observation] = ()
+) -> str:
+    return f"{opening}\n\nEvidence:\n{account(worth_telling(outcomes), room, readable) or 'none'}"
 
 
 def written(steps: Sequence[JsonObject]) -> list[JsonObject]:

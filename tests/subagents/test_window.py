@@ -3,12 +3,13 @@
 import json
 import random
 import re
+from typing import TypedDict
 
 import pytest
 
-from subagents import ReAct, ReWOO
+from subagents import Quoted, ReAct, ReWOO
 from subagents.models import ModelError
-from supervisor import run
+from supervisor import Budget, open_runtime, run
 from tests.model_server import TINY
 from tests.support import Recording, call, plan, play, step
 
@@ -71,6 +72,42 @@ def test_an_agent_can_read_a_cut_result_to_its_end(protocol):
     assert "".join(pieces) == filler(1)
 
 
+def reading_solver(request):
+    if request.purpose == "plan":
+        return plan(step("E1", "heading", {}), step("E2", "report", {}))
+    assert request.purpose == "solve"
+    last = request.messages[-1]["content"]
+    if cut := re.search(r"read_result with ({.*?})", last):
+        return call("read_result", **json.loads(cut[1]))
+    answer = json.dumps({"total": re.search(r"\$\d+", last)[0]})
+    return call("finish", answer=answer) if request.schema else answer
+
+
+@pytest.mark.parametrize("constrained", [False, True])
+def test_a_solver_reads_on_in_a_cut_result_and_resumes_under_a_wider_window(constrained):
+    class Total(TypedDict):
+        total: Quoted
+
+    async def heading() -> str:
+        return "Accounts"
+
+    async def report() -> str:
+        return filler(1)[:50_000] + " The total is $70."
+
+    async def main():
+        async with open_runtime() as runtime:
+            agent = ReWOO("a", tools=[heading, report], model=model, output=Total)
+            halted = await runtime.run(agent, "Read.", budget=Budget(model_calls=3))
+            model.window = 1_000_000
+            return halted, await runtime.resume(halted.run_id, budget=Budget(model_calls=20))
+
+    model = Recording(reading_solver, window=20_000)
+    model.constrained = constrained
+    halted, result = play(main)
+    assert halted.error.kind == "budget"
+    assert (result.output, result.answered_by, result.missing) == ({"total": "$70"}, "rewoo", [])
+
+
 def smaller_than_it_says(script, limit):
     def reply(request):
         if len(json.dumps(request.messages)) > limit:
@@ -93,7 +130,7 @@ def test_a_solver_that_overflows_is_shown_less_of_each_result():
     steps = plan(*(step(f"E{n}", "page", {"number": n}) for n in (1, 2, 3)))
     model = smaller_than_it_says(lambda r: "ok" if r.turn else steps, 6000)
     assert play(run, ReWOO("a", tools=[page], model=model), "Read.").output == "ok"
-    assert model.told(-1).count("[cut at") == 3
+    assert model.told(-1).count("[Cut at") == 3
 
 
 def test_a_task_that_can_never_fit_is_a_model_error():
