@@ -5,6 +5,7 @@ Every look around an occurrence is bounded, since a whole file may be one line.
 
 import enum
 import itertools
+import math
 import re
 from collections.abc import Iterator
 
@@ -218,7 +219,7 @@ def looks_priced(figure: Amount | Unclear) -> bool:
     return figure.is_money or not figure.text.isdecimal()
 
 
-def _amount(text: str, hit: _Hit) -> tuple[tuple[int, ...], str] | None:
+def _amount(text: str, hit: _Hit) -> tuple[tuple[float, ...], str] | None:
     """The amount in a value, with a rank among occurrences in which less is better."""
     value = text[hit.start : hit.end].strip()
     figures = [f for f in find_figures(value) if f.is_money or not _PERIOD.match(value, f.end)]
@@ -243,8 +244,17 @@ def _amount(text: str, hit: _Hit) -> tuple[tuple[int, ...], str] | None:
     else:
         return None
     # A row of several bare numbers is more likely a breakdown than the amount itself.
-    columns = is_row and not money and len(figures) > 1
-    rank = (not looks_priced(chosen), columns, hit.fit, not chosen.is_money)
+    may_be_two = isinstance(chosen, Unclear) and " " in chosen.text
+    columns = is_row and not money and (len(figures) > 1 or may_be_two)
+    fit, size = hit.fit, 0.0
+    # "VAT 5" and "20% band: 5" begin like an amount, but are the rest of the field's name.
+    goes_on = fit is _Fit.HEADING and not is_below and re.search(r"\w{3}|%", value[: first.start])
+    if is_row and (goes_on or fit in (_Fit.END_OF_FIELD, _Fit.START_OF_LINE, _Fit.PROSE)):
+        # Of several fields that share the label's words, the largest is likeliest to be the whole.
+        # An unclear one might be, so it is given, to be refused by whatever reads it.
+        fit = _Fit.END_OF_FIELD
+        size = abs(float(chosen.value)) if isinstance(chosen, Amount) else math.inf
+    rank = (not looks_priced(chosen), columns, fit, not chosen.is_money, -size)
     return rank, fold(chosen.text)
 
 
@@ -255,7 +265,7 @@ def _in_a_form(text: str, hit: _Hit, value: str) -> bool:
 
 
 def best(text: str, label: str, amount: bool, prose: bool = True) -> tuple[_Hit, str] | None:
-    ranked: list[tuple[tuple[int, ...], _Hit, str]] = []
+    ranked: list[tuple[tuple[float, ...], _Hit, str]] = []
     for found in itertools.islice(label_pattern(label).finditer(text), _OCCURRENCES):
         if re.match(r"['’]s\b", text[found.end() : found.end() + 3]):
             continue

@@ -60,7 +60,9 @@ def rank(record: Record, kept: Sequence[int] = ()) -> list[int]:
             order = _placed([*order[:at], *order[at + 1 :]], choice, record, at)
     for choice in reversed([choice for choice in order if choice not in kept]):
         without = [other for other in order if other != choice]
-        gain = worth(order, record) - worth(without, record)
+        # A choice that matches one sample came from it. A new row like that would have none.
+        rivals = [other for other in order if other == choice or len(record[other]) > 1]
+        gain = worth(rivals, record) - worth([o for o in rivals if o != choice], record)
         # A broad choice is left few samples to be judged by, but will be left many rows to answer.
         # So it goes only if it is clearly harmful there, or seldom right anywhere.
         is_poor = gain <= 0 and _trust(record[choice].values()) < _SELDOM

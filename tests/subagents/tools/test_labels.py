@@ -109,6 +109,24 @@ def test_an_amount_is_given_alone_and_as_written(text, value):
 
 
 @pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("Fee VAT 4.00\nFee with tax 24.00", "24.00"),
+        ("Fee 20% band: 4.00\nFee payable: 24.00", "24.00"),
+        ("Setup fee: $50\nOverall fee: $950\nLate fee: $10", "$950"),
+        ("SETUP FEE 50.00\nOVERALL FEE 950.00", "950.00"),
+        ("Setup fee: $9\nOverall fee: $1.250", "$1.250"),
+        ("Fee units: 2 150.00\nFee payable: 160.00", "160.00"),
+        ("Yearly fee: $950\nFee: $80\nFee: $90", "$80"),
+        ("Yearly fee: EUR 950\nFee EUR 80", "EUR 80"),
+        ("We pay a fee of $5. Later we pay a fee of $9.", "$5"),
+    ],
+)
+def test_a_field_of_that_very_name_wins_and_else_the_largest_that_shares_the_word(text, value):
+    assert find("fee", text, amount=True)["value"] == value
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "The total is unknown. The deposit is $5.",
