@@ -21,6 +21,7 @@ from supervisor.batch._output import Output
 from supervisor.batch._purse import Purse, spending_of
 from supervisor.batch._register import Register, digest
 from supervisor.batch._rows import Row, Rows, home_of, located, rows_as_written
+from supervisor.batch._task import lack
 from supervisor.journal._open import Store
 
 _SPENT = "The batch's budget is spent. Run the same batch with a larger one to go on."
@@ -88,13 +89,24 @@ async def _within(
     return attrs.evolve(result, status="failed", error=Failure("budget", _SPENT))
 
 
-async def _enrol(register: Register, rows: Rows, own_files: tuple[str, ...]) -> None:
+async def _enrol(
+    register: Register, rows: Rows, task: str, common: JsonObject, own_files: tuple[str, ...]
+) -> None:
     is_folder = isinstance(rows, str | os.PathLike) and Path(rows).expanduser().is_dir()
+    first_lack, can_run = None, False
     for row in rows_as_written(rows):
         if register.count % _ROWS_A_TURN == 0:
             await trio.lowlevel.checkpoint()
-        if not (is_folder and os.path.realpath(row.inputs["document"]) in own_files):
-            register.add(row, row.key if is_folder else [row.inputs, row.error is None])
+        if is_folder and os.path.realpath(row.inputs["document"]) in own_files:
+            continue
+        identity = row.key if is_folder else [row.inputs, row.error is None]
+        if not row.error and (lacking := lack(task, common | row.inputs)):
+            row = attrs.evolve(row, error=f"Row {row.key} {lacking}")
+            first_lack = first_lack or row.error
+        can_run |= not row.error
+        register.add(row, identity)
+    if first_lack and not can_run:
+        raise SupervisorError(first_lack)
     if not register.count and isinstance(rows, str | os.PathLike):
         raise SupervisorError(
             f"{os.fspath(rows)} has no rows. A folder needs files, and a table needs a header "
@@ -121,9 +133,8 @@ async def drive_batch(
     register = Register(f"b{digest([job.agent.name, job.task, common, source, path], 9)}-")
     store = job.runtime._journal.address
     with contextlib.closing(register):
-        await _enrol(
-            register, rows, (str(path), *(f"{store}{end}" for end in ("", "-wal", "-shm")))
-        )
+        own_files = (str(path), *(f"{store}{end}" for end in ("", "-wal", "-shm")))
+        await _enrol(register, rows, job.task, common, own_files)
         with contextlib.closing(Output(path, register)) as output:
             totals = Totals(register.count, removed=output.recover())
             for run_id, _, record in register.rows():

@@ -21,6 +21,7 @@ from supervisor.batch._estimates import Estimate, ratio, share
 from supervisor.batch._job import Job, check_concurrency, for_each
 from supervisor.batch._rows import Rows, home_of, located, rows_as_written
 from supervisor.batch._scores import SCORES
+from supervisor.batch._task import lack
 from supervisor.journal._open import Store
 
 Scorer = Callable[[Any, Any], float | Awaitable[float]]
@@ -78,7 +79,9 @@ def _expected(fields: JsonObject, name: str) -> tuple[str, Json]:
 
 def read_cases(
     rows: Rows,
+    task: str,
     expected: str,
+    score: Scorer,
     inputs: Mapping[str, Any] | None,
     only: Sequence[str] | None,
     limit: int | None = None,
@@ -95,12 +98,19 @@ def read_cases(
                 f"Case {row.key} has no field {expected!r}; it has {', '.join(row.inputs)}. Name "
                 "the one that holds the expected answer."
             ) from None
+        if answer == "" and score in SCORES.values():
+            raise SupervisorError(
+                f"Case {row.key} has nothing in {expected!r}. Fill it in or remove the case; only "
+                "a scorer of your own can judge by a blank."
+            )
         fields = located({k: v for k, v in row.inputs.items() if k != field}, home)
         if unknown := set(only or ()) - fields.keys():
             raise SupervisorError(
                 f"Case {row.key} has no input {min(unknown)!r}; choose among {', '.join(fields)}."
             )
         shown = {k: v for k, v in fields.items() if only is None or k in only}
+        if lacking := lack(task, common | shown):
+            raise SupervisorError(f"Case {row.key} {lacking}")
         withheld = {k: v for k, v in fields.items() if k not in shown}
         cases.append(Case(row.key, common | shown, withheld, answer))
     if not cases:
@@ -210,7 +220,8 @@ async def evaluate(
     find the rest in `deps`. `budget` is for each run. A run that is not done scores 0.
     """
     check_concurrency(concurrency)
-    scorer, read = scorer_of(score), read_cases(cases, expected, inputs, only)
+    scorer = scorer_of(score)
+    read = read_cases(cases, task, expected, scorer, inputs, only)
     async with open_runtime(store=store, model=model) as runtime:
         jobs = [Job(runtime, agent, task) for agent in agents]
         for job in jobs:

@@ -1,6 +1,5 @@
 """One agent and one task, run on a row. Whatever is wrong with the row ends as a result."""
 
-import re
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
@@ -8,14 +7,14 @@ import attrs
 import trio
 
 from subagents._agent import Agent
-from subagents._json import JsonObject, as_text
+from subagents._json import JsonObject
 from supervisor._errors import JournalError, NotFound, RunBusy, SupervisorError
 from supervisor._ledger import Ledger
 from supervisor._result import Failure, Result, Usage
 from supervisor._runtime import Runtime
+from supervisor.batch._task import filled
 
 T = TypeVar("T")
-_PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 
 
 def unstarted(run_id: str, kind: str, message: str) -> Result[Any]:
@@ -87,7 +86,7 @@ class Job:
         self, run_id: str, inputs: JsonObject, budget: JsonObject, deps: Any = None
     ) -> Result[Any]:
         """Start the run, or carry it on under this budget."""
-        task = _PLACEHOLDER.sub(lambda found: as_text(inputs.get(found[1], found[0])), self.task)
+        task = filled(self.task, inputs)
         if known := await self.runtime._journal.find(run_id, "", "started"):
             # Its paths may have been found elsewhere then.
             task, inputs = known.data["task"], known.data.get("inputs", {})

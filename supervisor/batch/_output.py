@@ -14,6 +14,7 @@ from supervisor.batch._register import Register
 
 # Other failures may pass, and only the store knows whether the run can go on.
 _FINAL_FAILURES = ("step_failed", "invalid_output", "stuck", "no_majority", "rejected")
+_OPENING = 1 << 16
 
 
 def _is_final(result: JsonObject) -> bool:
@@ -73,12 +74,24 @@ class Output:
                     self.format.widens(record)
                     gone += not self._register.keep(record)
         except (Foreign, ValueError, KeyError, TypeError):
-            raise SupervisorError(
-                f"{self._path} holds something other than the results of this agent, task and "
-                "inputs, so it is left as it is. Choose another output, or move that file."
-            ) from None
+            raise SupervisorError(self._refusal()) from None
         self.rewrite()
         return gone
+
+    def _refusal(self) -> str:
+        self._file.seek(0)
+        # Without the zeros, an id is found in UTF-16 too.
+        if self._register.prefix.encode() in self._file.read(_OPENING).replace(b"\0", b""):
+            return (
+                f"{self._path} has been changed since this batch wrote it, so it is left as it is. "
+                "Move it away, and the same batch rebuilds it from the store. Under another "
+                "output, every row would run again."
+            )
+        return (
+            f"{self._path} is not the output of this batch, so it is left as it is. To go on with "
+            "an earlier batch, give the same agent, task and inputs, at the same paths. To run "
+            "every row anew, choose another output."
+        )
 
     def add(self, result: JsonObject) -> None:
         record = self.format.record(result)

@@ -58,6 +58,7 @@ async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
     options.announce_model(args.model)
     agent, inputs, budget = load_agent(args.agent), options.inputs_of(args), options.budget_of(args)
     remarks: dict[str, str] = {}  # one for each way of not being done, up to a few
+    misfits, first_misfit = 0, ""
 
     async with options.runtime_of(args, create=True) as runtime:
         runtime._origin["source"] = source_of(args.agent, agent, args.plan)
@@ -65,7 +66,11 @@ async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
         with progress(terminal, agent.name, args.quiet) as show:
 
             def on_progress(totals: Totals, line: JsonObject | None) -> None:
+                nonlocal misfits, first_misfit
                 show(totals)
+                if line and line["replans"] and getattr(agent, "plan", None) is not None:
+                    misfits += 1
+                    first_misfit = first_misfit or one_line(line["replans"][0]["detail"], 200)
                 if line and line["status"] != "done" and len(remarks) < _MOST_SHOWN:
                     way = line["error"]["message"] if line["error"] else line["run_id"]
                     remarks.setdefault(way, _remark(line, args))
@@ -85,10 +90,17 @@ async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
                 raise
     for remark in remarks.values():
         terminal.note(remark)
+    if misfits:  # they may all end well, at the price that the plan was to save
+        terminal.note(
+            f"{counted(misfits, 'row')} did not fit the saved plan. The first: {first_misfit}"
+        )
     if totals.removed:
         terminal.note(f"Left out {counted(totals.removed, 'result')} whose rows are gone.")
     if totals.kept:
-        terminal.note(f"{counted(totals.kept, 'row')} had ended before, and did not run again.")
+        afresh = " To run them afresh, choose a new --out." * (totals.kept == totals.rows)
+        terminal.note(
+            f"{counted(totals.kept, 'row')} had ended before, and did not run again.{afresh}"
+        )
     if totals.waiting:
         terminal.note("Decide what the rows ask, then give the same command again.")
     if args.json:

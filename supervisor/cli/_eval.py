@@ -113,7 +113,8 @@ async def _eval(args: argparse.Namespace, terminal: Terminal) -> int:
     options.announce_model(args.model)
     agents = [load_agent(target) for target in args.agents]
     score = _own_scorer(args.score) if ".py" in args.score else scorer_of(args.score)
-    cases = read_cases(args.cases, args.expected, options.inputs_of(args), args.only, args.limit)
+    inputs = options.inputs_of(args)
+    cases = read_cases(args.cases, args.task, args.expected, score, inputs, args.only, args.limit)
     names = [agent.name for agent in agents]
     names = told_apart(names if len(set(names)) == len(names) else args.agents)
     standings = []

@@ -59,9 +59,10 @@ def _report(learned: "Learned", terminal: Terminal) -> None:
     for miss in learned.held_out.misses[:_MOST_SHOWN]:
         terminal.out(f"  {miss}")
     if learned.tokens:
+        fitting = learned.seen.samples - learned.seen.fell_back
         terminal.out(
             f"Tokens a sample: {learned.tokens // learned.runs:,} in those runs, and "
-            f"{learned.seen.tokens // learned.seen.samples:,} where the plan fits."
+            f"{learned.seen.tokens // fitting:,} where the plan fits."
         )
 
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from subagents._json import JsonObject, canonical, dumps
+from subagents._text_files import decode
 from subagents.rewoo._saved import _read
 from supervisor._errors import SupervisorError
 
@@ -33,9 +34,20 @@ def read(path: Path) -> JsonObject:
     return data if isinstance(data, dict) else {}
 
 
+def _could_be_a_plan(path: Path) -> bool:
+    """One that an edit has broken is still a plan. The samples, given by mistake, are not."""
+    try:
+        text = decode(path.read_bytes())
+    except (OSError, ValueError):
+        return False
+    return not text.strip() or '"steps"' in text or '"tool"' in text
+
+
 def refuse_overwrite(path: Path, force: bool) -> None:
     if path.is_dir() or not path.parent.is_dir():
         raise SupervisorError(f"The plan cannot be written to {path}. Name a file in a folder.")
+    if path.exists() and not _could_be_a_plan(path):
+        raise SupervisorError(f"{path} is not a plan, so it is left as it is. Name another file.")
     if path.exists() and not force and is_edited(read(path)):
         raise SupervisorError(
             f"{path} was written or edited by hand, so it is left as it is. Pass --force to write "

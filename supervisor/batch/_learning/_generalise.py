@@ -8,10 +8,10 @@ import attrs
 from subagents._compare import same
 from subagents._json import Json, JsonObject, as_text, canonical, shorten
 from subagents.rewoo._conditions import unmet
-from subagents.rewoo._plan import Step, names_in
+from subagents.rewoo._plan import PLACEHOLDER, Step, names_in
 from supervisor._errors import SupervisorError
 from supervisor.batch._learning._prune import by_role, prune_all
-from supervisor.batch._learning._templates import Alike, Case, fit, holds_text, leaves
+from supervisor.batch._learning._templates import Alike, Case, equal, fit, holds_text, leaves
 from supervisor.batch._learning._traces import Call, Trace
 
 _OUTPUT_MISSES = 0.1  # a model words a few answers its own way
@@ -126,6 +126,11 @@ def _arguments(
         args[parameter] = found.template
         where = f"The argument {parameter} of {first.tool}"
         is_literal = not any(names_in(found.template))
+        if found.misses and (column := _unnameable_source(cases, runs)):
+            raise NoPlan(
+                f"{where} comes from the input {column!r}, which a plan cannot name. Rename it "
+                "to begin with a letter, and to have only letters, digits, spaces, - and _."
+            )
         if found.misses and is_literal and _is_from_task(cases, runs):
             raise NoPlan(
                 f"{where} comes from the task's wording, which a plan cannot read. Give it as an "
@@ -151,6 +156,21 @@ def _arguments(
 def _some(cases: Sequence[Case]) -> str:
     values = dict.fromkeys(shorten(as_text(value), 40) for value, _ in cases)
     return ", ".join(list(values)[:3])
+
+
+def _unnameable_source(cases: Sequence[Case], runs: list[Run]) -> str | None:
+    """An input that is in the argument of every run, and that no placeholder can stand for."""
+
+    def holds(value: Json, given: Json) -> bool:
+        return any(equal(leaf, given) or holds_text(leaf, given) for _, leaf in leaves(value))
+
+    for name in runs[0].trace.inputs:
+        mark = PLACEHOLDER.fullmatch(f"{{{{{name}}}}}")
+        if not (mark and mark[3] == name) and all(
+            name in known and holds(value, known[name]) for value, known in cases
+        ):
+            return name
+    return None
 
 
 def _is_from_task(cases: Sequence[Case], runs: list[Run]) -> bool:

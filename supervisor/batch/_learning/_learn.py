@@ -136,7 +136,7 @@ async def learn(
             traces = await _samples.stored(runtime._journal, agent.name, like, limit, notes)
             if samples is not None:
                 answers = _samples.read_samples(samples, "", common, expected, None, notes)
-                traces = _samples.labelled(traces, answers, expected)
+                traces = _samples.labelled(traces, answers, expected, notes)
             taught, held = _samples.split(traces, hold_out)
         else:
             assert samples is not None
@@ -271,7 +271,7 @@ class _Explorer:
             agent, sample.task, inputs=sample.inputs, deps=self.deps, budget=self.budget
         )
         if result.error and result.error.kind in _FATAL:
-            raise SupervisorError(f"Exploring stopped: {result.error.message}")
+            raise NoPlan(f"Exploring stopped: {result.error.message}")
         said = result.error.message if result.error else as_text(plain(result.output))
         self.tell(f"{result.run_id} {result.status}: {shorten(said, 80)}")
         if result.status != "done":

@@ -7,17 +7,17 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import attrs
-import trio
 
-from subagents._json import Json, JsonObject, as_text, canonical, plain
+from subagents._json import Json, JsonObject, canonical, plain
 from supervisor._errors import SupervisorError
 from supervisor._events import no_run
 from supervisor._ledger import Ledger
 from supervisor._states import DONE
-from supervisor.batch._job import _PLACEHOLDER
+from supervisor.batch._job import for_each
 from supervisor.batch._learning._templates import within
 from supervisor.batch._learning._traces import Trace, traces_of
 from supervisor.batch._rows import Row, read_rows
+from supervisor.batch._task import filled, lack
 from supervisor.journal._journal import Filter, Journal
 
 T = TypeVar("T")
@@ -30,24 +30,16 @@ _AT_ONCE = 4
 async def each(items: Sequence[T], work: Callable[[T], Awaitable[R]]) -> list[R]:
     """The results in order, working on a few at a time."""
     results: dict[int, R] = {}
-    queue = enumerate(items)
 
-    async def serve() -> None:
-        for index, item in queue:
-            results[index] = await work(item)
+    async def serve(index: int) -> None:
+        results[index] = await work(items[index])
 
-    async with trio.open_nursery() as nursery:
-        for _ in range(_AT_ONCE):
-            nursery.start_soon(serve)
+    await for_each(iter(range(len(items))), serve, _AT_ONCE)
     return [results[index] for index in range(len(items))]
 
 
 def _without(inputs: JsonObject, field: str | None) -> JsonObject:
     return {name: value for name, value in inputs.items() if name != field}
-
-
-def _filled(task: str, inputs: JsonObject) -> str:
-    return _PLACEHOLDER.sub(lambda found: as_text(inputs.get(found[1], found[0])), task)
 
 
 def read_samples(
@@ -75,7 +67,9 @@ def read_samples(
             )
         answer = row.inputs[expected] if expected else None
         inputs = _without(common | row.inputs, expected)
-        sample = Trace(_filled(task, inputs), inputs, expected=None if answer == "" else answer)
+        if lacking := lack(task, inputs):
+            raise SupervisorError(f"Sample {row.key} {lacking}")
+        sample = Trace(filled(task, inputs), inputs, expected=None if answer == "" else answer)
         found.setdefault(canonical(inputs), sample)
         if len(found) == limit:
             break
@@ -84,10 +78,20 @@ def read_samples(
     return list(found.values())
 
 
-def labelled(traces: list[Trace], samples: list[Trace], expected: str | None) -> list[Trace]:
+def labelled(
+    traces: list[Trace], samples: list[Trace], expected: str | None, notes: list[str]
+) -> list[Trace]:
     """Stored runs, each with the expected answer of the sample that has its inputs."""
     answers = {canonical(sample.inputs): sample.expected for sample in samples}
     bare = [attrs.evolve(trace, inputs=_without(trace.inputs, expected)) for trace in traces]
+    unmatched = sum(canonical(trace.inputs) not in answers for trace in bare)
+    if unmatched == len(bare):
+        raise SupervisorError(
+            f"No stored run has the inputs of any sample, so {expected!r} labels none. Give the "
+            f"rows that were run, whose fields were: {', '.join(bare[0].inputs) or 'none'}."
+        )
+    if unmatched:
+        notes.append(f"{unmatched} of the {len(bare)} runs match no sample, and count as right.")
     return [attrs.evolve(t, expected=answers.get(canonical(t.inputs))) for t in bare]
 
 

@@ -52,7 +52,7 @@ def sender(sent, **rules):
         """Send."""
         if name == "bad":
             raise ToolError("No such person.")
-        await trio.sleep(0.02 if name == "slow" else 0)
+        await trio.lowlevel.checkpoint()
         sent.append(name)
         return name
 
@@ -82,7 +82,24 @@ def jsonl(tmp_path):
 
 async def test_each_row_ends_in_order_and_a_bad_one_stops_no_other(jsonl, store):
     rows = [*named("slow", "bad"), 7, {"other": 1}, *named("007", "007")]
-    totals = await run_batch(sender([]), "Go.", rows, jsonl, store=store, inputs={"by": "me"})
+    others_ended = trio.Event()
+
+    async def send(name: str) -> str:
+        """Send."""
+        if name == "bad":
+            raise ToolError("No such person.")
+        if name == "slow":
+            await others_ended.wait()
+        return name
+
+    def watch(totals, line):
+        if totals.done + totals.failed == len(rows) - 1:
+            others_ended.set()
+
+    agent = ReWOO("mail", tools=[send], plan=SAVED, on_failure="fail")
+    totals = await run_batch(
+        agent, "Go.", rows, jsonl, store=store, inputs={"by": "me"}, on_progress=watch
+    )
     assert column(jsonl, "output") == ["slow", None, None, None, "007", "007"]
     assert (totals.done, totals.failed) == (3, 3)
     assert lines(jsonl)[0]["inputs"] == {"by": "me", "name": "slow"}
@@ -186,8 +203,34 @@ async def test_a_row_that_met_an_outage_is_carried_on(out, store):
 
 async def test_the_task_takes_a_rows_fields(jsonl):
     agent = ReAct("a", model=ScriptedModel(lambda request: request.messages[-1]["content"]))
-    await run_batch(agent, "Greet {{name}} {{x}}.", named("{{name}}!"), jsonl, store=None)
-    assert "Greet {{name}}! {{x}}." in lines(jsonl)[0]["output"]
+    row = {"name": "{{name}}!", "to": {"towns": ["Oslo"]}, "a.b": 7}
+    task = 'Greet {{name}} in {{to.towns[0]}} at {{ a.b }} as {{"x": 1}}.'
+    await run_batch(agent, task, [row], jsonl, store=None)
+    assert 'Greet {{name}}! in Oslo at 7 as {{"x": 1}}.' in lines(jsonl)[0]["output"]
+
+
+async def test_a_field_that_the_task_names_must_be_there(jsonl):
+    sent = []
+    with pytest.raises(SupervisorError, match=r"\{\{nmae\}\}.*: name"):
+        await run_batch(sender(sent), "Greet {{nmae}}.", [7, *named("a")], jsonl, store=None)
+    assert (sent, jsonl.exists()) == ([], False)
+    rows = [*named("a"), {"name": "b", "town": "Oslo"}]
+    await run_batch(sender(sent), "Go to {{town}}.", rows, jsonl, store=None)
+    assert (sent, lines(jsonl)[0]["error"]["kind"]) == (["b"], "invalid_input")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+async def test_an_output_that_a_spreadsheet_saved_is_said_to_be_rebuildable(
+    tmp_path, store, encoding
+):
+    out, sent = tmp_path / "out.csv", []
+    await run_batch(sender(sent), "Go.", named("Zoë"), out, store=store)
+    out.write_text(out.read_text("utf-8-sig").replace('"', "").replace(",", ";"), encoding)
+    with pytest.raises(SupervisorError, match="rebuilds it from the store"):
+        await run_batch(sender(sent), "Go.", named("Zoë"), out, store=store)
+    out.unlink()
+    await run_batch(sender(sent), "Go.", named("Zoë"), out, store=store)
+    assert column(out, "output") == sent == ["Zoë"]
 
 
 def spender(asked, cost=0.25):
@@ -255,13 +298,13 @@ async def test_rows_that_have_stopped_are_not_held_in_memory(jsonl, store):
     held = []
 
     def count(totals, line):
-        if totals.waiting == 60:
+        if totals.waiting in (0, 60):  # other tests may have left some
             gc.collect()
             held.append(sum(type(each) is Ledger for each in gc.get_objects()))
 
     agent, rows = sender([], approval=True), named(*map(str, range(60)))
     await run_batch(agent, "Go.", rows, jsonl, store=store, concurrency=2, on_progress=count)
-    assert held[0] < 20
+    assert held[1] - held[0] < 20
 
 
 async def test_a_fault_that_every_row_meets_is_raised_once(jsonl):
@@ -304,3 +347,19 @@ def test_a_file_without_rows_is_bad_usage_and_writes_nothing(tmp_path, jsonl):
     done = command(tmp_path, jsonl, [])
     assert (done.returncode, jsonl.exists()) == (2, False)
     assert "has no rows" in done.stderr
+
+
+def test_rows_that_did_not_fit_a_saved_plan_are_counted_aloud(tmp_path):
+    (tmp_path / "a.py").write_text(
+        "from subagents import ReAct\n"
+        "from subagents.tools import calc\n"
+        "from supervisor.testing import ScriptedModel\n"
+        "agent = ReAct('a', tools=[calc], model=ScriptedModel(lambda request: 'unknown'))\n"
+    )
+    saved = {"steps": [step("E1", "calc", {"expression": "{{sum}}"})], "output": "#E1"}
+    (tmp_path / "p.json").write_text(json.dumps(saved))
+    (tmp_path / "rows.csv").write_text("sum\n1+1\n1/0\n2/0\n")
+    flags = ["--plan", "p.json", "--inputs", "rows.csv", "--out", "out.csv"]
+    done = cli("batch", "a.py", "Go.", *flags, cwd=tmp_path)
+    assert done.returncode == 0
+    assert "2 rows did not fit the saved plan" in done.stderr and "zero" in done.stderr

@@ -4,7 +4,7 @@ import pytest
 
 from subagents import ReAct
 from subagents.models import ModelError, Reply
-from supervisor import SupervisorError
+from supervisor import SupervisorError, open_runtime
 from supervisor.batch import evaluate
 from supervisor.batch._estimates import ratio, share
 from supervisor.batch._scores import SCORES
@@ -78,7 +78,7 @@ async def test_no_agent_sees_the_expected_field_nor_what_is_beside_the_answer_in
         [{"q": "Where?", "label": {"city": "Oslo", "hint": "fjord"}}],
     )
     agents = [ReAct("a", model=model)]
-    [standing] = await evaluate(agents, "Say {{label}}.", cases, expected="label.city")
+    [standing] = await evaluate(agents, "Say.", cases, expected="label.city")
     assert standing.accuracy.value == 1
     assert "Where?" in model.told(0) and "fjord" not in model.told(0)
 
@@ -96,6 +96,30 @@ async def test_a_case_without_an_answer_is_found_before_any_model_is_asked():
     with pytest.raises(SupervisorError, match="Case 5 has no field 'expected'; it has answer"):
         await evaluate([ReAct("a", model=model)], "Go.", [*CASES, {"answer": 1}])
     assert model.requests == []
+
+
+@pytest.mark.parametrize("field", ["expected", "typo"])
+async def test_a_task_can_name_only_what_the_agent_is_given(field):
+    model = Recording([])
+    with pytest.raises(SupervisorError, match=f"Case 1 .*{field}.*: n"):
+        await evaluate([ReAct("a", model=model)], f"Say {{{{{field}}}}}.", CASES)
+    assert model.requests == []
+
+
+async def test_a_blank_answer_is_left_to_a_scorer_of_ones_own():
+    agents, cases = [ReAct("a", model=ScriptedModel(["x"]))], [{"n": 1, "expected": ""}]
+    with pytest.raises(SupervisorError, match="Case 1 has nothing in 'expected'"):
+        await evaluate(agents, "Go.", cases)
+    [standing] = await evaluate(agents, "Go.", cases, score=lambda output, expected: True)
+    assert standing.accuracy.value == 1
+
+
+async def test_agents_are_compared_on_postgres(database):
+    agents = [ReAct(word, model=ScriptedModel([word] * 4)) for word in ("yes", "no")]
+    standings = await evaluate(agents, "Go.", CASES, store=database)
+    assert [(s.completion.value, s.accuracy.value) for s in standings] == [(1, 1), (1, 0)]
+    async with open_runtime(store=database) as runtime:
+        assert (await runtime.get(standings[1].attempts[0].run_id)).output == "no"
 
 
 @pytest.mark.parametrize("score", [lambda o, e: 7, lambda o, e: None, lambda o, e: 1 / 0])

@@ -134,6 +134,12 @@ def test_a_value_from_the_tasks_wording_is_asked_for_as_an_input():
         draft(lambda n: trace({}, order(n), answer=str(n * 10), task=f"Total of order {n}?"))
 
 
+@pytest.mark.parametrize("column", ["Order No.", "Order #", "2024"])
+def test_an_input_that_a_plan_cannot_name_is_not_learned_as_a_constant(column):
+    with pytest.raises(NoPlan, match="Rename"):
+        draft(lambda n: trace({column: str(n)}, order(n), answer=str(n * 10)))
+
+
 def test_a_common_choice_that_hides_a_right_one_is_ranked_after_it():
     common = {0: True, 1: True, 2: True, 3: False}
     assert rank({0: common, 1: {3: True}, 2: {0: False}}) == [1, 0]
@@ -143,6 +149,12 @@ def test_a_common_choice_that_hides_a_right_one_is_ranked_after_it():
 def test_a_broad_last_resort_goes_only_if_it_is_clearly_harmful(wrong, order):
     narrow = dict.fromkeys(range(6), True)
     assert rank({0: narrow, 1: narrow | dict.fromkeys(range(6, 6 + wrong), False)}) == order
+
+
+def test_a_last_resort_is_credited_with_samples_that_only_their_own_choice_matched():
+    own = {n: {n: True} for n in range(4)}
+    broad = dict.fromkeys(range(4), True) | dict.fromkeys(range(4, 7), False)
+    assert rank(own | {9: broad}) == [0, 1, 2, 3, 9]
 
 
 def test_an_earlier_order_stays_and_new_choices_go_first_only_where_that_helps():

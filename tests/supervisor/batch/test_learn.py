@@ -7,10 +7,11 @@ import re
 import pytest
 
 from subagents import ReAct, ReWOO, tool
+from subagents.models import ModelError
 from subagents.tools import llm, search_document
 from supervisor import Supervisor, SupervisorError, run
 from supervisor.batch import learn
-from tests.support import Recording, call, shared_rows
+from tests.support import Recording, call, cli, shared_rows
 
 TASK = "What is it worth?"
 
@@ -81,6 +82,14 @@ async def test_what_stored_fallbacks_found_is_folded_in(tmp_path):
     assert json.loads(out.read_text()) == second.plan
 
 
+async def test_a_plan_is_learned_and_added_to_on_postgres(tmp_path, database):
+    agent, out = reader("Price", "Fee"), tmp_path / "p.json"
+    first = await taught(agent, papers("Price", "Price"), out=out, store=database)
+    await run(first.agent, TASK, inputs={"text": "Fee: $8.00"}, store=database)
+    second = await learn(agent, store=database, out=out, hold_out=0)
+    assert (labels_of(second), second.seen.right) == (["Price", "Fee"], 3)
+
+
 async def test_a_persons_edits_are_not_overwritten_unasked_and_survive_folding(tmp_path):
     agent, out = reader("Price", "Fee"), tmp_path / "p.json"
     await taught(agent, papers("Price"), out=out)
@@ -95,6 +104,50 @@ async def test_a_persons_edits_are_not_overwritten_unasked_and_survive_folding(t
     ]
     with pytest.raises(SupervisorError, match="edited by hand"):
         await taught(agent, papers("Fee"), out=out, fresh=True)
+
+
+async def test_a_file_that_is_no_plan_is_not_written_over_even_by_force(tmp_path):
+    out = tmp_path / "samples.jsonl"
+    out.write_text(text := "".join(f"{json.dumps(row)}\n" for row in papers("Price", "Price")))
+    with pytest.raises(SupervisorError, match="is not a plan"):
+        await taught(reader("Price"), out, out=out, fresh=True, force=True)
+    assert out.read_text() == text
+
+
+async def test_a_task_that_names_no_field_of_the_samples_is_refused():
+    agent = reader("Price")
+    with pytest.raises(SupervisorError, match=r"Sample 1 .*\{\{txet\}\}"):
+        await learn(agent, "Read {{txet}}.", papers("Price"))
+    assert not agent.model.requests
+
+
+async def test_stored_runs_that_no_sample_labels_are_not_taken_for_right(tmp_path):
+    agent, samples, store = reader("Price", "Fee"), papers("Price", "Fee"), tmp_path / "db"
+    for sample in samples:
+        await run(agent, TASK, inputs={"text": sample["text"]}, store=store)
+    with pytest.raises(SupervisorError, match="No stored run has the inputs"):
+        await learn(agent, None, [samples[0] | {"id": 1}], expected="worth", store=store)
+    learned = await learn(agent, None, samples[:1], expected="worth", store=store)
+    assert "1 of the 2 runs" in learned.notes[0]
+
+
+async def test_an_outage_that_several_samples_meet_is_one_error():
+    agent = ReAct("a", tools=[search_document], model=Recording([ModelError("Down.")] * 9))
+    with pytest.raises(SupervisorError, match="Down"):
+        await taught(agent, papers(*["Price"] * 8))
+
+
+def test_an_outage_is_a_failure_and_not_bad_usage(tmp_path):
+    (tmp_path / "a.py").write_text(
+        "from subagents import ReAct\n"
+        "from subagents.models import ModelError\n"
+        "from subagents.tools import calc\n"
+        "from supervisor.testing import ScriptedModel\n"
+        "agent = ReAct('a', tools=[calc], model=ScriptedModel([ModelError('Down.')] * 9))\n"
+    )
+    (tmp_path / "rows.csv").write_text("sum\n1+1\n2+2\n")
+    done = cli("learn", "a.py", "Go.", "--inputs", "rows.csv", "--json", cwd=tmp_path)
+    assert (done.returncode, json.loads(done.stdout)["plan"]) == (1, None)
 
 
 async def test_nothing_is_written_when_no_run_was_right(tmp_path):
