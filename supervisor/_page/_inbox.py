@@ -41,7 +41,8 @@ class Inbox:
         for run_id, seen in self._seen.items():
             if seen.requests and run_id not in found:
                 runs = await self._journal.runs(Filter(run_id=run_id))
-                found |= {run.run_id: run for run in runs if run.status != WAITING}
+                # It may have changed its status between the listings above.
+                found |= {run.run_id: run for run in runs if run.status != WAITING or not more}
         self._seen = {run_id: await self._look(run) for run_id, run in found.items()}
         requests = [request for seen in self._seen.values() for request in seen.requests]
         return {"requests": sorted(requests, key=lambda request: request["at"]), "more": more}

@@ -4,7 +4,7 @@ from typing import Any
 
 from subagents._json import JsonObject, as_text
 from supervisor._ledger import Ledger, request_id
-from supervisor._page._text import clipped, exact
+from supervisor._page._text import clipped, exact, in_lines
 from supervisor._result import Result
 from supervisor._story import call_text
 
@@ -23,7 +23,7 @@ def requests_of(ledger: Ledger, result: Result[Any]) -> list[JsonObject]:
             "agent": request.agent,
             "tool": request.tool,
             "at": event.at,
-            "args": [[name, exact(value)] for name, value in args.items()],
+            "args": [[exact(name)[1:-1], in_lines(exact(v))] for name, v in args.items()],
             "editable": exact(args, 2),
             "why": request.why,
             "note": request.note,
@@ -31,6 +31,7 @@ def requests_of(ledger: Ledger, result: Result[Any]) -> list[JsonObject]:
         }
         if request.kind == "plan":
             view["args"] = [[step["id"], _step(step)] for step in args["steps"]]
+            view["why"] = "\n".join(f"{s['id']}: {s['why']}" for s in args["steps"] if s.get("why"))
         elif request.kind == "question":
             view |= {"args": [], "question": as_text(args["question"])}
         elif request.kind == "in_doubt":

@@ -1,26 +1,31 @@
 """The whole view of one run, led by its outcome and the cause."""
 
 import time
+from typing import Any
 
 from subagents._json import JsonObject
+from supervisor._budget import spent
 from supervisor._ledger import Ledger
+from supervisor._page._causes import causes_of
 from supervisor._page._clock import Clock
 from supervisor._page._plans import plans_of
 from supervisor._page._requests import requests_of
 from supervisor._page._spans import names_of, spans_of
 from supervisor._page._text import readable
-from supervisor._result import result_of
+from supervisor._result import Result, result_of
 from supervisor._states import DONE
-from supervisor._story import Node, Story
+from supervisor._story import Story
 
 
-def run_view(ledger: Ledger, story: Story, unfinished: str) -> JsonObject:
-    """`unfinished` is the status to give a run that has not stopped."""
+def run_view(ledger: Ledger, story: Story, listed: str, is_shared: bool) -> JsonObject:
+    """`listed` is the run's status in the list. `is_shared` says that the store has workers."""
+    unfinished = "interrupted" if listed == "interrupted" else "running"
     result, started = result_of(ledger, unfinished), ledger.started
     clock = Clock(ledger.index.values(), time.time() if result.status == "running" else None)
     names = names_of(story)
     spans = spans_of(story, names, clock, result.status)
     has_gaps = result.status != DONE or result.missing or result.conflicts
+    is_undriven = ledger.stopped is not None or not ledger.all("agent")
     return {
         "id": result.run_id,
         "trace_id": result.trace_id,
@@ -39,46 +44,23 @@ def run_view(ledger: Ledger, story: Story, unfinished: str) -> JsonObject:
         "output": readable(result.output) if result.status == DONE else None,
         "error": result.error and {"kind": result.error.kind, "message": result.error.message},
         "cancelled_by": (ledger.data("", "cancel") or {}).get("by"),
-        "resumable": not ledger.is_over,
+        "queued": is_shared and listed == "running" and is_undriven and not ledger.is_over,
+        "resume": None if ledger.is_over else _resume(ledger, result, is_shared),
         "missing": result.missing,
         "conflicts": result.conflicts,
-        "causes": _causes(spans, result.status) if has_gaps else [],
+        "causes": causes_of(spans, result.status) if has_gaps else [],
         "requests": requests_of(ledger, result),
         "spans": list(spans.values()),
         "plans": plans_of(names),
     }
 
 
-def _causes(spans: dict[Node, JsonObject], status: str) -> list[JsonObject]:
-    """The innermost places at which the run is, was cut off, or broke and was not mended."""
-    states = {"running": ("running",), "failed": ("failed", "stopped"), DONE: ("failed",)}
-    wanted = states.get(status, ("stopped",))
-    causes, explained = [], set()
-    for node in reversed(spans):
-        state = spans[node]["state"]
-        is_objection = node.kind == "note" and "failed" in wanted and _owner_failed(node)
-        if node not in explained and (state in wanted or is_objection) and not _mended(node):
-            above = _above(node)
-            explained.update(above)
-            trail = [parent.label for parent in above if parent.kind != "run"]
-            causes.append({"id": spans[node]["id"], "trail": trail})
-    return causes[::-1]
-
-
-def _above(node: Node) -> list[Node]:
-    return [*_above(node.parent), node.parent] if node.parent else []
-
-
-def _owner_failed(node: Node) -> bool:
-    """A giving up only repeats the failure of a step, which is listed itself."""
-    has_failed = node.parent is not None and node.parent.state == "failed"
-    return has_failed and node.events[0].kind != "gave_up"
-
-
-def _mended(node: Node) -> bool:
-    """Whether the agent that met this went on to a whole answer."""
-    agent = next((n for n in reversed(_above(node)) if n.kind == "agent"), None)
-    if agent is None or agent.state != "done":
-        return False
-    report = next((event.data for event in agent.events if event.kind == "finished"), {})
-    return not (report.get("missing") or report.get("conflicts"))
+def _resume(ledger: Ledger, result: Result[Any], is_shared: bool) -> str:
+    """The command that carries the run on, less its --store."""
+    command = f"supervisor resume {result.run_id}"
+    if is_shared or not ledger.setting("source"):
+        command += " --agent FILE.py"
+    for name, limit in (ledger.setting("budget") or {}).items():
+        if result.error and spent(name, limit) in result.error.message:
+            command += f" --max-{name.replace('_', '-')} {'USD' if name == 'cost' else 'N'}"
+    return command

@@ -35,13 +35,14 @@ def spans_of(
         parent = spans.get(node.parent) if node.parent else None
         state = _state(story, node, status)
         start, end = _extent(node, state, clock)
+        is_moot = (node.state, state) == ("waiting", "stopped")
         spans[node] = {
             "id": name,
             "depth": parent["depth"] + 1 if parent else 0,
             "kind": node.kind,
             "label": node.label,
             "text": clipped(node.text or _actions(node)),
-            "outcome": clipped(node.outcome),
+            "outcome": "never decided" if is_moot else clipped(node.outcome),
             "state": state,
             "start": start,
             "end": end,

@@ -14,6 +14,8 @@ from supervisor._page._details import details_of
 from supervisor._page._inbox import Inbox
 from supervisor._page._run import run_view
 from supervisor._page._spans import names_of
+from supervisor._page._text import clipped
+from supervisor._page._troubles import Troubles
 from supervisor._states import STATUSES
 from supervisor._story import Story
 from supervisor.journal._journal import Filter, Journal, RunInfo
@@ -38,26 +40,29 @@ class Views:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._inbox = Inbox(journal)
+        self._troubles = Troubles(journal)
         self._followed: dict[str, _Followed] = {}
         self._reading = trio.Lock()
 
     async def runs(self, query: Mapping[str, str]) -> JsonObject:
         """One page of the list. Raises ValueError for a query that makes no sense."""
-        status, offset = query.get("status") or None, int(query.get("offset") or 0)
-        if status not in (None, *STATUSES) or not 0 <= offset < 2**31:
-            raise ValueError(f"Give an offset of 0 or more, and one of {', '.join(STATUSES)}.")
+        status = query.get("status") or None
+        offset, age = _count(query, "offset"), _count(query, "age")
+        if status not in (None, *STATUSES):
+            raise ValueError(f"The status must be one of {', '.join(STATUSES)}.")
         wanted = Filter(
             status=status,
             agent=query.get("agent") or None,
             search=query.get("search") or None,
-            since=time.time() - float(query["age"]) if query.get("age") else None,
+            since=time.time() - age if age else None,
         )
         newest = await self._journal.runs(attrs.evolve(wanted, limit=TOTALLED + 1))
         page = newest[offset : offset + PAGE + 1]
         if offset + PAGE > TOTALLED:
             page = await self._journal.runs(attrs.evolve(wanted, limit=PAGE + 1, offset=offset))
+        troubles = await self._troubles.of(page[:PAGE])
         return {
-            "runs": [_row(run) for run in page[:PAGE]],
+            "runs": list(map(_row, page, troubles)),
             "offset": offset,
             "page": PAGE,
             "more": len(page) > PAGE,
@@ -74,8 +79,8 @@ class Views:
         version = f"{run.started}-{run.ledger.last_seq}-{run.status}-{tick}"
         if version == seen:
             return None
-        unfinished = "interrupted" if run.status == "interrupted" else "running"
-        return run_view(run.ledger, run.story, unfinished) | {"version": version}
+        is_shared = self._journal.queue is not None
+        return run_view(run.ledger, run.story, run.status, is_shared) | {"version": version}
 
     async def span(self, run_id: str, span: str) -> JsonObject:
         for node, name in names_of((await self._follow(run_id)).story).items():
@@ -113,9 +118,17 @@ class Views:
             return run
 
 
-def _row(run: RunInfo) -> JsonObject:
-    row = {"id": run.run_id, "agent": run.agent, "task": run.task, "status": run.status}
-    return row | {"started": run.started} | {name: run.summary.get(name) for name in _FIGURES}
+def _count(query: Mapping[str, str], name: str) -> int:
+    text = query.get(name) or "0"
+    if not text.isdecimal() or len(text) > 9:
+        raise ValueError(f"The {name} must be a whole number, from 0 to 999,999,999.")
+    return int(text)
+
+
+def _row(run: RunInfo, trouble: str) -> JsonObject:
+    row = {"id": run.run_id, "agent": run.agent, "task": clipped(run.task), "status": run.status}
+    figures = {name: run.summary.get(name) for name in _FIGURES}
+    return row | {"started": run.started, "trouble": trouble} | figures
 
 
 def _totals(runs: Sequence[RunInfo]) -> JsonObject:

@@ -24,13 +24,19 @@ export function mark(state) {
   return h("span.mark", { "data-state": state, role: "img", "aria-label": state }, MARKS[state]);
 }
 
-export function pill(status) {
+export function pill(status, isShort = false) {
+  if (status === "done" && isShort) return h("span.pill", { "data-state": "warning" }, "Incomplete");
   return h("span.pill", { "data-state": stateOf(status) }, STATUSES[status] ?? status);
 }
 
 export const number = (n) => (n == null ? "–" : String(n).replace(/\B(?=(\d{3})+$)/g, ","));
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const words = (name) => name.replaceAll("_", " ");
+
+export function clipped(text, limit) {
+  const characters = [...text.slice(0, 2 * limit + 1)]; // so that none is cut in half
+  return characters.length > limit ? `${characters.slice(0, limit).join("")}…` : text;
+}
 
 export function money(dollars) {
   if (dollars == null) return "–";

@@ -13,14 +13,20 @@ const FAILURES = {
   stuck: "it went round in circles",
   no_majority: "the vote had no majority",
   rejected: "a person rejected the plan",
+  worker_lost: "it kept killing its workers",
   journal_mismatch: "the code no longer fits the journal",
 };
 
+const command = (text, run) => h("code.command", `${text}${run.store_flag ?? ""}`);
+
 function verdict(run) {
   const gaps = [...run.missing, ...run.conflicts];
+  if (run.queued) {
+    return { title: "Queued for a worker", state: "running", text: ["If none is running: ", command("supervisor worker FILE.py", run)] };
+  }
   switch (run.status) {
     case "failed":
-      return { title: `Failed: ${FAILURES[run.error.kind] ?? words(run.error.kind)}`, text: run.error.message, resume: run.resumable };
+      return { title: `Failed: ${FAILURES[run.error.kind] ?? words(run.error.kind)}`, text: run.error.message, resume: true };
     case "interrupted":
       return { title: "Interrupted: its process stopped", text: `All that had finished is stored, and will not be repeated.${run.causes.length ? " It stopped in:" : ""}`, resume: true };
     case "cancelled":
@@ -40,21 +46,20 @@ function verdict(run) {
 
 export function outcome(run, { spans, select }) {
   const { title, text, gaps, resume, state = stateOf(run.status) } = verdict(run);
-  const cause = ({ id, trail }) => {
+  const cause = ({ id, trail, text }) => {
     const span = spans.get(id);
     return h("li", h("button.cause", { onclick: () => select(id, true) },
       mark(span.state),
-      h("span", h("span.dim", trail.map((name) => `${name} › `)), h("b", span.label), ": ", span.outcome || span.text)));
+      h("span", h("span.dim", trail.map((name) => `${name} › `)), h("b", span.label), text && ": ", h("bdi", text))));
   };
   const hidden = run.causes.length - CAUSES_SHOWN;
   return h("section.outcome", { "data-state": state, "aria-label": "Outcome" },
     h("h2", { "aria-live": "polite" }, mark(state), title),
     gaps && h("ul.gaps", gaps.map((gap) => h("li", gap))),
+    gaps && text && h("h3", "Its answer"),
     text && h("p.said", text),
-    run.causes.length > 0 && h("ul.causes",
+    !run.queued && run.causes.length > 0 && h("ul.causes",
       hidden > 0 && h("li.dim", `${hidden} more in the timeline, then:`),
       run.causes.slice(-CAUSES_SHOWN).map(cause)),
-    resume && h("p.next",
-      run.error?.kind === "budget" ? "To go on, raise the limit with a --max flag of " : "To go on: ",
-      h("code.command", `supervisor resume ${run.id}${run.store_flag ?? ""}`)));
+    resume && run.resume && h("p.next", "To go on: ", command(run.resume, run)));
 }

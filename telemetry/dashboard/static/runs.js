@@ -63,10 +63,11 @@ function filters(data, query, filter) {
 function table(runs) {
   const row = (run) =>
     h("tr", { "data-key": run.id },
-      h("td", pill(run.status)),
+      h("td", pill(run.status, Boolean(run.trouble))),
       h("td.task",
         h("a", { href: runLink(run.id) }, run.task || run.id),
-        h("small", `${run.agent} · ${run.id}`, run.replans > 0 && ` · ${counted(run.replans, "replan")}`)),
+        h("small", `${run.agent} · ${run.id}`, run.replans > 0 && ` · ${counted(run.replans, "replan")}`),
+        run.trouble && h("small.why", { "data-state": run.status === "done" ? "warning" : "failed" }, run.trouble)),
       h("td.figure.wide", ago(run.started)),
       h("td.figure", duration(run.seconds)),
       h("td.figure.wide", number(run.tokens)),

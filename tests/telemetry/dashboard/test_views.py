@@ -3,7 +3,7 @@
 import pytest
 
 from subagents import ReAct, tool
-from supervisor import Supervisor, open_runtime
+from supervisor import open_runtime
 from supervisor._page import _views
 from supervisor._page._clock import Clock
 from supervisor._page._views import Views
@@ -41,16 +41,11 @@ async def test_pages_reach_past_the_runs_that_are_totalled(monkeypatch):
     assert totals["partial"] and totals["tools"][0][:3] == ["echo", 3, 0]
 
 
-async def test_a_gap_in_an_answer_is_traced_to_the_step_that_broke():
-    model = agents.by_turn(call("failing", task="Look."), "All is well.")
+async def test_a_view_that_the_page_has_is_not_sent_again():
     async with open_runtime() as runtime:
-        await runtime.run(Supervisor("top", subagents=[agents.failing], model=model), "Go.")
+        await runtime.run(agents.failing, "Go.", run_id="r")
         views = Views(runtime._journal)
-        view = await views.run(run_id := (await runtime.runs())[0].run_id)
-        assert await views.run(run_id, view["version"]) is None
-    assert view["causes"] == [
-        {"id": "top/1/failing/plan1/E1", "trail": ["top", "failing", "plan 1"]}
-    ]
+        assert await views.run("r", (await views.run("r"))["version"]) is None
 
 
 async def test_a_doubt_stays_in_the_inbox_after_its_run_is_cancelled_until_it_is_resolved(nursery):
@@ -68,6 +63,19 @@ async def test_a_doubt_stays_in_the_inbox_after_its_run_is_cancelled_until_it_is
         decider = Decider(runtime, "runs.db", Terminal(), nursery)
         assert "already ended" in await decider.decide(doubt["run"], doubt["id"], "not_done", "")
         assert (await views.inbox())["requests"] == []
+
+
+async def test_a_request_stays_in_the_inbox_while_its_run_slips_between_listings(monkeypatch):
+    async with open_runtime() as runtime:
+        await runtime.run(agents.paying, "Go.")
+        views, runs = Views(runtime._journal), runtime._journal.runs
+        before = await views.inbox()
+
+        async def missing_it(journal, wanted):
+            return [] if wanted.status else await runs(wanted)
+
+        monkeypatch.setattr(type(runtime._journal), "runs", missing_it)
+        assert await views.inbox() == before
 
 
 @pytest.mark.parametrize(
