@@ -18,15 +18,6 @@ from telemetry.dashboard._contract import Refused
 _LOOK_EVERY = 0.25
 
 
-@contextlib.contextmanager
-def _refusing() -> Iterator[None]:
-    try:
-        yield
-    except (SupervisorError, ValueError) as error:
-        statuses: dict[type, int] = {NotFound: 404, JournalError: 503}
-        raise Refused(str(error), statuses.get(type(error), 400)) from None
-
-
 class ServedStore:
     _views: Views
     _decider: Decider
@@ -35,6 +26,7 @@ class ServedStore:
         self._args = args
         self._terminal = terminal
         self._nursery = nursery
+        self._trouble = ""  # why the store is not open, while it is not
 
     def _identity(self) -> int | None:
         with contextlib.suppress(OSError):
@@ -42,20 +34,41 @@ class ServedStore:
         return None
 
     async def keep_open(self, task_status: trio.TaskStatus[None]) -> None:
+        """A store that is unusable at first is an error. Later it is reported, and tried again."""
+        await self._hold(task_status)
         while True:
-            opened = self._identity()
-            async with options.runtime_of(self._args) as runtime:
-                self._views = Views(runtime._journal)
-                self._decider = Decider(runtime, self._args.store, self._terminal, self._nursery)
-                task_status.started()
-                task_status = trio.TASK_STATUS_IGNORED
-                while self._identity() == opened:
-                    await trio.sleep(_LOOK_EVERY)
+            try:
+                await self._hold(trio.TASK_STATUS_IGNORED)
+            except SupervisorError as error:
+                self._trouble = str(error)
+                await trio.sleep(_LOOK_EVERY)
+
+    async def _hold(self, task_status: trio.TaskStatus[None]) -> None:
+        """Until the file is another."""
+        opened = self._identity()
+        async with options.runtime_of(self._args) as runtime:
+            self._views = Views(runtime._journal)
+            self._decider = Decider(runtime, self._args.store, self._terminal, self._nursery)
+            self._trouble = ""
+            task_status.started()
+            while self._identity() == opened:
+                await trio.sleep(_LOOK_EVERY)
+            self._trouble = "The store is being opened."
+
+    @contextlib.contextmanager
+    def _refusing(self) -> Iterator[None]:
+        if self._trouble:
+            raise Refused(self._trouble, 503)
+        try:
+            yield
+        except (SupervisorError, ValueError) as error:
+            statuses: dict[type, int] = {NotFound: 404, JournalError: 503}
+            raise Refused(str(error), statuses.get(type(error), 400)) from None
 
     async def view(self, name: str, query: Mapping[str, str]) -> JsonObject | None:
         views, run_id = self._views, query.get("run", "")
         flag = {"store_flag": options.store_flag(self._args)}
-        with _refusing():
+        with self._refusing():
             match name:
                 case "runs":
                     return await views.runs(query) | flag
@@ -69,5 +82,5 @@ class ServedStore:
             raise NotFound(f"There is no view {name!r}.")
 
     async def decide(self, run_id: str, request: str, action: str, text: str) -> str:
-        with _refusing():
+        with self._refusing():
             return await self._decider.decide(run_id, request, action, text)

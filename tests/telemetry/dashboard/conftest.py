@@ -32,6 +32,7 @@ class Desk:
     def _serve(self, port):
         self.server = self.spawn("dashboard", "--port", port, cwd=self.folder.parent)
         self.address = self.server.stdout.readline().strip()
+        assert self.address, "The dashboard did not start."
         self.origin, _, self.token = self.address.partition("/?token=")
         self.http.base_url = self.origin
         self.http.headers["Authorization"] = f"Bearer {self.token}"

@@ -50,7 +50,9 @@ def test_nothing_is_read_or_decided_without_the_token_host_and_origin(shared_des
     [
         ("/api/runs?status=odd", 400),
         ("/api/runs?offset=-1", 400),
+        ("/api/runs?offset=x", 400),
         ("/api/runs?age=old", 400),
+        ("/api/runs?age=nan", 400),
         ("/api/run?run=none", 404),
         ("/api/other", 404),
         ("/static/other.js", 404),
@@ -58,7 +60,7 @@ def test_nothing_is_read_or_decided_without_the_token_host_and_origin(shared_des
 )
 def test_a_bad_question_gets_a_message(shared_desk, path, status):
     reply = shared_desk.http.get(path)
-    assert reply.status_code == status and reply.json()["error"]
+    assert reply.status_code == status and reply.json()["error"].endswith(".")
 
 
 @pytest.mark.parametrize("body", [[], {}, DECISION | {"text": 1}, DECISION | {"action": "pay"}])
@@ -91,3 +93,13 @@ def test_a_store_that_is_deleted_and_made_again_is_followed(desk):
     shutil.rmtree(desk.store.parent)
     desk.run("marked")
     eventually(lambda: listed() == ["marked"])
+
+
+def test_a_store_that_cannot_be_opened_is_reported_and_tried_again(desk):
+    desk.store.parent.mkdir()
+    (junk := desk.store.with_name("junk")).write_text("Not a database. " * 100)
+    junk.rename(desk.store)
+    eventually(lambda: "damaged" in desk.http.get("/api/runs").text)
+    desk.store.unlink()
+    desk.run("failing")
+    eventually(lambda: desk.http.get("/api/runs").json().get("runs"))
