@@ -9,6 +9,18 @@ import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
 import { offerThemes } from "./theme.js";
 
+const RESTARTED = "The dashboard was restarted. Open its new address in another tab, and this one carries on.";
+const allRuns = () => h("p", h("a", { href: "#/" }, "All runs"));
+const DEAD_ENDS = {
+  400: ({ message }) => [h("h1", "This link makes no sense"), h("p", message), allRuns()],
+  401: () => [h("h1", "This page needs its token"),
+    h("p", "Open the address that ", h("code", "supervisor dashboard"), " printed, which is new at each start."),
+    h("p", "If you open it in another tab, this one carries on.")],
+  404: () => [h("h1", "No such run"),
+    h("p", "This store has no run ", h("code", here().query.id), ". It may have been pruned, or be in another store."),
+    allRuns()],
+};
+
 const byId = (id) => document.getElementById(id);
 const main = byId("page");
 let page, inbox, toastTimer;
@@ -47,15 +59,19 @@ function watchInbox() {
 }
 
 function follow(milliseconds, ask, show) {
+  let hasOpened = false;
   const fine = (answer) => {
+    hasOpened = true;
     trouble(null);
     if (answer) show(answer);
     if (!inbox) setTimeout(watchInbox, 400); // so that its search never holds the first page up
   };
   const fail = (error) => {
-    const title = { 401: "This page needs its token", 404: "No such run" }[error.status];
-    trouble(title ? null : error);
-    if (title) draw(main, h("section.empty", h("h1", title), h("p", error.message)));
+    // What is on the page stays, with whatever was typed into it, until the token is renewed.
+    if (error.status === 401 && hasOpened) return trouble({ message: RESTARTED });
+    const instead = DEAD_ENDS[error.status]?.(error);
+    trouble(instead ? null : error);
+    if (instead) draw(main, h("section.empty", instead));
   };
   return poll(milliseconds, ask, fine, fail);
 }
@@ -63,7 +79,12 @@ function follow(milliseconds, ask, show) {
 function openRun(run) {
   const show = runPage(main, { ...actions, details: (span) => view("span", { run, span }) });
   let seen = "";
-  return follow(500, () => view("run", { run, seen }), (data) => {
+  // After a failure, another page may stand where the run was drawn.
+  const ask = () => view("run", { run, seen }).catch((error) => {
+    seen = "";
+    throw error;
+  });
+  return follow(500, ask, (data) => {
     seen = data.version;
     show(data);
   });
@@ -87,6 +108,7 @@ function openRuns() {
 function open() {
   const { path, query } = here();
   page?.stop();
+  trouble(null);
   main.replaceChildren();
   byId("to-inbox").ariaCurrent = path === "/inbox" ? "page" : null;
   byId("to-runs").ariaCurrent = path === "/inbox" ? null : "page";

@@ -15,17 +15,38 @@ const CHOICES = {
   ],
 };
 
+/** A slip that the server would let through, or explain less well. A decision cannot be undone. */
+function slipIn(text, action, request) {
+  if (action === "answer" && !text.trim()) return "Type an answer, or go back and reject the question.";
+  if (action !== "edit") return null;
+  let edit;
+  try {
+    edit = JSON.parse(text); // only for its names: the text is sent as typed, so no number is rounded
+  } catch (error) {
+    return `This is not JSON. ${error.message}`;
+  }
+  const lost = Object.keys(JSON.parse(request.editable)).find((name) => !Object.hasOwn(edit ?? {}, name));
+  return lost && `"${lost}" cannot be left out, since it would keep its old value. Give it a new one.`;
+}
+
+/** The form has `request`, `stage()` and `settle(isSettled)`, for lingering.js. */
 export function decisionForm(request, decide) {
   const form = h("footer.decision", { "data-own": true });
-  let chosen, error, busy;
+  let chosen, error, busy, sent;
+  let settled = false;
+  const dismiss = () => form.closest(".request").remove();
 
   async function send({ action }) {
     if (busy) return;
     const text = form.querySelector("textarea")?.value ?? "";
-    [busy, error] = [true, null];
+    error = slipIn(text, action, request);
+    busy = !error;
     show();
+    if (error) return;
     try {
       await decide({ run: request.run, request: request.id, action, text });
+      sent = true;
+      if (settled) dismiss();
     } catch (refusal) {
       [busy, error] = [false, refusal.message];
       show();
@@ -46,18 +67,29 @@ export function decisionForm(request, decide) {
         { "data-key": label, "aria-disabled": busy && "true", onclick: (event) => event.detail < 2 && act() },
         label);
     const start = chosen?.action === "edit" ? request.editable : "";
+    const buttons = () => {
+      if (settled && !busy) {
+        return [h("b", { role: "status" }, "Settled elsewhere. Nothing was recorded from here."), button(false, "Dismiss", dismiss)];
+      }
+      return chosen
+        ? [button(true, chosen.send, () => send(chosen)), button(false, "Back", () => choose(null))]
+        : CHOICES[request.kind].map((c) => button(c.primary, c.label, () => (c.send ? choose(c) : send(c))));
+    };
     const rows = Math.min(start.split("\n").length + 1, 16);
     draw(form,
-      chosen?.ask && h("label", chosen.ask, h("textarea", { "data-own": true, rows, spellcheck: "false" }, start)),
+      chosen?.ask && h("label", chosen.ask, h("textarea", { "data-own": true, rows, spellcheck: "false", dir: start ? "ltr" : "auto" }, start)),
       chosen?.warn && h("p.dim", chosen.warn),
       error && h("p.bad", { role: "alert" }, error),
-      h("div.buttons",
-        chosen
-          ? [button(true, chosen.send, () => send(chosen)), button(false, "Back", () => choose(null))]
-          : CHOICES[request.kind].map((c) => button(c.primary, c.label, () => (c.send ? choose(c) : send(c)))),
-        busy && h("span.dim", "Recording…")));
+      h("div.buttons", buttons(), busy && h("span.dim", "Recording…")));
+  }
+
+  function settle(isSettled) {
+    if (settled === isSettled) return;
+    settled = isSettled;
+    show();
   }
 
   show();
-  return form;
+  const stage = () => (sent ? "sent" : chosen || error || busy ? "begun" : "untouched");
+  return Object.assign(form, { request, stage, settle });
 }

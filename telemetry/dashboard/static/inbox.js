@@ -1,9 +1,11 @@
 // Every request that waits for a person.
 
 import { draw, h } from "./dom.js";
+import { lingering } from "./lingering.js";
 import { requestCard } from "./request.js";
 
-export function inboxPage(main, { requests, more }, actions) {
+export function inboxPage(main, { requests: open, more }, actions) {
+  const requests = lingering(main, open, more);
   document.title = "Inbox · trio-supervisor";
   if (!requests.length) {
     return draw(main, h("section.empty",

@@ -3,8 +3,10 @@
 import { decisionForm } from "./decision.js";
 import { h } from "./dom.js";
 import { ago } from "./format.js";
+import { keyOf } from "./lingering.js";
 import { runLink } from "./route.js";
 
+const LONG = 300; // characters of an argument, beyond which it is given the whole width
 const KINDS = { approval: "Approval", plan: "Plan", question: "Question", in_doubt: "In doubt" };
 
 function heading({ kind, agent, tool }) {
@@ -15,7 +17,7 @@ function heading({ kind, agent, tool }) {
 
 /** `select` is given on the run's own page. A saved page has no `decide`. */
 export function requestCard(request, { decide, select }) {
-  const { run, id, kind, why, note, evidence } = request;
+  const { run, kind, why, note, evidence } = request;
   const cite = ({ span, call, text, failed }) =>
     h("li",
       select
@@ -23,12 +25,12 @@ export function requestCard(request, { decide, select }) {
         : h("a", { href: runLink(run, span) }, call),
       h(failed ? "pre.bad" : "pre", text));
   return h("article.card.request",
-    { "data-key": `${run} ${id}`, "data-state": kind === "in_doubt" ? "warning" : "waiting" },
+    { "data-key": keyOf(request), "data-state": kind === "in_doubt" ? "warning" : "waiting" },
     h("header",
       h("span.pill", KINDS[kind]),
       h("h2", heading(request)),
       h("small", !select && [h("a", { href: runLink(run) }, request.task || run), " · "], ago(request.at))),
-    h("div.grounds",
+    h("div.grounds", { "data-long": request.args.some(([, value]) => value.length > LONG) },
       h("div.what",
         h("h3", { plan: "Steps", question: "Question" }[kind] ?? "Arguments"),
         request.question && h("p.question", request.question),

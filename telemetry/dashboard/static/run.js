@@ -2,7 +2,8 @@
 
 import { detailsPanel } from "./details.js";
 import { draw, h } from "./dom.js";
-import { date, duration, money, number } from "./format.js";
+import { clipped, date, duration, money, number } from "./format.js";
+import { lingering } from "./lingering.js";
 import { outcome } from "./outcome.js";
 import { plans } from "./plans.js";
 import { requestCard } from "./request.js";
@@ -16,7 +17,7 @@ export function runPage(main, host) {
   let run, spans, details;
   let selected = here().query.span;
   let plansShown = 0; // until the outcome and the timeline, which are above them, have been painted
-  const timeline = waterfall(select);
+  const timeline = waterfall((id) => select(id, true));
 
   function select(id, reveal = false) {
     [selected, details] = [id, null];
@@ -30,7 +31,7 @@ export function runPage(main, host) {
     const id = selected;
     if (!spans.has(id)) return;
     const found = await host.details(id).catch((error) => ({ error: error.message }));
-    if (id !== selected) return;
+    if (id !== selected || !timeline.element.isConnected) return; // the reader has moved on
     details = found;
     show();
   }
@@ -46,7 +47,7 @@ export function runPage(main, host) {
     draw(main,
       heading(run, host),
       outcome(run, context),
-      run.requests.map((request) => requestCard(request, { decide: host.decide, select })),
+      lingering(main, run.requests).map((request) => requestCard(request, { decide: host.decide, select })),
       h("div.work", { "data-open": Boolean(span) },
         h("div.stack", h("div.slot", { "data-own": true }), plansShown > 0 && plans(run.plans, plansShown, morePlans, context)),
         span && detailsPanel(span, details, close)));
@@ -68,7 +69,7 @@ export function runPage(main, host) {
     const isFirst = !run;
     run = view;
     spans = new Map(run.spans.map((span) => [span.id, span]));
-    document.title = `${run.task.slice(0, 60)} · trio-supervisor`;
+    document.title = `${clipped(run.task, 60)} · trio-supervisor`;
     show();
     if (isFirst) requestAnimationFrame(() => setTimeout(() => timeline.element.isConnected && morePlans()));
     if (isFirst && spans.has(selected)) timeline.reveal(selected, true);
@@ -78,12 +79,13 @@ export function runPage(main, host) {
 
 function heading(run, { copyLink }) {
   const fact = (label, value) => h("div", h("dt", label), h("dd", value));
-  const isLong = run.task.length > 120;
+  const title = clipped(run.task, 120);
+  const isLong = title !== run.task;
   return h("header.heading",
     h("div.title",
       h("p.dim", `${run.agent} · `, h("code", run.id), ` · ${date(run.started)}`,
         copyLink && [" · ", h("button.link", { onclick: copyLink }, "Copy link")]),
-      h("h1", isLong ? `${run.task.slice(0, 120)}…` : run.task),
+      h(isLong ? "h1.long" : "h1", title),
       (isLong || run.inputs) && h("details",
         h("summary", isLong ? "Whole task and inputs" : "Inputs"),
         isLong && h("pre", run.task), run.inputs && h("pre", run.inputs))),

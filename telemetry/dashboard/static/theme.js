@@ -1,8 +1,11 @@
 // Light or dark: the system's choice, until the reader makes one.
 
+import { recall, remember } from "./storage.js";
+
 export function offerThemes(button) {
+  let chosen = recall("theme");
   const system = matchMedia("(prefers-color-scheme: dark)");
-  const current = () => localStorage.getItem("theme") ?? (system.matches ? "dark" : "light");
+  const current = () => chosen ?? (system.matches ? "dark" : "light");
   const other = () => (current() === "dark" ? "light" : "dark");
   function apply() {
     document.documentElement.style.colorScheme = current();
@@ -10,7 +13,8 @@ export function offerThemes(button) {
     button.ariaLabel = `Use the ${other()} theme`;
   }
   button.onclick = () => {
-    localStorage.setItem("theme", other());
+    chosen = other();
+    remember("theme", chosen);
     apply();
   };
   system.onchange = apply;

@@ -91,7 +91,7 @@ export function waterfall(select) {
         SPOKEN.includes(kind) ? h("span.mark", { "aria-hidden": "true" }, "◆") : mark(state),
         h("b", span.label),
         h("span.gist", state === "failed" || !span.text ? span.outcome || span.text
-          : [span.text, kind === "call" && span.outcome && ` → ${span.outcome}`])),
+          : [h("bdi", span.text), kind === "call" && span.outcome && [" → ", h("bdi", span.outcome)]])),
       h("span.took", took > 0 && duration(took)),
       h("span.track", pauses(),
         start != null && h("i.bar", { style: `left:${percent(start)};width:${percent(took)}` }),
@@ -127,7 +127,8 @@ export function waterfall(select) {
     const place = () => rows.findIndex(({ span }) => span.id === id) * ROW;
     if (place() < 0) {
       folded.clear();
-      layOut();
+      for (const input of element.querySelectorAll("input")) [input.value, input.checked] = ["", false];
+      narrow("", false);
     }
     const top = place();
     if (top >= 0) tree.scrollTop = Math.min(Math.max(tree.scrollTop, top + ROW - tree.clientHeight), top);

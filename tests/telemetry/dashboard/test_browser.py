@@ -48,12 +48,15 @@ def test_a_bad_edit_is_refused_and_a_good_one_is_paid(desk, page):
     desk.refund()
     page.goto(desk.link("desk"))
     press(page, "Edit")
-    for edit, refusal in (("{", "takes JSON"), ('{"amount": "lots"}', "still waits")):
+    for edit, refusal in (
+        ("{", "not JSON"),
+        ('{"number": "17", "amount": "lots"}', "still waits"),
+    ):
         page.get_by_label("Arguments, as JSON").fill(edit)
         press(page, "Approve as edited")
         expect(page.locator(".decision [role=alert]")).to_contain_text(refusal)
         expect(page.get_by_label("Arguments, as JSON")).to_have_value(edit)
-    page.get_by_label("Arguments, as JSON").fill('{"amount": 40}')
+    page.get_by_label("Arguments, as JSON").fill('{"number": "17", "amount": 40}')
     press(page, "Approve as edited")
     expect(outcome(page)).to_contain_text("Paid a refund of $40.00")
     assert desk.refunds() == [40]
@@ -197,20 +200,38 @@ def test_on_postgresql_an_edit_is_checked_and_queued_and_a_worker_pays(postgres_
     page.goto(desk.link("desk"))
     press(page, "Edit")
     for edit, refusal in (
-        ('{"amuont": 5}', "no argument"),
-        ('{"amount": "lots"}', "must be number"),
+        ('{"number": "17", "amount": 5, "amuont": 5}', "no argument"),
+        ('{"number": "17", "amount": "lots"}', "must be number"),
     ):
         page.get_by_label("Arguments, as JSON").fill(edit)
         press(page, "Approve as edited")
         expect(page.locator(".decision [role=alert]")).to_contain_text(refusal)
-    page.get_by_label("Arguments, as JSON").fill('{"amount": 40}')
+    page.get_by_label("Arguments, as JSON").fill('{"number": "17", "amount": 40}')
     with page.expect_response(lambda response: response.request.method == "POST"):
         press(page, "Approve as edited")
+    expect(outcome(page)).to_contain_text("Queued for a worker")
     page.goto(desk.address)
-    expect(page.locator("main")).to_contain_text("queued", ignore_case=True)
+    expect(page.get_by_role("region", name="Queues")).to_contain_text("desk")
     assert desk.refunds() == []
     worker = desk.spawn("worker", ROOT / "examples" / "refund_desk.py")
     expect(page.locator("main")).to_contain_text(f":{worker.pid}")
     page.goto(desk.link("desk"))
     expect(outcome(page)).to_contain_text("Paid a refund of $40.00")
     assert desk.refunds() == [40]
+
+
+def test_a_chosen_span_is_in_sight_despite_the_details_or_a_filter(desk, page):
+    desk.run("failing")
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(desk.link("failing"))
+    uncovered = """() => {
+      const [row, panel] = ['.row[aria-selected=true]', '.details']
+        .map((name) => document.querySelector(name)?.getBoundingClientRect());
+      return row?.top >= 0 && row.bottom <= panel.top;
+    }"""
+    page.get_by_role("treeitem").last.click()
+    eventually(lambda: page.evaluate(uncovered))
+    page.keyboard.press("Escape")
+    page.get_by_label("Find a span").fill("nothing like it")
+    page.locator(".cause").click()
+    eventually(lambda: page.evaluate(uncovered))

@@ -1,0 +1,22 @@
+// Which requests to draw, when someone else may settle one at any moment.
+
+export const keyOf = ({ run, id }) => `${run} ${id}`;
+
+/**
+ * The open requests, new ones last. One that has gone stays while its reader was deciding it, so
+ * that they learn of it, and while they point into the inbox, so that no other Approve button
+ * slides under their click. With `isPartial`, one that is not listed may still be open.
+ */
+export function lingering(main, requests, isPartial = false) {
+  const open = new Map(requests.map((request) => [keyOf(request), request]));
+  const drawn = new Map();
+  for (const form of main.querySelectorAll(".decision")) {
+    const key = keyOf(form.request);
+    const stage = form.stage();
+    form.settle(!open.has(key) && !isPartial);
+    if (open.has(key) || stage === "begun" || (stage !== "sent" && form.closest(".inbox:hover"))) {
+      drawn.set(key, form.request);
+    }
+  }
+  return [...new Map([...drawn, ...open]).values()];
+}
