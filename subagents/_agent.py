@@ -13,6 +13,7 @@ from subagents._context import Answer, Context, Observation
 from subagents._grounding import trace_answer
 from subagents._json import Json, JsonObject
 from subagents._output import Output
+from subagents._validators import at_least, is_text
 from subagents.models._model import Model
 from subagents.tools._tool import NAME, Tool, tool
 
@@ -36,7 +37,13 @@ class Example:
 
 
 def _tools(given: Iterable[Tool | Callable[..., Any]]) -> tuple[Tool, ...]:
-    return tuple(item if isinstance(item, Tool) else tool(item) for item in given)
+    if not isinstance(given, Iterable):
+        raise TypeError("Give the tools as a list: tools=[…].")
+    items = tuple(given)
+    for item in items:
+        if isinstance(item, Agent):
+            raise TypeError(f"{item.name} is an agent. Put it in a Supervisor's subagents.")
+    return tuple(item if isinstance(item, Tool) else tool(item) for item in items)
 
 
 def _checks(given: Check | Iterable[Check]) -> tuple[Check, ...]:
@@ -60,16 +67,16 @@ class Agent(abc.ABC, Generic[Out]):
     _style: ClassVar[str]  # part of the agent's fingerprint in a journal
 
     name: str
-    description: str = ""
+    description: str = attrs.field(default="", validator=is_text)
     tools: tuple[Tool, ...] = attrs.field(default=(), converter=_tools, kw_only=True)
     model: ModelChoice | None = attrs.field(default=None, kw_only=True)
-    instructions: str = attrs.field(default="", kw_only=True)
+    instructions: str = attrs.field(default="", kw_only=True, validator=is_text)
     examples: tuple[Example, ...] = attrs.field(default=(), converter=_examples, kw_only=True)
     output: type[Out] | None = attrs.field(default=None, kw_only=True)
     checks: Sequence[Check] = attrs.field(default=(), converter=_checks, kw_only=True)
     grounded: bool = attrs.field(default=False, kw_only=True)
     deps: Callable[[JsonObject], Any] | None = attrs.field(default=None, kw_only=True)
-    concurrency: int = attrs.field(default=256, kw_only=True, validator=attrs.validators.ge(1))
+    concurrency: int = attrs.field(default=256, kw_only=True, validator=at_least(1))
     _output: Output = attrs.field(init=False)
     _by_name: dict[str, Tool] = attrs.field(init=False, factory=dict)
 

@@ -14,6 +14,7 @@ from subagents._json import Json, JsonObject, as_text, dumps
 from subagents._loose import json_in
 from subagents._shapes import closed
 from subagents._transcript import Transcript, assistant, brief, result_limit, system, user
+from subagents._validators import at_least, one_of
 from subagents.models._model import Message, Reply
 from subagents.react._agent import ReAct
 from subagents.react._loop import Loop
@@ -39,11 +40,9 @@ class SelfConsistency(Agent[Out]):
 
     _style = "vote"
 
-    samples: int = attrs.field(default=5, validator=attrs.validators.ge(1))
-    first: Literal["vote", "react"] = attrs.field(
-        default="vote", validator=attrs.validators.in_(["vote", "react"])
-    )
-    max_steps: int = attrs.field(default=7, validator=attrs.validators.ge(1))
+    samples: int = attrs.field(default=5, validator=at_least(1))
+    first: Literal["vote", "react"] = attrs.field(default="vote", validator=one_of("vote", "react"))
+    max_steps: int = attrs.field(default=7, validator=at_least(1))
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()

@@ -23,6 +23,8 @@ def _subjects(given: str | Iterable[str] | Mapping[str, str | None]) -> dict[str
 
 
 def _agents(given: Iterable[Agent[Any]]) -> tuple[Agent[Any], ...]:
+    if not isinstance(given, Iterable):
+        raise TypeError("Give the subagents as a list: subagents=[…].")
     agents = tuple(given)
     for agent in agents:
         if not isinstance(agent, Agent):

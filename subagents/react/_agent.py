@@ -9,13 +9,12 @@ from subagents._agent import Agent, Example, Out
 from subagents._context import Answer, Context, Observation
 from subagents._json import as_text
 from subagents._transcript import assistant, brief, system, user
+from subagents._validators import at_least, one_of
 from subagents.models._model import Message, Model
 from subagents.react._loop import Loop
 from subagents.react._protocols import PROTOCOLS, Protocol
 from subagents.react._reviews import Checks, Review
 from subagents.tools._tool import Tool
-
-_one_of = attrs.validators.in_
 
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
@@ -24,12 +23,12 @@ class ReAct(Agent[Out]):
 
     _style = "react"
 
-    max_steps: int = attrs.field(default=15, validator=attrs.validators.ge(1))
+    max_steps: int = attrs.field(default=15, validator=at_least(1))
     protocol: Literal["native", "json", "text"] | None = attrs.field(
-        default=None, validator=_one_of([*PROTOCOLS, None])
+        default=None, validator=one_of(*PROTOCOLS, None)
     )
     thoughts: Literal["dense", "sparse"] = attrs.field(
-        default="dense", validator=_one_of(["dense", "sparse"])
+        default="dense", validator=one_of("dense", "sparse")
     )
     detect_stuck: bool = True
     _voices: dict[str, tuple[Protocol, list[Message]]] = attrs.field(init=False, factory=dict)

@@ -9,6 +9,7 @@ from subagents._agent import Agent, Out
 from subagents._context import Answer, Context, Unreadable
 from subagents._json import JsonObject
 from subagents._transcript import system
+from subagents._validators import at_least, one_of
 from subagents.models._model import Message
 from subagents.react._agent import ReAct
 from subagents.react._protocols import tool_list
@@ -29,9 +30,9 @@ class ReWOO(Agent[Out]):
     _style = "rewoo"
 
     on_failure: Literal["replan", "react", "continue", "fail"] = attrs.field(
-        default="replan", validator=attrs.validators.in_(["replan", "react", "continue", "fail"])
+        default="replan", validator=one_of("replan", "react", "continue", "fail")
     )
-    max_replans: int = attrs.field(default=2, validator=attrs.validators.ge(0))
+    max_replans: int = attrs.field(default=2, validator=at_least(0))
     plan: PlanSource | None = None
     approve_plan: bool = False
     planner_prompt: str | None = None

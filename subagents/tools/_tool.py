@@ -5,7 +5,7 @@ import inspect
 import re
 import typing
 from collections.abc import Callable, Mapping
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import attrs
 
@@ -67,6 +67,14 @@ class Tool:
     def _schema(self) -> JsonObject:
         return closed({name: s.schema for name, s in self.shapes.items()}, list(self.required))
 
+    def __attrs_post_init__(self) -> None:
+        if not NAME.fullmatch(self.name):
+            raise ValueError(
+                f"{self.name!r} cannot name a tool; give name= up to 64 letters, digits, _ or -."
+            )
+        if not self.effect and (self.key or self.repeatable):
+            raise ValueError("key and repeatable describe an effect; add effect=True.")
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
@@ -123,17 +131,17 @@ def _read_docstring(function: Callable[..., Any], names: list[str]) -> tuple[str
     return " ".join(head.split()), notes
 
 
-def _from_function(function: Callable[..., Any], name: str | None, **rules: Any) -> Tool:
+def _from_function(function: Callable[..., Any], name: str | None = None, **rules: Any) -> Tool:
+    if not callable(function):
+        raise TypeError(f"{function!r} is not a function. To name a tool, write @tool(name=…).")
     source = function
     while isinstance(source, functools.partial):
         source = source.func
     name = name or getattr(source, "__name__", type(source).__name__)
-    if not NAME.fullmatch(name):
-        raise ValueError(
-            f"{name!r} cannot name a tool; pass name= with up to 64 letters, digits, _ or -."
-        )
     if not inspect.isroutine(source):
         source = type(source).__call__
+    if inspect.isgeneratorfunction(source) or inspect.isasyncgenfunction(source):
+        raise TypeError(f"Tool {name} is a generator, which a call would not run. Return a list.")
     try:
         hints = typing.get_type_hints(source, include_extras=True)
     except NameError as error:
@@ -186,65 +194,61 @@ def _from_function(function: Callable[..., Any], name: str | None, **rules: Any)
     )
 
 
+def _changed(given: Tool, name: str | None = None, **rules: Any) -> Tool:
+    """Its other rules stay, so that a time-out added to a payment does not drop its approval."""
+    if given.inner and rules:
+        raise ValueError(f"{given.name} takes no option but a name, as it runs no code of yours.")
+    return attrs.evolve(given, name=name or given.name, **rules)
+
+
+class Options(TypedDict, total=False):
+    name: str | None
+    effect: bool
+    key: Rule | None
+    idempotent: bool
+    repeatable: bool
+    approval: bool | Rule
+    retries: int
+    timeout: float | None
+
+
 @overload
-def tool(function: Callable[..., Any], /, **options: Any) -> Tool: ...
+def tool(function: Callable[..., Any], /, **options: Unpack[Options]) -> Tool: ...
 @overload
+def tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(
-    *,
-    name: str | None = ...,
-    effect: bool = ...,
-    key: Rule | None = ...,
-    idempotent: bool = ...,
-    repeatable: bool = ...,
-    approval: bool | Rule = ...,
-    retries: int = ...,
-    timeout: float | None = ...,
-) -> Callable[[Callable[..., Any]], Tool]: ...
-def tool(  # type: ignore[misc]
-    function: Callable[..., Any] | None = None,
-    /,
-    *,
-    name: str | None = None,
-    effect: bool = False,
-    key: Rule | None = None,
-    idempotent: bool = False,
-    repeatable: bool = False,
-    approval: bool | Rule = False,
-    retries: int = 3,
-    timeout: float | None = None,
+    function: Callable[..., Any] | None = None, /, **options: Unpack[Options]
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Make a tool of a sync or async function, reading its schema from signature and docstring.
 
+    Given a tool, it returns a copy in which only the named options differ.
+
     Args:
+        name: Instead of the function's.
         effect: It changes the world, so it runs once per run.
         key: `(args, context)` to what makes two calls the same effect; by default the arguments.
         idempotent: An effect whose outcome is unknown may be retried under the same key.
         repeatable: The same effect may run again at another place in the run.
         approval: True, or `(args, context)` to whether a person must approve the call.
-        retries: Further tries of a read-only or idempotent tool after an exception or time-out.
+        retries: Further tries of a read-only or idempotent tool after a fault; 3 by default.
         timeout: Seconds for one try.
     """
-    if not effect and (key or repeatable):
-        raise ValueError("key and repeatable describe an effect; add effect=True.")
+    if unknown := options.keys() - Options.__annotations__.keys():
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"A tool has no option {min(unknown)!r}; there are {known}.")
+    key, timeout = options.get("key"), options.get("timeout")
     if key is not None and not callable(key):
         raise TypeError(f"key is {key!r}; pass a function of (args, context).")
-    if inspect.iscoroutinefunction(key) or inspect.iscoroutinefunction(approval):
+    if inspect.iscoroutinefunction(key) or inspect.iscoroutinefunction(options.get("approval")):
         raise TypeError("key and approval are plain functions of (args, context), not async ones.")
-    if retries < 0 or (timeout is not None and timeout <= 0):
+    if options.get("retries", 0) < 0 or (timeout is not None and timeout <= 0):
         raise ValueError("retries must be 0 or more, and timeout above 0 or None.")
-    make = functools.partial(
-        _from_function,
-        name=name,
-        effect=effect,
-        key=key,
-        idempotent=idempotent,
-        repeatable=repeatable,
-        approval=approval,
-        retries=retries,
-        timeout=timeout,
-    )
-    if isinstance(function, Tool):
-        function = function.function
+
+    def make(given: Callable[..., Any]) -> Tool:
+        if isinstance(given, Tool):
+            return _changed(given, **options)
+        return _from_function(given, **options)
+
     return make if function is None else make(function)
 
 

@@ -48,6 +48,7 @@ def _librarian() -> ReAct[str]:
 
 
 async def _chat(args: argparse.Namespace, terminal: Terminal) -> int:
+    options.announce_model(args.model)
     inputs, budget = options.inputs_of(args), options.budget_of(args)
     is_folder = Path(args.about).is_dir()
     if not is_folder and ".py" not in args.about:

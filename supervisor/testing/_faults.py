@@ -4,6 +4,8 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
+from subagents._validators import at_least
+
 
 def _known(fault: "Fault", _: object, kind: str) -> None:
     if kind not in fault.STORIES:
@@ -16,7 +18,7 @@ class Fault:
 
     kind: str = attrs.field(validator=_known)
     name: str | None = None  # None matches any
-    nth: int = attrs.field(default=1, validator=attrs.validators.ge(1))
+    nth: int = attrs.field(default=1, validator=at_least(1))
 
     def __repr__(self) -> str:
         more = [

@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
-from subagents import ReAct, ToolContext, tool
-from supervisor import open_runtime, run, run_sync
+from subagents import ReAct, ReWOO, ToolContext, tool
+from subagents.tools import calc, llm
+from supervisor import Supervisor, open_runtime, run, run_sync
 from tests.support import Recording, call, play
 
 
@@ -110,3 +111,51 @@ def test_an_async_tool_may_stand_behind_a_plain_decorator():
     assert model.told(1) == "paid 5"
     with pytest.raises(TypeError, match="not async"):
         tool(approval=pay)
+
+
+def test_a_tool_that_is_given_more_options_keeps_its_guards():
+    paid = []
+
+    @tool(name="refund", effect=True, key=lambda args, _: "one", approval=lambda a, _: a["sum"] > 9)
+    async def pay(sum: int) -> None:
+        paid.append(sum)
+
+    model = Recording([call("refund", sum=sum) for sum in (1, 1, 2, 10)])
+    result = play(run, ReAct("a", tools=[tool(pay, timeout=5)], model=model), "Go.")
+    assert (paid, result.status) == ([1], "waiting_for_human")
+    assert (tool(pay, timeout=5).timeout, tool(name="other")(pay).name) == (5, "other")
+    assert (pay.timeout, pay.name) == (None, "refund")
+
+
+def lines(path: str):
+    yield path
+
+
+async def chunks(path: str):
+    yield path
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: tool(lines, effect=True), "lines is a generator.*Return"),
+        (lambda: tool(chunks), "chunks is a generator.*Return"),
+        (lambda: tool("pay"), "'pay' is not a function.*name="),
+        (lambda: tool(efect=True), "no option 'efect'"),
+        (lambda: tool(llm, approval=True), "llm takes no option but a name"),
+        (lambda: tool(calc, name="two words"), "cannot name a tool"),
+        (lambda: tool(calc, repeatable=True), "add effect=True"),
+        (lambda: ReAct("a", tools=[ReAct("b")]), "b is an agent.*subagents"),
+        (lambda: ReAct("a", tools=calc), r"tools=\[…\]"),
+        (lambda: Supervisor("a", subagents=ReAct("b")), r"subagents=\[…\]"),
+        (lambda: ReAct("a", [calc]), r"^description is \[<tool calc>\]; give text\.$"),
+        (lambda: ReAct("a", instructions=["Be brief."]), "^instructions is .*; give text"),
+        (lambda: ReAct("a", protocol="xml"), "^protocol is 'xml'; use 'native', 'json', "),
+        (lambda: ReAct("a", max_steps="3"), "^max_steps is '3'; give a whole number, 1 or more"),
+        (lambda: ReWOO("a", on_failure="retry"), "^on_failure is 'retry'; use 'replan', "),
+        (lambda: ReWOO("a", max_replans=1.5), "^max_replans is 1.5; give a whole number, 0 or"),
+    ],
+)
+def test_a_slip_in_a_definition_is_named_at_once(make, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        make()
