@@ -21,7 +21,7 @@ async function call(path, options = {}) {
     dropGiven();
     return call(path, options);
   }
-  if (response.status !== 401 && response.status !== 403 && token === given && remember("token", token)) dropGiven();
+  if (response.status !== 401 && token === given && remember("token", token)) dropGiven();
   if (response.status === 204) return null;
   const data = await response.json().catch(() => null);
   if (response.ok && data) return data;

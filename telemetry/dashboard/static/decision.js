@@ -69,7 +69,7 @@ export function decisionForm(request, decide) {
     const start = chosen?.action === "edit" ? request.editable : "";
     const buttons = () => {
       if (settled && !busy) {
-        return [h("b", { role: "status" }, "Settled elsewhere. Nothing was recorded from here."), button(false, "Dismiss", dismiss)];
+        return [h("b", { role: "status" }, "No longer open. Its run shows how it was settled."), button(false, "Dismiss", dismiss)];
       }
       return chosen
         ? [button(true, chosen.send, () => send(chosen)), button(false, "Back", () => choose(null))]

@@ -88,7 +88,7 @@ def test_whoever_decides_second_is_told_so_until_they_dismiss_it(desk, page):
     expect(outcome(page)).to_contain_text("Paid")
     held().continue_()
     expect(page.locator(".request")).to_contain_text("already decided (approved)")
-    expect(page.get_by_text("Settled elsewhere")).to_be_visible()
+    expect(page.get_by_text("No longer open")).to_be_visible()
     press(page, "Dismiss")
     expect(page.locator(".request")).to_have_count(0)
 
