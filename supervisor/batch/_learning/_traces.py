@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import attrs
 
 from subagents._json import Json, JsonObject
+from subagents._transcript import place_of_try, try_at
 from subagents.react._loop import places
 from subagents.rewoo._plan import Absent, substitute
 from supervisor._ledger import Ledger
@@ -91,8 +92,7 @@ def _asked(events: list[Event]) -> Iterator[tuple[str, JsonObject]]:
         said = event.data.get("parsed") if event.kind == "model" else event.data
         if event.kind not in ("model", "plan") or not isinstance(said, dict):
             continue
-        head, _, last = event.path.rpartition("/")
-        path = f"{head}/{last.partition('.')[0]}"  # a second try at a reply acts at the first's
+        path, _ = try_at(event.path)  # a second try at a reply acts at the first's
         actions = said.get("actions", ())
         for place, action in places(path, actions).items():
             yield place, action | {"id": None}
@@ -121,7 +121,7 @@ def _calls(ledger: Ledger, events: list[Event], values: JsonObject) -> Iterator[
 def _inner_result(ledger: Ledger, path: str) -> JsonObject | None:
     """That of a call to a model, a subagent or a person, none of which leaves a `tool` event."""
     for number in itertools.count(1):
-        said = ledger.data(path if number == 1 else f"{path}.{number}", "model")
+        said = ledger.data(place_of_try(path, number), "model")
         if said is None:
             break
         if "parsed" in said:
