@@ -198,7 +198,7 @@ def test_the_bare_label_total_reads_most_public_receipts():
             return False
 
     rows = shared_rows("data/invoices/receipts.jsonl")
-    assert sum(map(is_right, rows)) >= 0.63 * len(rows)
+    assert sum(map(is_right, rows)) >= 0.8 * len(rows)
 
 
 def test_passages_hold_the_governing_law_of_most_public_contracts():
