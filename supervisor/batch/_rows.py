@@ -15,6 +15,7 @@ import attrs
 from subagents._json import Json, JsonObject, loads, plain, shorten
 from subagents._text_files import _STRAY, _narrow, _wide_encoding
 from supervisor._errors import SupervisorError
+from supervisor.batch._asides import with_asides_marked
 from supervisor.batch._table import read_table
 
 _PATH_INPUTS = ("document", "folder")
@@ -143,7 +144,7 @@ def _values(path: Path) -> Iterator[_Found]:
             suffix = path.suffix.lower()
             is_json = suffix in (".json", ".jsonl", ".ndjson")
             if suffix in (".csv", ".tsv") or not (is_json or opening.startswith(("{", "["))):
-                yield from read_table(lines, "\t" if suffix == ".tsv" else ",")
+                yield from with_asides_marked(read_table(lines, "\t" if suffix == ".tsv" else ","))
             elif re.match(r"\[\s*[{\]]|\{\s*\n\s+\"", opening) or (
                 suffix == ".json" and opening.startswith("[")
             ):

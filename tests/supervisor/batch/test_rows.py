@@ -113,3 +113,49 @@ def test_a_relative_document_is_beside_its_file_or_else_in_the_working_folder(
 def test_a_workbook_is_refused_with_the_remedy(read):
     with pytest.raises(SupervisorError, match="as CSV"):
         read(b"PK\3\4\0\0", "rows.xlsx")
+
+
+FEES = "id,name,amount\n007,Zoë,12.50\n008,Ann,1200\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "at", "cause"),
+    [
+        (FEES + "Total,,1212.50\n", 2, "Line 4 of rows.csv cannot be read: it is a line of totals"),
+        (FEES + ',GRAND TOTAL:,"$1,213"\n', 2, "totals"),
+        (FEES + "Subtotal,,1212.5\n009,Bo,3\n", 2, "totals"),
+        ("wer;Betrag\nZoë;1.000,50 €\nAnn;2,25 €\nSumme;1.002,75 €\n", 2, "totals"),
+        ("who,fee\nZoë,5\nAnn,n/a\nBo,-2\nTotal (3 rows),3\n", 3, "totals"),
+        ("id,name,amount\n,,$\n007,Zoë,12.50\n", 0, "Line 2 of rows.csv cannot be read: it gives"),
+        ("time,mass\n[s],(kg)\n1,2.5\n2,2.6\n", 0, "units"),
+    ],
+)
+def test_a_line_of_totals_or_units_is_named_and_not_taken_for_data(read, content, at, cause):
+    rows = read(content)
+    assert cause in rows.pop(at)
+    assert rows and all(isinstance(row, dict) for row in rows)
+
+
+def test_each_subtotal_and_the_grand_total_are_told_from_data(read):
+    rows = read("who,fee\nA,1\nB,2\nSubtotal,3\nC,10\nD,20\nSubtotal,30\nTotal,33\n")
+    assert [row["who"] for row in rows if isinstance(row, dict)] == ["A", "B", "C", "D"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "company,revenue\nShell,380\nBP,240\nTotal,260\n",
+        "company,revenue\nTotal,0\nBP,240\n",
+        "label\nAmount due\nTotal\n",
+        "label,note,count\nNet,before tax,2\nTotal,after tax,2\n",
+        "who,fee\nZoë,tbd\nAnn,5\n",
+        "low,high\nn/a,-\n1,2\n",
+        "word,count\nkg,\ncat,2\n",
+        "code\nABC\n123\n",
+        "given,expected\nyes,yes\n1,1\nno,yes\n",
+    ],
+)
+def test_data_that_resembles_totals_or_units_stays_data(read, content):
+    rows = read(content)
+    assert len(rows) == content.count("\n") - 1
+    assert all(isinstance(row, dict) for row in rows)
