@@ -13,7 +13,7 @@ def main():
     several = {"nargs": "+", "action": "extend", "metavar": "NAME"}
     parser.add_argument("--only", choices=FRAMEWORKS, help="%(choices)s", **several)
     parser.add_argument("--workload", choices=WORKLOADS, help="%(choices)s", **several)
-    parser.add_argument("--rounds", type=int, default=3, help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, default=9, help="default: %(default)s")
     parser.add_argument("--write", action="store_true", help="update the page and its chart")
     args = parser.parse_args()
     if args.write and (args.only or args.workload):
