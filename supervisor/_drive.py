@@ -16,6 +16,7 @@ from supervisor._door._door import serve
 from supervisor._door._effects import CRASHED, doubt
 from supervisor._door._run import Run
 from supervisor._errors import JournalError
+from supervisor._ledger import drive_path
 from supervisor._result import summary_of
 from supervisor._states import CANCELLED, DONE, FAILED, WAITING
 from supervisor.bus._envelopes import Dispatch, Report
@@ -128,7 +129,7 @@ async def _drive(run: Run, agent: Agent[Any] | None, changes: JsonObject) -> Non
     before = 0.0
     if len(ledger.index) > 1 or changes:
         before = ledger.seconds()
-        await run.write(f"#{len(ledger.all('resumed')) + 2}", "resumed", changes)
+        await run.write(drive_path(len(ledger.all("resumed")) + 2), "resumed", changes)
     run.budget = ledger.setting("budget") or {}
     run.history = await _history(run)
     began = trio.current_time()

@@ -12,6 +12,11 @@ def request_id(event: Event) -> str:
     return hashlib.sha256(f"{event.run_id}/{event.path}".encode()).hexdigest()[:8]
 
 
+def drive_path(number: int) -> str:
+    """Where the `resumed` and `stopped` events of a run's nth drive stand."""
+    return f"#{number}"
+
+
 class Ledger:
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self.index: dict[tuple[str, str], Event] = {}
@@ -66,8 +71,8 @@ class Ledger:
 
     @property
     def drive(self) -> str:
-        """The path of the `resumed` and `stopped` events of the latest drive."""
-        return f"#{len(self.all('resumed')) + 1}"
+        """The path of the latest drive."""
+        return drive_path(len(self.all("resumed")) + 1)
 
     @property
     def stopped(self) -> JsonObject | None:
@@ -108,7 +113,7 @@ class Ledger:
         total = sum(float(event.data["seconds"]) for event in self.all("stopped"))
         starts = [self.started, *self.all("resumed")]
         for number, start in enumerate(starts, 1):
-            if (f"#{number}", "stopped") not in self.index:
+            if (drive_path(number), "stopped") not in self.index:
                 end = starts[number].seq if number < len(starts) else self.last_seq + 1
                 own = (e for e in self.index.values() if start.seq <= e.seq < end)
                 total += max(e.at for e in own if e.kind not in SIGNALS) - start.at

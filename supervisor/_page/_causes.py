@@ -19,7 +19,7 @@ def causes_of(spans: dict[Node, JsonObject], status: str) -> list[JsonObject]:
             trail = [parent.label for parent in above if parent.kind != "run"]
             # The top agent's own error is the run's, which is shown already.
             is_news = trail or (span["state"] != "failed" and node.children)
-            if is_news and not _mended(node):
+            if is_news and not _mended(above):
                 explained.update(above)
                 causes.append({"id": span["id"], "trail": trail, "text": _text(node, span)})
     return causes[::-1]
@@ -51,9 +51,9 @@ def _is_objection(note: Node) -> bool:
     return note.events[0].kind != "gave_up"  # that only repeats a step's failure, listed itself
 
 
-def _mended(node: Node) -> bool:
-    """Whether the agent that met this went on to a whole answer."""
-    agent = next((n for n in reversed(_above(node)) if n.kind == "agent"), None)
+def _mended(above: list[Node]) -> bool:
+    """Whether the innermost agent among these went on to a whole answer."""
+    agent = next((n for n in reversed(above) if n.kind == "agent"), None)
     if agent is None or agent.state != "done":
         return False
     report = next((event.data for event in agent.events if event.kind == "finished"), {})

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from subagents._json import JsonObject
+from supervisor._ledger import drive_path
 from supervisor._page._text import clipped
 from supervisor._states import DONE, FAILED
 from supervisor.journal._journal import Journal, RunInfo
@@ -39,7 +40,7 @@ class Troubles:
 
     async def _last_stop(self, run: RunInfo) -> JsonObject:
         for drives in itertools.count(1):
-            if not await self._journal.find(run.run_id, f"#{drives + 1}", "resumed"):
+            if not await self._journal.find(run.run_id, drive_path(drives + 1), "resumed"):
                 break
-        stopped = await self._journal.find(run.run_id, f"#{drives}", "stopped")
+        stopped = await self._journal.find(run.run_id, drive_path(drives), "stopped")
         return stopped.data if stopped else {}

@@ -11,8 +11,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from subagents._amounts import read_amount
-
-Line = tuple[int, dict[str, str], str | None]  # its number, its cells, and what is wrong with it
+from supervisor.batch._table import Line
 
 _PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
 _NUMBER = re.compile(r"\W{0,3}(?:[A-Z]{2,3} ?)?\d[\d\s.,']{0,30}(?:[A-Z]{3}|\W{1,2})?")
@@ -66,9 +65,11 @@ def _is_total(cells: dict[str, str], *sums: dict[str, Decimal]) -> bool:
 
 def with_asides_marked(lines: Iterator[Line]) -> Iterator[Line]:
     first = list(itertools.islice(lines, _SAMPLE))
-    for number, cells, error in first[:1]:
-        if not error and _gives_units(cells, first[1:]):
-            first[0] = number, cells, "it gives the columns' units and is no row of data; remove it"
+    if not first:
+        return
+    number, cells, error = first[0]
+    if not error and _gives_units(cells, first[1:]):
+        first[0] = number, cells, "it gives the columns' units and is no row of data; remove it"
     whole = collections.defaultdict[str, Decimal](Decimal)
     group = whole.copy()
     for number, cells, error in itertools.chain(first, lines):

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
+Line = tuple[int, dict[str, str], str | None]  # its number, its cells, and what is wrong with it
+
 _SAMPLE_LINES = 200
 _MOST_TITLES = 10
 _LONGEST_CELL = 10_000_000
@@ -150,9 +152,7 @@ def _names(header: Record) -> list[str]:
     return names
 
 
-def read_table(
-    lines: Iterator[str], likely: str
-) -> Iterator[tuple[int, dict[str, str], str | None]]:
+def read_table(lines: Iterator[str], likely: str) -> Iterator[Line]:
     """Each row's line number, its cells by column, and what is wrong with it."""
     sample, first, delimiters = list(itertools.islice(lines, _SAMPLE_LINES)), 1, likely + ",;\t|"
     if sample and (declared := _DECLARED.fullmatch(sample[0])):
