@@ -1,6 +1,7 @@
 """What all agents share."""
 
 import abc
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Generic
@@ -8,7 +9,9 @@ from typing import Any, ClassVar, Generic
 import attrs
 from typing_extensions import TypeVar
 
+from subagents._aids import gets_aids
 from subagents._checks import Check
+from subagents._claims import refuse_false_claim
 from subagents._context import Answer, Context, Observation
 from subagents._grounding import trace_answer
 from subagents._json import Json, JsonObject
@@ -26,7 +29,8 @@ class Example:
     """A worked run, shown to the model as earlier turns.
 
     `steps` are plan steps, each with the `result` or the `error` that came of it, if it ran.
-    `replan` holds the steps that followed an error.
+    `replan` holds the steps that followed an error. With `only_tiny`, the example is shown only to
+    a model that gets the aids for tiny models, and any other plans for itself.
     """
 
     task: str
@@ -34,6 +38,7 @@ class Example:
     answer: Json = None
     replan: Sequence[JsonObject] = ()
     inputs: Mapping[str, Json] = attrs.field(factory=dict)
+    only_tiny: bool = attrs.field(default=False, kw_only=True)
 
 
 def _tools(given: Iterable[Tool | Callable[..., Any]]) -> tuple[Tool, ...]:
@@ -53,7 +58,9 @@ def _checks(given: Check | Iterable[Check]) -> tuple[Check, ...]:
 def _examples(given: Iterable[Example | JsonObject]) -> tuple[Example, ...]:
     try:
         examples = tuple(item if isinstance(item, Example) else Example(**item) for item in given)
-        if all("tool" in step for e in examples for step in (*e.steps, *e.replan)):
+        if all(
+            "tool" in step or "pick" in step for e in examples for step in (*e.steps, *e.replan)
+        ):
             return examples
     except TypeError:
         pass
@@ -105,6 +112,14 @@ class Agent(abc.ABC, Generic[Out]):
         """This agent and all below it."""
         yield self
 
+    @functools.cached_property
+    def _effect_names(self) -> list[str]:
+        """The effects of this agent and of all below it."""
+        return [tool.name for agent in self._team() for tool in agent.tools if tool.effect]
+
+    def _examples_for(self, model: Model) -> list[Example]:
+        return [example for example in self.examples if gets_aids(model) or not example.only_tiny]
+
     def _intro(self) -> str:
         return f"You are {self.name}. {self.description}\n{self.instructions}".strip()
 
@@ -113,6 +128,10 @@ class Agent(abc.ABC, Generic[Out]):
     ) -> JsonObject:
         """The answer as it is journaled, once it is valid. Raises Unreadable."""
         accepted = {"answer": self._output.read(answer, observations)}
+        if self._effect_names:
+            results = [seen.value for seen in context.results_under(context.path)]
+            known = [self._given(context, task), results, [seen.error for seen in observations]]
+            refuse_false_claim(accepted["answer"], self._effect_names, context.effects(), known)
         if self.grounded:
             given = [*self._given(context, task), self._output.hint]
             accepted["cites"] = trace_answer(accepted["answer"], given, observations)

@@ -12,11 +12,18 @@ class Evidence(dict[str, Json]):
     def __init__(self, observations: dict[str, Observation]) -> None:
         # Copies, so that a check cannot change what later steps receive.
         super().__init__({name: plain(seen.value) for name, seen in observations.items()})
-        self._tools = {name: seen.tool for name, seen in observations.items()}
+        self._observations = observations
 
     def of(self, tool: str) -> list[Json]:
-        """The results of one tool, whatever the planner called its steps."""
-        return [value for name, value in self.items() if self._tools[name] == tool]
+        """The results of one tool, whatever the planner called its steps.
+
+        A step that calls the tool for each item of a list gives one result for each.
+        """
+        results: list[Json] = []
+        for name, seen in self._observations.items():
+            if seen.tool == tool:
+                results += self[name] if seen.is_derived else [self[name]]
+        return results
 
 
 Check = Callable[[Evidence], str | None]

@@ -40,6 +40,33 @@ class Observation:
     rejected: bool = False
     hearsay: bool = False  # a model wrote the value, so it proves nothing
     missing: Sequence[str] = ()  # what a subagent had to do without
+    is_report: bool = False  # The value is a subagent's answer.
+    # The calls that the value was derived from, if it is the result of an `each` or a `pick`.
+    behind: Sequence["Observation"] | None = None
+
+    @property
+    def is_derived(self) -> bool:
+        return self.behind is not None
+
+    @property
+    def calls(self) -> Sequence["Observation"]:
+        """The real calls that this stands for."""
+        return [self] if self.behind is None else self.behind
+
+
+@attrs.frozen
+class Effect:
+    """What the journal says of one call that was to change something.
+
+    `status` is done, failed, rejected, in_doubt, or repeat for a call that was not made because
+    the same one had been. `result` is the tool's value, or else the reason that there is none.
+    """
+
+    tool: str
+    args: JsonObject
+    result: Json
+    status: str
+    path: str
 
 
 @attrs.frozen
@@ -114,6 +141,9 @@ class Context(Protocol):
 
     def results_under(self, path: str) -> list[Observation]:
         """The successful tool calls of a subagent that has reported."""
+
+    def effects(self) -> list[Effect]:
+        """The effects of this agent and its subagents so far."""
 
     def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> Awaitable[list[T]]:
         """Run branches at once. If any unwinds, so does this, once all have settled."""

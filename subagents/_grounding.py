@@ -15,7 +15,7 @@ _QUOTE = re.compile(r'["“]([^"“”]{0,500})["”]')
 _LIST_MARK = re.compile(r"(?<!\S)(\d{1,2})[.)] (?=\S)")
 _WORD = re.compile(r"[^\W\d_]++|\d(?:[.,:]?\d)*+|[.!?:•]|(?<!\S)[-*](?= )")
 _ISO_MONTH = re.compile(r"\b\d{4}-(0[1-9]|1[0-2])\b")
-_MONTHS = re.findall(
+MONTHS = re.findall(
     r"\w+", "january february march april may june july august september october november december"
 )
 _NUMBERS = re.findall(r"\w+", "zero one two three four five six seven eight nine ten eleven twelve")
@@ -63,7 +63,7 @@ def _names(text: str) -> Iterator[str]:
             yield word
 
 
-def _unnumbered(text: str) -> str:
+def unnumbered(text: str) -> str:
     """Without the marks of a list, which count up from 1. Any other "42." is a figure."""
     marks: list[re.Match[str]] = []
     for mark in _LIST_MARK.finditer(text):
@@ -75,7 +75,7 @@ def _unnumbered(text: str) -> str:
 
 
 def _claims(answer: Json) -> Iterator[str | Decimal]:
-    for text in map(_unnumbered, texts(answer)):
+    for text in map(unnumbered, texts(answer)):
         yield from figures(text)
         yield from filter(None, (quote.strip(" .,") for quote in _QUOTE.findall(text)))
         yield from _names(text)
@@ -93,13 +93,13 @@ def _plain(text: str) -> str:
     return folded(text).replace("’", "'")
 
 
-class _Source:
+class Source:
     """What a value can back, in its own form or an equal one: "March" for 2024-03, 6 for "six"."""
 
     def __init__(self, value: Json) -> None:
         pieces = [*texts(value), *dict.fromkeys(_keys(value))]
         text = _plain(" | ".join(pieces))
-        months = {_MONTHS[int(number) - 1] for number in _ISO_MONTH.findall(text)}
+        months = {MONTHS[int(number) - 1] for number in _ISO_MONTH.findall(text)}
         self.text = " | ".join([text, *(f"{month} {month[:3]}" for month in months)])
         self.figures = {figure for piece in pieces for figure in figures(piece)}
         self.figures.update(Decimal(_NUMBERS.index(word)) for word in _NUMBER.findall(text))
@@ -116,8 +116,8 @@ def _refuse(loose: list[str | Decimal], remedy: str) -> None:
 
 def trace_answer(answer: Json, given: Json, observations: Sequence[Observation]) -> list[str]:
     """The paths of the observations behind the answer. Raises Unreadable for a loose claim."""
-    known = _Source(given)
-    sources = {o.path: _Source(o.value) for o in observations if o.error is None and not o.hearsay}
+    known = Source(given)
+    sources = {o.path: Source(o.value) for o in observations if o.error is None and not o.hearsay}
     cited: set[str] = set()
     loose = []
     for claim in dict.fromkeys(_claims(answer)):
@@ -132,6 +132,6 @@ def trace_answer(answer: Json, given: Json, observations: Sequence[Observation])
 
 def trace_figures(literals: Json, given: Json) -> None:
     """Raises Unreadable if a plan's own figures, other than 0 and 1, come from nowhere."""
-    known = _Source(given).figures | {Decimal(0), Decimal(1)}
+    known = Source(given).figures | {Decimal(0), Decimal(1)}
     used = dict.fromkeys(figure for text in texts(literals) for figure in figures(text))
     _refuse([figure for figure in used if figure not in known], "Use the given figures only.")

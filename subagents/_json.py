@@ -72,6 +72,11 @@ def as_text(value: Json) -> str:
     return dumps(value)
 
 
+def call_text(args: JsonObject) -> str:
+    """Arguments as they stand between the brackets of a call."""
+    return ", ".join(f"{name}={dumps(value)}" for name, value in args.items())
+
+
 def _level(value: Json) -> Json:
     kind = type(value)
     if kind is dict:

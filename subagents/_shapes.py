@@ -1,6 +1,7 @@
 """A Python type as a JSON schema, and JSON data as that type."""
 
 import math
+from collections.abc import Callable
 from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
@@ -41,8 +42,25 @@ def _describe(kind: type) -> JsonObject:
     raise NotImplementedError
 
 
-def inline(schema: JsonObject) -> JsonObject:
-    """The schema without references or titles. A type met inside itself is any object."""
+def _describe_result(kind: type) -> JsonObject:
+    if hasattr(kind, "model_json_schema"):
+        return inline(kind.model_json_schema(mode="serialization"), titled=True)
+    return {"type": "string"} if issubclass(kind, PurePath) else {"description": "any value"}
+
+
+def result_schema(annotation: Any) -> JsonObject:
+    """What a function with this return annotation gives, as JSON. It is empty if not known."""
+    try:
+        return inline(msgspec.json.schema(annotation, schema_hook=_describe_result), titled=True)
+    except Exception:  # A result's type is only advice, so no annotation may stop a tool.
+        return {}
+
+
+def inline(schema: JsonObject, titled: bool = False) -> JsonObject:
+    """The schema without references. A type met inside itself is any object.
+
+    Titles are dropped, except that with `titled` a record keeps the name of its class.
+    """
     definitions = schema.get("$defs") or schema.get("definitions") or {}
 
     def walk(node: Json, inside: tuple[str, ...]) -> Json:
@@ -60,7 +78,9 @@ def inline(schema: JsonObject) -> JsonObject:
         for key, item in node.items():
             if key == "properties":
                 flat[key] = {name: walk(part, inside) for name, part in item.items()}
-            elif key in ("default", "enum", "const"):
+            elif key in ("default", "enum", "const") or (
+                key == "title" and titled and "properties" in node
+            ):
                 flat[key] = item
             elif key not in ("$defs", "definitions", "$schema", "title"):
                 flat[key] = walk(item, inside)
@@ -92,25 +112,34 @@ def json_types(schema: JsonObject) -> frozenset[str]:
     return frozenset([kind] if isinstance(kind, str) else kind)
 
 
-def sketch(schema: JsonObject) -> str:
-    """A schema in the few tokens of a type hint, for a prompt."""
+RecordNamer = Callable[[JsonObject], str | None]
+
+
+def sketch(schema: JsonObject, name: RecordNamer | None = None) -> str:
+    """A schema in the few tokens of a type hint, for a prompt.
+
+    `name` may give the name that stands for a record, which is otherwise spelt out.
+    """
     if "enum" in schema:
         return "|".join(msgspec.json.encode(option).decode() for option in schema["enum"])
     if "anyOf" in schema:
-        return "|".join(map(sketch, schema["anyOf"]))
+        return "|".join(sketch(option, name) for option in schema["anyOf"])
     if isinstance(schema.get("items"), dict):
-        return f"[{sketch(schema['items'])}]"
+        return f"[{sketch(schema['items'], name)}]"
     if "properties" in schema:
-        return "{" + sketch_fields(schema) + "}"
+        return (name and name(schema)) or "{" + sketch_fields(schema, name) + "}"
+    if isinstance(values := schema.get("additionalProperties"), dict) and values:
+        return f"{{key: {sketch(values, name)}, …}}"
     return str(schema.get("format") or "|".join(sorted(json_types(schema))) or "any")
 
 
-def sketch_fields(schema: JsonObject) -> str:
+def sketch_fields(schema: JsonObject, name: RecordNamer | None = None) -> str:
     required = schema.get("required", ())
+    parts = {k: v if isinstance(v, dict) else {} for k, v in schema["properties"].items()}
     return ", ".join(
-        f"{name}{'' if name in required else '?'}: {sketch(part)}"
+        f"{field}{'' if field in required else '?'}: {sketch(part, name)}"
         + (f" ({part['description']})" if "description" in part else "")
-        for name, part in schema["properties"].items()
+        for field, part in parts.items()
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from subagents._context import AgentFailed, Context, Unreadable
 from subagents._json import Json, JsonObject, as_text, dumps, encode, shorten
 from subagents._loose import without_reasoning
-from subagents.models._model import Message, Purpose, Reply, Request, ToolSpec
+from subagents.models._model import LineGrammar, Message, Purpose, Reply, Request, ToolSpec
 
 TRIES = 3
 _BYTES_A_TOKEN = 3  # cautious for prose; the provider's own count corrects it
@@ -138,6 +138,7 @@ class Transcript:
         tools: Sequence[ToolSpec] = (),
         schema: JsonObject | None = None,
         varied: bool = False,
+        lines: LineGrammar | None = None,
     ) -> JsonObject:
         """The first reply that `read` accepts. Raises AgentFailed when the tries run out."""
 
@@ -151,20 +152,34 @@ class Transcript:
         def shrink() -> Request | None:
             self._room = min(self._room, self._size) * 2 // 3
             shrunk = self._compact(self._room * 2 // 3)
-            return Request(purpose, self._log, tools, schema, varied) if shrunk else None
+            return (
+                Request(purpose, self._log, tools, schema, varied, lines=lines) if shrunk else None
+            )
 
+        refused: list[str] = []
         for attempt in range(1, TRIES + 1):
             if self._size > self._room:
                 self._compact(self._room // 2)
-            request = Request(purpose, self._log, tools, schema, varied)
+            request = Request(purpose, self._log, tools, schema, varied, lines=lines)
             said = await self._context.ask(place_of_try(name, attempt), request, read_whole, shrink)
             if "fault" not in said:
                 return said
             shown = said.get("text") or dumps(said.get("calls") or "")
-            self.add(assistant(shorten(shown, 2000)), user(f"{said['fault']} Nothing was run."))
+            self.add(
+                assistant(shorten(shown, 2000)), user(_ask_again(said["fault"], shown, refused))
+            )
+            refused.append(shown)
         raise AgentFailed(
             "invalid_output", f"No usable reply from the model in {TRIES} tries. {said['fault']}"
         )
+
+
+def _ask_again(fault: str, reply: str, refused: Sequence[str]) -> str:
+    """What follows a reply that was refused. A model that is told the same says the same."""
+    if not refused:
+        return f"{fault} Nothing was run."
+    how = "is the very reply that was refused" if reply in refused else "is refused too"
+    return f"That {how}. This is the last try, so take another approach. {fault} Nothing was run."
 
 
 def _stub(message: Message, limit: int | None) -> Message:

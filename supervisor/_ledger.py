@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import re
 from collections.abc import Iterable
 
 from subagents._json import Json, JsonObject
@@ -15,6 +16,11 @@ def request_id(event: Event) -> str:
 def drive_path(number: int) -> str:
     """Where the `resumed` and `stopped` events of a run's nth drive stand."""
     return f"#{number}"
+
+
+def in_path_order(events: Iterable[Event]) -> list[Event]:
+    """An order that does not depend on scheduling."""
+    return sorted(events, key=lambda e: re.sub(r"\d+", lambda n: n[0].zfill(9), e.path))
 
 
 class Ledger:

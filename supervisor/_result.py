@@ -1,14 +1,15 @@
 """A run's result, derived from its events."""
 
-import re
 from collections.abc import Iterable
 from typing import Any, Generic
 
 import attrs
 
 from subagents._agent import Out
+from subagents._context import Effect
 from subagents._json import Json, JsonObject, plain
-from supervisor._ledger import Ledger, request_id
+from supervisor._effect_log import effects_of
+from supervisor._ledger import Ledger, in_path_order, request_id
 from supervisor._states import DONE, FAILED, WAITING
 from supervisor.journal._journal import Event
 
@@ -48,6 +49,8 @@ class Pending:
     evidence: list[JsonObject]
     agent: str
     note: str
+    # For an approval, where each argument came from: "the task", a result, or "nowhere".
+    sources: dict[str, str] = attrs.field(factory=dict)
 
 
 @attrs.frozen
@@ -55,6 +58,7 @@ class Result(Generic[Out]):
     """`status` is done, failed, waiting_for_human, cancelled, running or interrupted.
 
     `missing` says what the answer had to do without, and `conflicts` what is unsettled in it.
+    `effects` lists what was really changed, or was to be, whatever the answer says.
     """
 
     run_id: str
@@ -70,16 +74,12 @@ class Result(Generic[Out]):
     answered_by: str | None
     cost: float | None
     evidence: list[JsonObject] = attrs.field(repr=False)
+    effects: list[Effect] = attrs.field(factory=list, repr=False, kw_only=True)
 
     def to_json(self) -> JsonObject:
         """The same fields as plain data."""
         data: JsonObject = plain(attrs.asdict(self))
         return data
-
-
-def in_path_order(events: Iterable[Event]) -> list[Event]:
-    """An order that does not depend on scheduling."""
-    return sorted(events, key=lambda e: re.sub(r"\d+", lambda n: n[0].zfill(9), e.path))
 
 
 def _shown(event: Event) -> JsonObject:
@@ -101,7 +101,7 @@ def _cited(ledger: Ledger, paths: Iterable[str]) -> list[Event]:
         elif (answer := ledger.index.get((path, "decision"))) and "value" in answer.data:
             question = ledger.index[path, "request"].data
             found.append(attrs.evolve(answer, data=question | answer.data))
-        elif (path, "agent") in ledger.index:
+        elif (path, "agent") in ledger.index or (path, "derived") in ledger.index:
             found += (e for e in ledger.all("tool") if e.path.startswith(f"{path}/"))
     return found
 
@@ -119,6 +119,7 @@ def pending_of(ledger: Ledger, request: Event) -> Pending:
         [_shown(event) for event in evidence],
         data["agent"],
         data.get("note", ""),
+        data.get("sources", {}),
     )
 
 
@@ -152,6 +153,7 @@ def result_of(ledger: Ledger, unfinished: str = "running", output: Any = None) -
         finished.get("answered_by"),
         ledger.cost,
         _evidence(ledger, finished),
+        effects=effects_of(ledger),
     )
 
 

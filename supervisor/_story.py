@@ -1,13 +1,14 @@
 """A run's events as a tree that people can read. The terminal and the dashboard both draw it."""
 
+import bisect
 from collections.abc import Callable, Iterable
 
 import attrs
 
-from subagents._json import JsonObject, as_text, dumps
+from subagents._json import JsonObject, as_text, call_text, dumps
 from subagents._transcript import try_at
 from subagents.react._loop import places
-from subagents.rewoo._plan import Step
+from subagents.rewoo._plan import details, steps_from
 from supervisor._events import no_worker
 from supervisor._states import Phases
 from supervisor.journal._journal import Event
@@ -34,8 +35,9 @@ class Node:
     parent: "Node | None" = None
 
 
-def call_text(args: JsonObject) -> str:
-    return ", ".join(f"{name}={dumps(value)}" for name, value in args.items())
+def _item_number(node: Node) -> int:
+    number = node.path.rpartition("/")[2]
+    return int(number) if number.isdecimal() else 0
 
 
 class Story:
@@ -45,6 +47,7 @@ class Story:
         self.tokens = self.model_calls = self.tool_calls = 0
         self._at: dict[str, Node] = {}
         self._effects: dict[str, str] = {}  # each attempt's call
+        self._loops: dict[str, Node] = {}  # the steps with `each`, by path
         for event in events:
             self.feed(event)
 
@@ -67,6 +70,7 @@ class Story:
                 "pending" if node.state == "pending" or self.root.state == "waiting" else "stopped"
             )
         held = node.parent is not None and node.parent.state == "waiting"
+        held = held or any(item.state == "waiting" for item in node.children)
         ready = all(need.state in ("done", "reused") for need in node.needs)
         return "running" if node.state == "running" or (ready and not held) else "pending"
 
@@ -77,7 +81,12 @@ class Story:
 
     def _call(self, path: str, label: str = "") -> Node:
         if path not in self._at:
-            self._at[path] = self._add(Node("call", path, label or path.rpartition("/")[2]))
+            head, _, name = path.rpartition("/")
+            loop = self._loops.get(head)
+            label = label or name if loop is None else f"{name} {loop.label.partition(' ')[2]}"
+            self._at[path] = self._add(Node("call", path, label), loop)
+            if loop is not None:  # Items end in any order, and are shown in their own.
+                bisect.insort(loop.children, loop.children.pop(), key=_item_number)
         return self._at[path]
 
     def _remark(self, event: Event, kind: str, label: str, text: str, state: str) -> list[Node]:
@@ -123,10 +132,12 @@ class Story:
         if "fault" in data:
             changed = self._remark(event, "note", "asked again", data["fault"], "warning")
         elif data["purpose"] == "plan":
-            changed = self._plan(place, parsed["steps"])
+            changed = self._plan(place, parsed)
         elif data["purpose"] == "read":
             changed = [self._call(place)]
             changed[0].state, changed[0].outcome = "done", as_text(parsed)
+        elif "unfinished" in parsed:
+            changed = self._remark(event, "note", "not finished:", parsed["unfinished"], "warning")
         elif "answer" in parsed:
             label = "vote" if "/vote/" in event.path else "answer"
             changed = self._remark(event, "answer", label, as_text(parsed["answer"]), "done")
@@ -140,27 +151,30 @@ class Story:
         return changed
 
     def _on_plan(self, event: Event, data: JsonObject) -> list[Node]:
-        changed = self._plan(event.path, data["steps"])
+        changed = self._plan(event.path, data)
         changed[0].start = changed[0].end = event.at
         return changed
 
     _on_edited_plan = _on_plan
 
-    def _plan(self, path: str, steps: list[JsonObject]) -> list[Node]:
+    def _plan(self, path: str, stored: JsonObject) -> list[Node]:
         if path not in self._at:
             self._at[path] = self._add(
                 Node("plan", path, path.rpartition("/")[2].replace("plan", "plan "))
             )
         plan = self._at[path]
         plan.children.clear()
-        plan.text = ", ".join(f"{step['id']} {step['tool']}" for step in steps) or "no steps"
+        steps = steps_from(stored)
+        plan.text = ", ".join(f"{step.id} {step.tool}" for step in steps) or "no steps"
+        plan.text += ", then more" * bool(stored.get("more"))
         own: dict[str, Node] = {}
-        for step in map(Step.from_json, steps):
-            text = call_text(step.args) + "".join(f" when {condition}" for condition in step.when)
-            text += "".join(f" expect {condition}" for condition in step.expect)
+        for step in steps:
+            text = f"{call_text(step.args)} {details(step)}".strip()
             node = Node("call", f"{path}/{step.id}", f"{step.id} {step.tool}", text, "pending")
             node.needs = [own[name] for name in step.needs() if name in own]
             own[step.id] = self._at[node.path] = self._add(node, plan)
+            if step.each is not None:
+                self._loops[node.path] = node
         return [plan]
 
     def _settle(self, event: Event, state: str, outcome: str, path: str = "") -> list[Node]:
@@ -188,6 +202,12 @@ class Story:
 
     def _on_skipped(self, event: Event, data: JsonObject) -> list[Node]:
         return self._settle(event, data["state"], data["detail"])
+
+    def _on_derived(self, event: Event, data: JsonObject) -> list[Node]:
+        [node] = self._settle(event, "done", data["detail"])
+        node.start = min((item.start for item in node.children if item.start), default=event.at)
+        node.end = event.at
+        return [node]
 
     def _on_reused(self, event: Event, data: JsonObject) -> list[Node]:
         return self._settle(event, "reused", f"reused from {data['from']}")

@@ -7,13 +7,24 @@ from typing import Any
 import attrs
 
 from subagents._agent import Agent, Out
+from subagents._claims import told
 from subagents._context import Context, Observation
-from subagents._json import dumps
+from subagents._json import JsonObject, dumps
+from subagents._provenance import grounded_arguments
+from subagents.models._model import Model
 from subagents.react._agent import ReAct
 from subagents.react._reviews import Review
 from subagents.tools._inner import inner_tool
 from subagents.tools._tool import Tool
 from supervisor._agreement import Agreement, Judge
+
+_TOOLS_NAMED = 30
+_ADVICE = (
+    "A subagent sees only the task that you give it, and takes all the steps that this needs by "
+    "itself. Give it its whole part at once, in the user's own words, with every name, number and "
+    "condition. When its report settles the task, or says that the task cannot be done, answer "
+    "from the report."
+)
 
 
 def _subjects(given: str | Iterable[str] | Mapping[str, str | None]) -> dict[str, str | None]:
@@ -33,9 +44,20 @@ def _agents(given: Iterable[Agent[Any]]) -> tuple[Agent[Any], ...]:
 
 
 async def _dispatch(
-    agent: Agent[Any], context: Context, name: str, task: str, *_: object
+    agent: Agent[Any], context: Context, name: str, args: JsonObject, *_: object
 ) -> Observation:
-    return await context.dispatch(name, agent, task)
+    report = await context.dispatch(name, agent, args["task"])
+    if not agent._effect_names:
+        return report
+    own = [effect for effect in context.effects() if effect.path.startswith(f"{report.path}/")]
+    return attrs.evolve(report, note=f"{report.note} {told(own)}".strip())
+
+
+def _abilities(agent: Agent[Any]) -> str:
+    """What a supervisor is told of a subagent."""
+    names = list(dict.fromkeys(tool.name for member in agent._team() for tool in member.tools))
+    listed = ", ".join(names[:_TOOLS_NAMED]) + ", and more" * (len(names) > _TOOLS_NAMED)
+    return f"{agent.description} (A subagent that can use: {listed or 'no tools'}.)".strip()
 
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
@@ -65,7 +87,7 @@ class Supervisor(ReAct[Out]):
     def _offered(self) -> Iterable[Tool]:
         for agent in self.subagents:
             yield inner_tool(
-                agent.name, agent.description, "task", functools.partial(_dispatch, agent)
+                agent.name, _abilities(agent), "task", functools.partial(_dispatch, agent)
             )
         yield from self.tools
 
@@ -73,6 +95,17 @@ class Supervisor(ReAct[Out]):
         yield self
         for agent in self.subagents:
             yield from agent._team()
+
+    def _advice(self) -> str:
+        return _ADVICE if self.subagents else ""
+
+    def _grounded_arguments(self, tool: Tool, model: Model) -> Sequence[str]:
+        """A subagent trusts its task, so a value made up here would pass as given there."""
+        for agent in self.subagents:
+            if agent.name == tool.name:
+                below = (each for member in agent._team() for each in member.tools)
+                return ["task"] if any(grounded_arguments(each, model) for each in below) else []
+        return super()._grounded_arguments(tool, model)
 
     def _reviews(self) -> list[Review]:
         reviews = super()._reviews()

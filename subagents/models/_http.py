@@ -60,12 +60,14 @@ class HttpModel(Model):
         retries: int = 2,
         window: int | None = None,
         constrained: bool = False,
+        aids: bool = True,
         prices: Prices | None = None,
     ) -> None:
         if concurrency < 1:
             raise ValueError(f"concurrency is {concurrency}; it must be 1 or more.")
         api = self._api
         self.name, self.retries, self.constrained = name, retries, constrained
+        self.aids = aids
         self.window = window or self.window
         usual = os.environ.get(api.url_variable) or api.default_url
         base_url = base_url or usual

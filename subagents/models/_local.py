@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,8 @@ import trio
 from subagents._json import JsonObject, dumps, encode, loads
 from subagents.models._chat import chat_reply, chat_text
 from subagents.models._errors import diagnose, error_in
-from subagents.models._model import Model, ModelError, Reply, Request
+from subagents.models._lines import LARK, HandOver, write_by_lines
+from subagents.models._model import LineGrammar, Model, ModelError, Reply, Request
 
 # One line, spaced as in the examples that the model is shown: given a choice of white space, a
 # small model may write nothing else. A keyword that cannot be enforced is left to validation.
@@ -26,6 +28,7 @@ _STYLE = {
     "coerce_one_of": True,
     "lenient": True,
 }
+_TINY_FILE = 700_000_000
 _TOOLS = """You may call these tools:
 <tools>
 {}
@@ -40,11 +43,14 @@ class Local(Model):
     """A GGUF model: a path, OWNER/REPO or OWNER/REPO/FILE.gguf. It loads on the first call.
 
     Calls take turns on one thread. Share the object between agents, to load the weights once.
+    `aids` turns the aids for tiny models on or off. By default a model gets them if its name
+    gives a size of under a billion parameters, or if its file is under 700 MB.
     """
 
     provider = "local"
     constrained = True
     retries = 0
+    _takes_grammars = True
 
     def __init__(
         self,
@@ -53,10 +59,12 @@ class Local(Model):
         window: int = 8192,
         max_tokens: int = 1024,
         threads: int | None = None,
+        aids: bool | None = None,
     ) -> None:
         self._repo = None if repo is None else os.fspath(repo)
         self.name = Path(self._repo or "local").name.removesuffix(".gguf")
         self.window = window
+        self.aids = _is_tiny(self._repo) if aids is None else aids
         self._max_tokens = max_tokens
         self._threads = threads or _default_threads()
         self._fetching = threading.Lock()
@@ -78,11 +86,13 @@ class Local(Model):
             with contextlib.suppress(trio.RunFinishedError):
                 token.run_sync_soon(action, *args)
 
-        def hand_over(event: bytes) -> bool:
-            post(send.send_nowait, loads(event))
+        def hand_over(event: JsonObject) -> bool:
+            post(send.send_nowait, event)
             return unwanted.is_set()  # true stops llama.cpp
 
-        job = self._worker.submit(self._generate, weights, self._body(request), hand_over)
+        job = self._worker.submit(
+            self._generate, weights, self._body(request), request._lines, hand_over
+        )
         job.add_done_callback(lambda _: post(send.close))
         events = []
         try:
@@ -101,7 +111,7 @@ class Local(Model):
             raise ModelError("The local model stopped before its reply was whole.", code="cut_off")
         return attrs.evolve(reply, model=weights.stem.rpartition("--")[2], cost=0.0)
 
-    def _body(self, request: Request) -> bytes:
+    def _body(self, request: Request) -> JsonObject:
         body: JsonObject = {
             "messages": _plain_turns(request),
             "max_tokens": self._max_tokens,
@@ -113,8 +123,8 @@ class Local(Model):
         }
         if request.schema is not None:
             schema = dumps(request.schema | {"x-guidance": _STYLE})
-            body["grammar"] = "%llguidance {}\nstart: %json " + schema
-        return encode(body)
+            body["grammar"] = f"{LARK}start: %json {schema}"
+        return body
 
     def _fetch(self) -> Path:
         from subagents.models._weights import fetch, local_extra
@@ -125,10 +135,15 @@ class Local(Model):
             self._weights = self._weights or fetch(self._repo)
             return self._weights
 
-    def _generate(self, weights: Path, body: bytes, hand_over: Callable[[bytes], bool]) -> None:
+    def _generate(
+        self, weights: Path, body: JsonObject, lines: LineGrammar | None, hand_over: HandOver
+    ) -> None:
         if self._server is None:
             self._server = self._load(weights)
-        self._server.handle_chat_completions(body, hand_over)
+        if lines is None:
+            self._server.handle_chat_completions(encode(body), lambda e: hand_over(loads(e)))
+        else:
+            write_by_lines(self._server, body, lines, hand_over)
 
     def _load(self, weights: Path) -> Any:
         import secrets
@@ -158,6 +173,15 @@ class Local(Model):
                 "and that it fits in memory.",
                 code="load",
             ) from None
+
+
+def _is_tiny(repo: str | None) -> bool:
+    if repo is None:
+        return False
+    if size := re.search(r"(?i)(?<![a-z\d.])(\d+(?:\.\d+)?)([mb])(?![a-z])", Path(repo).name):
+        return float(size[1]) < (1000 if size[2] in "mM" else 1)
+    path = Path(repo).expanduser()
+    return path.is_file() and path.stat().st_size < _TINY_FILE
 
 
 def _default_threads() -> int:

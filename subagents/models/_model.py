@@ -60,6 +60,18 @@ class Resources:
         await self._stack.aclose()
 
 
+@attrs.frozen
+class LineGrammar:
+    """Holds a reply to a grammar that is worked out anew for each line.
+
+    The reply starts with `opening`. `next_line` is given the reply so far, and returns the grammar
+    of what comes next, in llguidance's Lark dialect, or None once the reply is whole.
+    """
+
+    opening: str
+    next_line: Callable[[str], str | None]
+
+
 @attrs.define(repr=False)
 class Request:
     """One question to a model. The door fills in the fields from `agent` on."""
@@ -75,6 +87,7 @@ class Request:
     path: str = ""
     on_text: Callable[[str], None] | None = None  # set when someone is reading along
     resources: Resources | None = None
+    _lines: LineGrammar | None = None  # only for a model that has `_takes_grammars`
     # The log only grows, so its length now is a snapshot, and no step copies the history.
     _count: int = attrs.field(
         init=False, default=attrs.Factory(lambda self: len(self._log), takes_self=True)
@@ -130,8 +143,10 @@ class Model(abc.ABC):
     name: str = "custom"
     provider: str = "custom"
     window: int = 128_000  # tokens of request and reply together
-    # It enforces any JSON schema while decoding, and gets the aids for small models.
-    constrained: bool = False
+    constrained: bool = False  # It enforces any JSON schema while decoding.
+    # A constrained model also gets the aids for tiny models, unless this is false.
+    aids: bool = True
+    _takes_grammars: bool = False
     retries: int = 2
     _max_tokens: int | None = None  # the cap on a reply, where one is sent
 

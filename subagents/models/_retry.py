@@ -22,6 +22,8 @@ class Fallback(Model):
         self._max_tokens = self.models[0]._max_tokens
         self.window = min(model.window for model in self.models)
         self.constrained = all(model.constrained for model in self.models)
+        self.aids = any(model.aids for model in self.models)
+        self._takes_grammars = all(model._takes_grammars for model in self.models)
 
     async def complete(self, request: Request) -> Reply:
         return await complete(self, request)

@@ -1,6 +1,7 @@
 """Finds a local model's GGUF file: on disk if it is there, else on Hugging Face."""
 
 import contextlib
+import fnmatch
 import json
 import sys
 import tempfile
@@ -11,7 +12,7 @@ from pathlib import Path
 from subagents.models._model import ModelError
 
 DEFAULT = "unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf"
-FALLBACK = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FALLBACK = "HuggingFaceTB/SmolLM3-3B"
 _ASK_AGAIN_AFTER = 24 * 3600
 
 
@@ -47,7 +48,7 @@ def _default_or_fallback() -> Path:
     if due:
         with contextlib.suppress(ModelError):
             return _download(DEFAULT)
-    notice = f"{_split(DEFAULT)[0]} could not be downloaded; using the far weaker {FALLBACK}."
+    notice = f"{_split(DEFAULT)[0]} could not be downloaded; using {FALLBACK} instead."
     print(notice, file=sys.stderr)
     path = fetch(FALLBACK)
     if due:
@@ -72,8 +73,8 @@ def _split(spec: str) -> tuple[str, str]:
     return "/".join(parts[:2]), "".join(parts[2:])
 
 
-def _converted(repo: str) -> Path:
-    return _home() / f"{repo.replace('/', '--')}-Q8_0.gguf"
+def _converted(repo: str, quantization: str) -> Path:
+    return _home() / f"{repo.replace('/', '--')}-{quantization}.gguf"
 
 
 def _choose(paths: Iterable[str]) -> str | None:
@@ -91,8 +92,9 @@ def _cached(spec: str) -> Path | None:
     from huggingface_hub import constants
 
     repo, file = _split(spec)
-    if not file and _converted(repo).is_file():
-        return _converted(repo)
+    for quantization in ("Q8_0", "Q4_0"):
+        if not file and (converted := _converted(repo, quantization)).is_file():
+            return converted
     snapshots = Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}", "snapshots")
     found = _choose(str(path) for path in snapshots.glob(f"*/{file or '**/*.gguf'}"))
     return Path(found) if found else None
@@ -106,8 +108,9 @@ def _download(spec: str) -> Path:
         if file:
             # One short try first: the download itself waits and retries when there is no network.
             hub.get_hf_file_metadata(hub.hf_hub_url(repo, file), timeout=5)
-        name = file or _choose(hub.list_repo_files(repo))
-        return Path(hub.hf_hub_download(repo, name)) if name else _convert(repo)
+        names = [file] if file else hub.list_repo_files(repo)
+        name = file or _choose(names)
+        return Path(hub.hf_hub_download(repo, name)) if name else _convert(repo, names)
     except (ModelError, ImportError):
         raise
     except Exception as error:  # the hub's errors, its HTTP library's and the disk's share no base
@@ -119,24 +122,26 @@ def _download(spec: str) -> Path:
         ) from None
 
 
-def _convert(repo: str) -> Path:
+def _convert(repo: str, names: Iterable[str]) -> Path:
     from huggingface_hub import hf_hub_download
 
-    from subagents.models._convert import FILES, convert, convertible
+    from subagents.models._convert import convert, family_of
 
-    config = Path(hf_hub_download(repo, FILES[0]))
-    if not convertible(json.loads(config.read_bytes())):
+    config = Path(hf_hub_download(repo, "config.json"))
+    family = family_of(json.loads(config.read_bytes()))
+    if family is None:
         raise ModelError(
-            f"{repo} holds no single-file GGUF model, and only SmolLM2 is converted here. "
-            "Name a GGUF build of it; those usually end in -GGUF.",
+            f"{repo} holds no single-file GGUF model, and only SmolLM2 and SmolLM3 are converted "
+            "here. Name a GGUF build of it; those usually end in -GGUF.",
             code="not_found",
         )
-    for name in FILES[1:]:
+    shards = fnmatch.filter(names, "model*.safetensors")
+    for name in ("tokenizer.json", family.template_file, *shards):
         hf_hub_download(repo, name, revision=config.parent.name)
-    target = _converted(repo)
+    target = _converted(repo, family.quantization.name)
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         draft = Path(scratch, target.name)
-        convert(config.parent, draft)
+        convert(config.parent, family, draft)
         draft.replace(target)
     return target

@@ -6,8 +6,10 @@ from typing import Literal
 import attrs
 
 from subagents._agent import Agent, Example, Out
+from subagents._aids import gets_aids
 from subagents._context import Answer, Context, Observation
 from subagents._json import as_text
+from subagents._provenance import grounded_arguments
 from subagents._transcript import assistant, brief, system, user
 from subagents._validators import at_least, one_of
 from subagents.models._model import Message, Model
@@ -31,7 +33,10 @@ class ReAct(Agent[Out]):
         default="dense", validator=one_of("dense", "sparse")
     )
     detect_stuck: bool = True
-    _voices: dict[str, tuple[Protocol, list[Message]]] = attrs.field(init=False, factory=dict)
+    parallel_calls: bool = True
+    _voices: dict[tuple[str, bool], tuple[Protocol, list[Message]]] = attrs.field(
+        init=False, factory=dict
+    )
 
     async def _run(self, context: Context, task: str) -> Answer:
         return await Loop(self, context, task).run()
@@ -47,14 +52,23 @@ class ReAct(Agent[Out]):
     def _voice(self, model: Model) -> tuple[Protocol, list[Message]]:
         """The protocol for this model, and the messages that open every request. Built once."""
         name = self.protocol or ("json" if model.constrained else "native")
-        if name not in self._voices:
-            protocol = PROTOCOLS[name](self.thoughts == "dense", self._output.fields)
+        key = name, gets_aids(model)
+        if key not in self._voices:
+            dense = self.thoughts == "dense"
+            protocol = PROTOCOLS[name](dense, self._output.fields, self.parallel_calls)
             rules = protocol.rules(list(self._by_name.values()))
-            lead = [system(self._intro(), rules, self._output.hint)]
-            for number, example in enumerate(self.examples):
+            lead = [system(self._intro(), rules, self._advice(), self._output.hint)]
+            for number, example in enumerate(self._examples_for(model)):
                 lead += _worked(protocol, example, f"example_{number}")
-            self._voices[name] = protocol, lead
-        return self._voices[name]
+            self._voices[key] = protocol, lead
+        return self._voices[key]
+
+    def _advice(self) -> str:
+        """What this kind of agent is told beside the rules of its protocol."""
+        return ""
+
+    def _grounded_arguments(self, tool: Tool, model: Model) -> Sequence[str]:
+        return grounded_arguments(tool, model)
 
 
 def _worked(protocol: Protocol, example: Example, label: str) -> list[Message]:

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._grounding import Source
 from subagents._json import JsonObject, encode
+from subagents._provenance import facts, refuse_invented
 from subagents._transcript import Transcript, brief, result_limit
 from subagents.models._model import Purpose, Reply
 from subagents.react._offer import Offer
@@ -13,6 +15,7 @@ from subagents.react._parse import TEXT_FORM, read_calls
 from subagents.react._protocols import Shown
 from subagents.react._reviews import Review
 from subagents.react._stuck import Finding, StuckDetector
+from subagents.tools._tool import Tool
 
 if TYPE_CHECKING:
     from subagents.react._agent import ReAct
@@ -109,6 +112,7 @@ class Loop:
         elif not move["actions"] and self._protocol.dense:
             raise Unreadable(f"The reply holds a thought but no action. {TEXT_FORM}")
         for index, action in enumerate(move.get("actions", ())):
+            self._trace(tools[action["tool"]], action["args"])
             given = reply.calls[index]["id"] if reply.calls else ""
             if given and given not in self._call_ids and not given.startswith(_OURS):
                 action["id"] = given
@@ -116,6 +120,15 @@ class Loop:
                 action["id"] = f"{_OURS}{len(self._call_ids) + 1}"
             self._call_ids.add(action["id"])
         return move
+
+    def _trace(self, tool: Tool, args: JsonObject) -> None:
+        """Raises Unreadable if the model made up a value that must have a source."""
+        agent, context = self._agent, self._context
+        if names := agent._grounded_arguments(tool, context.model):
+            results = context.results_under(context.path) if self._prefix else []
+            sound = [seen for seen in self.observations if not self.refutation(seen)]
+            known = [agent._given(context, self._task), facts(context, [*results, *sound])]
+            refuse_invented(tool, args, names, Source(known))
 
     async def _act(self, turn: str, move: JsonObject) -> list[Observation]:
         call, why, cites = self._context.call, move.get("thought", ""), self.observations[-_CITED:]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from subagents._agent import Example
+from subagents._aids import gets_aids
 from subagents._context import Context, Observation
 from subagents._json import JsonObject, as_text
 from subagents._shapes import Shape
@@ -56,7 +57,8 @@ class Offer:
         self._agent = agent
         self._protocol = protocol
         self._observations = observations
-        self._small = context.model.constrained
+        self._enforces = context.model.constrained
+        self._small = gets_aids(context.model)
         self._limit = result_limit(context)
         self._fixed: tuple[list[ToolSpec], JsonObject | None] | None = None
 
@@ -68,9 +70,11 @@ class Offer:
         if self._small and not any(review.conflicts() for review in reviews):
             tools, may_finish = self._agent._narrow(tools, self._observations)
             tools = [_as_shown(tool, self._agent.examples) for tool in tools]
-        answer = self._agent._output.schema(self._observations, self._small) if may_finish else None
+        answer = (
+            self._agent._output.schema(self._observations, self._enforces) if may_finish else None
+        )
         offer = self._protocol.specs(tools), self._protocol.schema(tools, answer, self._small)
-        if not self._small:
+        if not self._enforces:
             self._fixed = offer
         return offer
 

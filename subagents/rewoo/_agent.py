@@ -7,18 +7,16 @@ import attrs
 
 from subagents._agent import Agent, Out
 from subagents._context import Answer, Context, Unreadable
-from subagents._json import JsonObject
 from subagents._transcript import system
 from subagents._validators import at_least, one_of
-from subagents.models._model import Message
+from subagents.models._model import Message, Model
 from subagents.react._agent import ReAct
-from subagents.react._protocols import tool_list
 from subagents.rewoo import _prompts
+from subagents.rewoo._examples import Worked
 from subagents.rewoo._fallback import as_run
+from subagents.rewoo._forms import Form, form_for
 from subagents.rewoo._loop import Loop
-from subagents.rewoo._parse import read_steps
 from subagents.rewoo._saved import PlanSource, SavedPlan, load_plan
-from subagents.rewoo._schema import any_plan
 
 _MOST_READS = 50
 
@@ -33,10 +31,12 @@ class ReWOO(Agent[Out]):
         default="replan", validator=one_of("replan", "react", "continue", "fail")
     )
     max_replans: int = attrs.field(default=2, validator=at_least(0))
+    max_rounds: int = attrs.field(default=4, validator=at_least(1))
     plan: PlanSource | None = None
     approve_plan: bool = False
     planner_prompt: str | None = None
     solver_prompt: str | None = None
+    _forms: dict[tuple[bool, ...], Form] = attrs.field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
@@ -55,35 +55,31 @@ class ReWOO(Agent[Out]):
         return None if self.plan is None else load_plan(self.plan, self._by_name)
 
     @functools.cached_property
-    def _worked(self) -> list[tuple[list[JsonObject], list[JsonObject]]]:
+    def _worked(self) -> list[Worked]:
         try:
-            return [
-                (
-                    read_steps(_prompts.written(example.steps), self._by_name),
-                    read_steps(_prompts.written(example.replan), self._by_name),
-                )
-                for example in self.examples
-            ]
+            return [Worked.of(example, self._by_name) for example in self.examples]
         except Unreadable as error:
             raise ValueError(f"An example of {self.name} is not a plan. {error}") from None
 
-    @functools.cached_property
-    def _lessons(self) -> list[tuple[list[Message], list[Message]]]:
-        pairs = zip(self.examples, self._worked, strict=True)
-        return [_prompts.worked(example, *plans) for example, plans in pairs]
+    def _worked_for(self, model: Model) -> list[Worked]:
+        return [each for each in self._worked if each.example in self._examples_for(model)]
 
-    @functools.cached_property
-    def _planning(self) -> tuple[list[Message], list[Message]]:
-        """What opens a first plan, and a replan: worked replans would only mislead the first."""
-        lead = system(self._intro(), tool_list(self.tools), self.planner_prompt or _prompts.PLANNER)
-        first = [message for planning, _ in self._lessons for message in planning[:2]]
-        later = [message for planning, _ in self._lessons for message in planning]
-        return [lead, *first], [lead, *later]
+    def _form(self, model: Model) -> Form:
+        """How this model is asked for plans. It is built once for each kind of model."""
+        kind = model.constrained, model.aids, model._takes_grammars
+        return self._forms.get(kind) or self._forms.setdefault(kind, form_for(self, model))
 
-    @functools.cached_property
-    def _solving(self) -> list[Message]:
+    def _solving(self, model: Model) -> list[Message]:
         lead = system(self._intro(), self.solver_prompt or _prompts.SOLVER, self._output.hint)
-        return [lead, *(message for _, solving in self._lessons for message in solving)]
+        return [lead, *(m for worked in self._worked_for(model) for m in worked.solving())]
+
+    def _offers_hand_back(self, model: Model) -> bool:
+        """Whether the solver is told that it may hand the task back to the planner.
+
+        A constrained model is not: a 3B one handed back tasks that were finished.
+        """
+        is_ours = self.plan is None and self.solver_prompt is None
+        return is_ours and bool(self.tools) and self._output.is_text and not model.constrained
 
     @functools.cached_property
     def _reader(self) -> ReAct[Any]:
@@ -99,10 +95,6 @@ class ReWOO(Agent[Out]):
         )
 
     @functools.cached_property
-    def _plan_schema(self) -> JsonObject | None:
-        return any_plan(self.tools) if self.tools else None
-
-    @functools.cached_property
     def _explorer(self) -> ReAct[str]:
         return ReAct(
             self.name,
@@ -111,8 +103,8 @@ class ReWOO(Agent[Out]):
             instructions=self.instructions,
             checks=self.checks,
             examples=[
-                as_run(example, [*plan, *replan])
-                for example, (plan, replan) in zip(self.examples, self._worked, strict=True)
-                if example.answer is not None
+                as_run(worked.example, [*worked.plan, *worked.replan])
+                for worked in self._worked
+                if worked.example.answer is not None
             ],
         )

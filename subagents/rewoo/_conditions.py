@@ -4,19 +4,29 @@ from collections.abc import Mapping
 
 from subagents._compare import holds
 from subagents._json import Json, JsonObject, as_text, dumps, shorten
-from subagents.rewoo._plan import Absent, Condition, Step, pick, substitute
+from subagents.rewoo._plan import Condition, Step
+from subagents.rewoo._references import Absent, follow, substitute
 from subagents.tools._tool import Tool, plain_args
+
+_PRESENCE = ("exists", "missing")
 
 
 def fault(trigger: str, detail: str) -> JsonObject:
     return {"trigger": trigger, "detail": detail}
 
 
-def _met(condition: Condition, value: Json, values: Mapping[str, Json]) -> bool:
-    if condition.op == "exists":
-        return (value is not None) == (condition.value is not False)
+def met(condition: Condition, value: Json, values: Mapping[str, Json], is_item: bool) -> bool:
+    """Whether the value meets the condition. Raises Absent or ValueError if that cannot be told.
+
+    A null where a value was counted on is a fault. Among the items of a list it is usual, and
+    such an item differs from every value and has no order.
+    """
+    if condition.op in _PRESENCE:
+        return (value is None) == condition.wants_absence
     wanted = substitute(condition.value, values)
-    if value is None and wanted is not None:
+    if value is None and wanted is not None and not (isinstance(wanted, list) and None in wanted):
+        if is_item:
+            return condition.op in ("!=", "not in", "not contains")
         raise Absent(f"{condition.field or 'the result'} is null")
     return holds(value, condition.op, wanted)
 
@@ -27,12 +37,12 @@ def unmet(step: Step, result: Json, values: Mapping[str, Json]) -> JsonObject:
         head = f"{step.id} {step.tool} was expected to give {condition}, but"
         try:
             try:
-                value = pick(result, condition.field, "its result")
+                value = follow(result, condition.field, "its result")
             except Absent:
-                if condition.op == "exists" and condition.value is False:
+                if condition.wants_absence:
                     continue
                 raise
-            if not _met(condition, value, values):
+            if not met(condition, value, values, is_item=False):
                 trigger = "missing_field" if value is None else "contradiction"
                 return fault(trigger, f"{head} it is {shorten(dumps(value), 200)}.")
         except Absent as absent:
@@ -47,10 +57,10 @@ def false_condition(step: Step, values: Mapping[str, Json]) -> Condition | None:
         try:
             value = substitute(condition.field, values)
         except Absent:
-            if condition.op != "exists":
+            if condition.op not in _PRESENCE:
                 raise
             value = None
-        if not _met(condition, value, values):
+        if not met(condition, value, values, is_item=step.each is not None):
             return condition
     return None
 

@@ -10,8 +10,9 @@ from subagents._context import Context, Observation
 from subagents._json import Json, JsonObject
 from subagents.react._reviews import Review
 from subagents.rewoo._conditions import unmet
-from subagents.rewoo._outcome import Outcome, in_scope
-from subagents.rewoo._plan import Absent, Step, substitute
+from subagents.rewoo._outcome import Outcome, values_of
+from subagents.rewoo._plan import Step
+from subagents.rewoo._references import Absent, substitute
 
 
 class Expectations(Review):
@@ -22,8 +23,7 @@ class Expectations(Review):
 
     def __init__(self, outcomes: Sequence[Outcome], inputs: Mapping[str, Json]) -> None:
         self._steps = [o.step for o in outcomes if o.state in ("broken", "blocked")]
-        results = {name: o.seen.value for name, o in in_scope(outcomes).items() if o.seen}
-        self._values = {**inputs, **results}
+        self._values = values_of(outcomes, inputs)
         self._open: dict[str, str] = {}  # by tool
 
     def surprise(self, seen: Observation) -> str | None:
@@ -54,7 +54,9 @@ def as_run(example: Example, plan: Sequence[JsonObject]) -> Example:
     values = dict(example.inputs)
     calls = []
     for step, shown in zip(plan, (*example.steps, *example.replan), strict=True):
-        if "result" in shown or "error" in shown:
+        if "pick" in step or "each" in step:  # Such a step is no single call.
+            values[step["id"]] = shown.get("result")
+        elif "result" in shown or "error" in shown:
             args = step["args"]
             with contextlib.suppress(Absent):
                 args = substitute(args, values)

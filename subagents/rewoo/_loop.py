@@ -1,5 +1,6 @@
 """The ReWOO loop: plan, run, recover if a step broke, and solve."""
 
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,17 +9,31 @@ import attrs
 from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
 from subagents._transcript import brief, result_limit
 from subagents.react._loop import Loop as ReActLoop
-from subagents.rewoo import _prompts
+from subagents.rewoo._account import account
 from subagents.rewoo._conditions import fault
 from subagents.rewoo._fallback import Expectations
-from subagents.rewoo._outcome import Outcome, in_scope, undone_effects
-from subagents.rewoo._plan import Absent, Step, substitute
+from subagents.rewoo._outcome import (
+    Outcome,
+    in_scope,
+    undone_effects,
+    values_of,
+    without_mended,
+)
+from subagents.rewoo._plan import Step
 from subagents.rewoo._planner import Planner, PlanRejected, PlanUnfit
-from subagents.rewoo._solver import solve
+from subagents.rewoo._references import Absent, substitute
+from subagents.rewoo._saved import output_from
+from subagents.rewoo._solver import Unfinished, solve
 from subagents.rewoo._steps import Execution
 
 if TYPE_CHECKING:
     from subagents.rewoo._agent import ReWOO
+
+_UNKNOWN_WORD = (
+    "Nothing matched, so the steps that use that result were not run. If one of the values that "
+    "the items have is another way to write the same thing, plan those steps again with it. "
+    "Do not use a value that means something else."
+)
 
 
 class Loop:
@@ -32,6 +47,10 @@ class Loop:
         self._planner = Planner(agent, context, task, self._opening)
         self._plans: list[list[Outcome]] = []
         self._broken: list[Outcome] = []  # and not yet made up for
+        self._replans = 0
+        self._rounds = 1
+        self._solves = 0
+        self._left_undone: list[str] = []
 
     @property
     def _outcomes(self) -> list[Outcome]:
@@ -47,43 +66,85 @@ class Loop:
         return await self._explore()
 
     async def _follow_plans(self) -> Answer:
-        agent, context, mode = self._agent, self._context, self._agent.on_failure
-        for number in range(1, agent.max_replans + 2):
-            name, last = f"plan{number}", number > agent.max_replans
-            if (steps := await self._plan(name, last)) is None:
+        agent, context = self._agent, self._context
+        for number in itertools.count(1):
+            name = f"plan{number}"
+            if (steps := await self._plan(name)) is None:
                 continue
-            execution = Execution(context, name, agent._by_name, agent.checks, self._outcomes)
+            execution = Execution(
+                context, name, agent._by_name, agent.checks, self._outcomes, self._planner.trace
+            )
             latest = await execution.run(steps) if steps else []
-            if number == 1 and (answer := self._read_off(latest)):
+            remark = self._reason_to_plan_on(latest)
+            if number == 1 and not remark and (answer := self._read_off(latest)):
                 return answer
             self._plans.append(latest)
-            broken = [outcome for outcome in latest if outcome.state == "broken"]
-            if not broken:
-                self._settle(latest)
-                return await self._solve()
-            self._broken = broken
-            cause = fault(broken[0].trigger, " ".join(outcome.detail for outcome in broken))
-            if mode in ("continue", "fail") or (mode == "replan" and last):
-                await context.record(name, "gave_up", cause | {"mode": mode})
-                if mode == "continue":
-                    return await self._solve()
-                break
-            await context.record(name, "replan", cause)
-            if mode == "react":
-                return await self._explore()
-            self._planner.tell(latest)
-        raise self._failure()
+            if any(outcome.state == "broken" for outcome in latest):
+                answer = await self._recover(name, latest)
+            else:
+                answer = await self._finish_round(latest, remark)
+            if answer is not None:
+                return answer
+        raise AssertionError("The rounds and the replans are bounded.")
 
-    async def _plan(self, name: str, last: bool) -> list[Step] | None:
+    async def _recover(self, name: str, latest: list[Outcome]) -> Answer | None:
+        """After a plan in which a step broke. None if the planner is to plan again."""
+        context, mode = self._context, self._agent.on_failure
+        self._broken = broken = [outcome for outcome in latest if outcome.state == "broken"]
+        cause = fault(broken[0].trigger, " ".join(outcome.detail for outcome in broken))
+        if mode in ("continue", "fail") or (mode == "replan" and not self._take_replan()):
+            await context.record(name, "gave_up", cause | {"mode": mode})
+            if mode == "continue":
+                return await self._solve()
+            raise self._failure()
+        await context.record(name, "replan", cause)
+        if mode == "react":
+            return await self._explore()
+        self._planner.tell_broken(latest)
+        return None
+
+    def _take_replan(self) -> bool:
+        self._replans += 1
+        return self._replans <= self._agent.max_replans
+
+    def _reason_to_plan_on(self, latest: Sequence[Outcome]) -> str | None:
+        """What the planner is told if it is to see these results before the task goes on."""
+        used = {name for outcome in latest for name in outcome.step.needs()}
+        if any(outcome.unknown and outcome.step.id in used for outcome in latest):
+            return _UNKNOWN_WORD
+        return "Plan what is left." if latest and self._planner.wants_more else None
+
+    async def _finish_round(self, latest: list[Outcome], remark: str | None) -> Answer | None:
+        """After a plan in which nothing broke. None if the planner is to plan on."""
+        self._settle(latest)
+        has_rounds = self._rounds < self._agent.max_rounds
+        if remark and not has_rounds:
+            self._left_undone.append(
+                f"{self._agent.name} reached its limit of {self._rounds} rounds before its plan "
+                "was complete. Raise max_rounds, or narrow the task."
+            )
+            self._opening += "\n(The work was stopped before it was complete.)"
+        if not (remark and has_rounds):
+            # A planner that had no steps has no more, and a false condition is a way to finish.
+            is_open = bool(latest) and not _has_skipped(latest)
+            try:
+                return await self._solve(may_hand_back=has_rounds and is_open)
+            except Unfinished as left:
+                remark = f"The task is not finished: {left} Plan what is left."
+        self._rounds += 1
+        self._planner.tell_results(latest, remark or "")
+        return None
+
+    async def _plan(self, name: str) -> list[Step] | None:
         """None if a person rejected the plan and another may be made."""
-        planner = self._planner
+        agent, planner = self._agent, self._planner
         try:
             steps = await planner.plan(name, self._outcomes)
         except PlanRejected as rejection:
-            if last or self._agent.on_failure != "replan" or self._agent._saved is not None:
+            if agent.on_failure != "replan" or agent._saved is not None or not self._take_replan():
                 raise AgentFailed("rejected", str(rejection)) from None
             await self._context.record(name, "replan", fault("contradiction", str(rejection)))
-            planner.hear(f"{rejection} Plan another way, or send no steps.")
+            planner.tell_rejected(rejection)
             self._opening += f"\n({rejection})"
             return None
         except AgentFailed:
@@ -97,7 +158,7 @@ class Loop:
 
     def _settle(self, latest: Sequence[Outcome]) -> None:
         """After a plan in which nothing broke. Raises AgentFailed if it was only a giving up."""
-        if any(outcome.state == "done" and not outcome.reused for outcome in latest):
+        if any(outcome.is_news for outcome in latest):
             self._broken = []
         for outcome in self._broken:
             # Learning that the world is otherwise is an answer. A tool that broke is not.
@@ -112,16 +173,13 @@ class Loop:
 
     def _read_off(self, outcomes: list[Outcome]) -> Answer | None:
         """A saved plan's own output. If it cannot be read off, the last step counts as broken."""
-        saved = self._agent._saved
-        template = saved and (self._context.recall("plan1", "plan") or {}).get(
-            "output", saved.output
-        )
+        template = self._agent._saved and output_from(self._context.recall("plan1", "plan") or {})
         if template is None:
             return None
         if any(outcome.state == "broken" for outcome in outcomes):
             return None
         done = {name: o.seen for name, o in in_scope(outcomes).items() if o.seen}
-        values = {**self._context.inputs, **{name: seen.value for name, seen in done.items()}}
+        values = values_of(outcomes, self._context.inputs)
         try:
             output = substitute(template, values)
             accepted = self._agent._accept(self._context, self._task, output, list(done.values()))
@@ -137,7 +195,7 @@ class Loop:
     async def _explore(self) -> Answer:
         note = {"to": "react", "detail": "It gets the evidence so far."}
         await self._context.record("react", "fallback", note)
-        so_far = _prompts.account(self._outcomes, result_limit(self._context))
+        so_far = account(self._outcomes, result_limit(self._context))
         handover = f"{self._task}\n\nA plan for this broke. Find what is missing another way."
         expected = Expectations(self._outcomes, self._context.inputs)
         explorer = self._agent._explorer
@@ -161,11 +219,21 @@ class Loop:
         missing = [*answer.missing, *found.missing]
         return attrs.evolve(answer, answered_by="react", missing=missing, conflicts=found.conflicts)
 
-    async def _solve(self) -> Answer:
+    async def _solve(self, may_hand_back: bool = False) -> Answer:
         agent = self._agent
-        answer = await solve(agent, self._context, self._task, self._opening, self._outcomes)
         gaps = [*(o.detail for o in self._broken), *undone_effects(self._plans, agent._by_name)]
-        return Answer(answer.output, "rewoo", [*dict.fromkeys(gaps)], cites=answer.cites)
+        self._solves += 1
+        name = "solve" if self._solves == 1 else f"solve{self._solves}"
+        outcomes = without_mended(self._plans, gaps)
+        answer = await solve(
+            agent, self._context, name, self._task, self._opening, outcomes, may_hand_back
+        )
+        missing = [*dict.fromkeys([*gaps, *self._left_undone])]
+        return Answer(answer.output, "rewoo", missing, cites=answer.cites)
+
+
+def _has_skipped(outcomes: Sequence[Outcome]) -> bool:
+    return any(outcome.state == "skipped" for outcome in outcomes)
 
 
 def _explored(

@@ -1,13 +1,18 @@
 """What came of each step, and what that leaves for a new plan and for the answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 import attrs
 
 from subagents._context import Observation
+from subagents._json import Json
+from subagents._quotes import texts
+from subagents.rewoo._pick import UnknownWord
 from subagents.rewoo._plan import Step
 from subagents.tools._tool import Tool
+
+_ITEMS_SHOWN_APART = 20
 
 
 @attrs.frozen
@@ -21,10 +26,18 @@ class Outcome:
     detail: str = ""
     reused: bool = False
     failed_check: bool = False
+    # What came of each item of a step with `each`.
+    items: Sequence["Outcome"] = ()
+    # A list result by the number of each item in the list that it began as. `#E2[it]` reads this.
+    rows: Mapping[int, Json] | None = None
+    # Why a pick that found nothing may have looked for the wrong word.
+    unknown: Sequence[UnknownWord] = ()
 
     @property
     def is_finding(self) -> bool:
         """It broke on a fact or on a person's word, not on a fault or a user's check."""
+        if broken := [item for item in self.items if item.state == "broken"]:
+            return all(item.is_finding for item in broken)
         if self.trigger == "contradiction":
             return not self.failed_check
         return self.seen is not None and self.seen.rejected
@@ -37,6 +50,30 @@ class Outcome:
     def call_failed(self) -> bool:
         return self.seen is not None and self.seen.error is not None
 
+    @property
+    def is_news(self) -> bool:
+        """It made a call that no earlier plan had made, and the call went well."""
+        return self.state == "done" and not self.reused and self.step.pick is None
+
+
+def calls_of(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """The outcomes, with each step that loops replaced by its items."""
+    return [
+        attrs.evolve(call, failed_check=True) if outcome.failed_check else call
+        for outcome in outcomes
+        for call in outcome.items or [outcome]
+    ]
+
+
+def as_shown(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """The outcomes as a model reads them: a short or broken loop item by item, a long one whole."""
+    shown: list[Outcome] = []
+    for outcome in outcomes:
+        is_broken = any(item.state == "broken" for item in outcome.items)
+        is_short = len(outcome.items) <= _ITEMS_SHOWN_APART and outcome.state == "done"
+        shown += outcome.items if outcome.items and (is_broken or is_short) else [outcome]
+    return shown
+
 
 def in_scope(outcomes: Sequence[Outcome]) -> dict[str, Outcome]:
     """The results that a new plan may use. A later step hides an earlier one of the same id."""
@@ -44,16 +81,21 @@ def in_scope(outcomes: Sequence[Outcome]) -> dict[str, Outcome]:
     return {name: o for name, o in latest.items() if o.has_value and not o.failed_check}
 
 
+def values_of(outcomes: Sequence[Outcome], inputs: Mapping[str, Json]) -> dict[str, Json]:
+    """What the references of a new plan are filled from."""
+    return {**inputs, **{name: o.seen.value for name, o in in_scope(outcomes).items() if o.seen}}
+
+
 def sound(outcomes: Sequence[Outcome]) -> list[Observation]:
     """What an answer may rest on."""
-    return [o.seen for o in outcomes if o.seen and not o.failed_check]
+    return [o.seen for o in as_shown(outcomes) if o.seen and not o.failed_check]
 
 
 def undone_effects(plans: Sequence[Sequence[Outcome]], tools: Mapping[str, Tool]) -> list[str]:
     """Effects that failed or were held back. Only an effect of a later plan makes up for one."""
     gaps: list[str] = []
     for outcomes in plans:
-        effects = [o for o in outcomes if (tool := tools.get(o.step.tool)) and tool.effect]
+        effects = [o for o in calls_of(outcomes) if is_effect(o.step, tools)]
         if any((o.has_value and not o.reused) or o.state == "skipped" for o in effects):
             gaps = []
         for o in effects:
@@ -62,3 +104,36 @@ def undone_effects(plans: Sequence[Sequence[Outcome]], tools: Mapping[str, Tool]
             elif o.state == "broken" and not o.has_value:
                 gaps.append(o.detail)
     return gaps
+
+
+def is_effect(step: Step, tools: Mapping[str, Tool]) -> bool:
+    return step.pick is None and step.tool in tools and tools[step.tool].effect
+
+
+def without_mended(plans: Sequence[Sequence[Outcome]], gaps: Sequence[str]) -> list[Outcome]:
+    """Every outcome but the failures that a later plan made good, and the steps that they held up.
+
+    A later call makes a failure good if it is to the same tool or about the same value, and if
+    the failure is not among the `gaps` that the answer has to report.
+    """
+    kept: list[Outcome] = []
+    tools: set[str] = set()
+    subjects: set[str] = set()
+    for outcomes in reversed(plans):
+        shown = as_shown(outcomes)
+
+        def is_mended(o: Outcome) -> bool:
+            if o.has_value or any(o.detail in gap for gap in gaps):
+                return False
+            about = texts(o.seen.args) if o.seen else ()
+            return o.step.tool in tools or not subjects.isdisjoint(about)
+
+        left = [o for o in shown if o.state != "broken" or not is_mended(o)]
+        if all(o.state != "broken" for o in left):
+            left = [o for o in left if o.state != "blocked" or any(o.detail in g for g in gaps)]
+        kept[:0] = left
+        for o in calls_of(outcomes):
+            if o.state == "done" and o.seen:
+                tools.add(o.step.tool)
+                subjects.update(() if o.reused else texts(o.seen.args))
+    return kept

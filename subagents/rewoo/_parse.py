@@ -8,7 +8,8 @@ from subagents._compare import OPERATORS
 from subagents._context import Unreadable
 from subagents._json import Json, JsonObject, shorten
 from subagents._loose import bracketed, json_in
-from subagents.rewoo._plan import PLACEHOLDER
+from subagents.rewoo._plan import TAKES
+from subagents.rewoo._references import PLACEHOLDER, name_of, path_of
 from subagents.tools._tool import Tool
 
 MAX_STEPS = 2000
@@ -26,21 +27,31 @@ _KEYS = {
     "expect": ("expect",),
     "when": ("when",),
     "after": ("after", "depends_on"),
+    "each": ("each", "for_each"),
 }
+_PICK_KEYS = ("pick", "where", "min", "max", "take")
 _FIELD_OF = {key: field for field, keys in _KEYS.items() for key in keys}
+_FIELD_OF |= {key: key for key in _PICK_KEYS}
 
 
-def read_plan(text: str, tools: Mapping[str, Tool]) -> list[JsonObject]:
+def read_plan(text: str, tools: Mapping[str, Tool]) -> JsonObject:
+    """The `steps` of a reply in JSON or in the ReWOO paper's form, and `more` if it asks."""
     first = _STEP.search(text)
     for blob in json_in(text, first.start() if first else None):
         if isinstance(blob, list):
-            return read_steps(blob, tools)
+            return {"steps": read_steps(blob, tools)}
         for key in ("steps", "calls", "plan"):
             if isinstance(blob.get(key), list):
-                return read_steps(blob[key], tools)
+                return {"steps": read_steps(blob[key], tools), **read_more(blob)}
     if first is None:
         raise Unreadable(f"The reply holds no plan. Reply with JSON: {FORM}")
-    return read_steps(_text_steps(text), tools)
+    return {"steps": read_steps(_text_steps(text), tools)}
+
+
+def read_more(plan: JsonObject) -> JsonObject:
+    if not isinstance(plan.get("more"), bool | None):
+        raise Unreadable('"more" is true or false.')
+    return {"more": True} if plan.get("more") else {}
 
 
 def _text_steps(text: str) -> list[JsonObject]:
@@ -75,23 +86,49 @@ def _read_step(item: Json, number: int, tools: Mapping[str, Tool]) -> JsonObject
         item = {key: part for key, part in item.items() if key != "evidence"} | item["evidence"]
     # A misspelt "when" or "expect" would silently drop a guard, so no key is passed over.
     if unknown := [key for key in item if key not in _FIELD_OF]:
-        raise Unreadable(f"Step {number} has the key {unknown[0]!r}; use only {', '.join(_KEYS)}.")
+        keys = ", ".join([*_KEYS, *_PICK_KEYS])
+        raise Unreadable(f"Step {number} has the key {unknown[0]!r}; use only {keys}.")
     given = {_FIELD_OF[key]: part for key, part in item.items() if part is not None}
     name = _step_id(given.get("id", number))
     try:
-        tool = find_tool(given.get("tool"), tools)
-        step = {
-            "id": name,
-            "why": str(given.get("why", "")),
-            "tool": tool.name,
-            "args": named_args(tool, given.get("args")),
+        work = _read_pick(given) if "pick" in given else _read_call(given, tools)
+        guards = {
             "expect": [_condition(part, name) for part in _listed(given.get("expect"))],
             "when": [_condition(part, None) for part in _listed(given.get("when"))],
             "after": [_step_id(part) for part in _listed(given.get("after"))],
         }
     except Unreadable as fault:
         raise Unreadable(f"Step {name}: {fault}") from None
-    return {key: part for key, part in step.items() if part or key == "args"}
+    why = {"why": str(given["why"])} if given.get("why") else {}
+    return {"id": name, **why, **work, **{key: part for key, part in guards.items() if part}}
+
+
+def _read_call(given: JsonObject, tools: Mapping[str, Tool]) -> JsonObject:
+    if stray := [key for key in _PICK_KEYS if key in given]:
+        raise Unreadable(f'"{stray[0]}" belongs to a step with "pick". A call takes "when".')
+    tool = find_tool(given.get("tool"), tools)
+    each = {"each": _source(given["each"], "each")} if "each" in given else {}
+    return {"tool": tool.name, **each, "args": named_args(tool, given.get("args"))}
+
+
+def _read_pick(given: JsonObject) -> JsonObject:
+    if stray := [key for key in ("tool", "args", "each") if given.get(key)]:
+        raise Unreadable(f'A step with "pick" calls nothing, so it has no "{stray[0]}".')
+    pick = {"pick": _source(given["pick"], "pick")}
+    if where := [_comparison(part) for part in _listed(given.get("where"))]:
+        pick["where"] = where
+    ends = {end: given[end] for end in ("min", "max") if end in given}
+    if len(ends) > 1 or not all(isinstance(field, str) for field in ends.values()):
+        raise Unreadable('Give "min" or "max", not both, as the name of a field.')
+    if given.get("take", "one") not in TAKES:
+        raise Unreadable(f'"take" is one of: {", ".join(TAKES)}.')
+    return pick | ends | ({"take": given["take"]} if "take" in given else {})
+
+
+def _source(given: Json, key: str) -> Json:
+    if isinstance(given, list) or (isinstance(given, str) and PLACEHOLDER.match(given)):
+        return given
+    raise Unreadable(f'"{key}" takes a list, or a reference to one such as "#E1.items".')
 
 
 def _listed(value: Json) -> list[Json]:
@@ -108,26 +145,33 @@ def _step_id(given: Json) -> str:
     return name
 
 
-def _condition(given: Json, own: str | None) -> JsonObject:
-    """One entry of `when`, or of the `expect` of the step `own`."""
+def _comparison(given: Json) -> JsonObject:
     if not isinstance(given, dict) or given.keys() - {"field", "op", "value"}:
         raise Unreadable('Write a condition as {"field": …, "op": …, "value": …}.')
     op, field = given.get("op", "=="), str(given.get("field") or "")
     if op not in OPERATORS:
-        raise Unreadable(f"{op!r} is no operator. Use one of: {' '.join(OPERATORS)}.")
-    if op != "exists" and "value" not in given:
+        raise Unreadable(f"{op!r} is no operator. Use one of: {', '.join(OPERATORS)}.")
+    if op not in ("exists", "missing") and "value" not in given:
         raise Unreadable(f'The operator {op} needs a "value".')
+    if (start := PLACEHOLDER.match(field)) and field[start.end() :].startswith("["):
+        raise Unreadable(f"The reference {shorten(field, 60)} cannot be read.")
+    condition = {"field": field, "op": op} if field else {"op": op}
+    return condition | ({"value": given["value"]} if "value" in given else {})
+
+
+def _condition(given: Json, own: str | None) -> JsonObject:
+    """One entry of `when`, or of the `expect` of the step `own`."""
+    condition = _comparison(given)
+    field = condition.pop("field", "")
     placeholder = PLACEHOLDER.fullmatch(field)
     if own is None and not placeholder:
-        head, dot, rest = field.lstrip("#").partition(".")
-        field = f"{{{{{head}{dot}{rest}}}}}"
+        field = f"{{{{{field.lstrip('#')}}}}}"
         if not PLACEHOLDER.fullmatch(field):
             raise Unreadable('The field of a "when" names an earlier result, such as "#E1.total".')
     elif own is not None and placeholder:
-        if (placeholder[1] or placeholder[3]) != own:
+        if name_of(placeholder) != own:
             raise Unreadable(
                 f'"expect" is about the result of {own} itself; use "when" for {field}.'
             )
-        field = (placeholder[2] or placeholder[4] or "").lstrip(".")
-    condition = {"field": field, "op": op} if field else {"op": op}
-    return condition | ({"value": given["value"]} if "value" in given else {})
+        field = path_of(placeholder).lstrip(".")
+    return ({"field": field} if field else {}) | condition

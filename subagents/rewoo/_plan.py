@@ -1,17 +1,22 @@
-"""A plan's steps, and the placeholders that join them."""
+"""A plan's steps, as records."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Sequence
 
 import attrs
 
-from subagents._json import Json, JsonObject, as_text, shorten
-
-_FIELDS = r"((?:\.\w++(?:-\w++)*+|\[\d{1,9}\])*+)"
-PLACEHOLDER = re.compile(
-    rf"#(E\d++)(?!\w){_FIELDS}|\{{\{{ ?#?([^\W\d][\w -]{{0,63}}?)(?<! ){_FIELDS} ?\}}\}}"
+from subagents._json import Json, JsonObject, as_text, dumps
+from subagents.rewoo._references import (
+    ITEM,
+    PLACEHOLDER,
+    from_version_1,
+    key_path,
+    keys_of,
+    names_in,
 )
-_KEY = re.compile(r"[^.\[\]]+")
+
+PLAN_VERSION = 2
+TAKES = ("one", "all", "count", "sum")
+PICK = "pick"  # stands where a tool's name would, for a step that calls nothing
 
 
 @attrs.frozen
@@ -20,97 +25,125 @@ class Condition:
     field: str = ""
     value: Json = None
 
+    @property
+    def wants_absence(self) -> bool:
+        """Whether it holds of a field that is null or not there."""
+        return self.op in ("exists", "missing") and (self.op == "exists") == (self.value is False)
+
     def __str__(self) -> str:
-        wanted = (
-            "" if self.op == "exists" and self.value is not False else f" {as_text(self.value)}"
-        )
+        is_bare = self.op in ("exists", "missing") and self.value is not False
+        wanted = "" if is_bare else f" {as_text(self.value)}"
         return f"{self.field or 'the result'} {self.op}{wanted}"
 
 
 @attrs.frozen
 class Step:
+    """A call, a call for `each` item of a list, or a `pick` among the items of a list."""
+
     id: str
-    tool: str
+    tool: str = PICK
     args: JsonObject = attrs.field(factory=dict)
     why: str = ""
     expect: tuple[Condition, ...] = ()
     when: tuple[Condition, ...] = ()
     after: tuple[str, ...] = ()
+    each: Json = None
+    pick: Json = None
+    where: tuple[Condition, ...] = ()
+    min: str | None = None
+    max: str | None = None
+    take: str = "one"
 
     @classmethod
     def from_json(cls, data: JsonObject) -> "Step":
-        return cls(
-            data["id"],
-            data["tool"],
-            data.get("args", {}),
-            data.get("why", ""),
-            tuple(Condition(**condition) for condition in data.get("expect", ())),
-            tuple(Condition(**condition) for condition in data.get("when", ())),
-            tuple(data.get("after", ())),
-        )
+        fields = {name: data[name] for name in attrs.fields_dict(cls) if name in data}
+        for name in fields.keys() & {"expect", "when", "where"}:
+            fields[name] = tuple(Condition(**condition) for condition in data[name])
+        fields["after"] = tuple(data.get("after", ()))
+        return cls(**fields)
+
+    @property
+    def source(self) -> Json:
+        """The list that the step goes through, or None for a single call."""
+        return self.pick if self.each is None else self.each
+
+    @property
+    def ranked_by(self) -> str | None:
+        return self.max if self.min is None else self.min
+
+    def item_values(self) -> list[Json]:
+        """The parts of the step that are filled in anew for each item, if it has items."""
+        if self.pick is None:
+            return [self.args, _sides(self.when), [c.value for c in self.expect]]
+        fields = [c.field for c in self.where]
+        fields += [] if self.ranked_by is None else [self.ranked_by]
+        return [[item_field(field) for field in fields], [c.value for c in self.where]]
+
+    def step_values(self) -> list[Json]:
+        """The parts of the step that are filled in once, outside any item."""
+        if self.pick is None:
+            return [self.each]
+        return [self.pick, _sides(self.when), [c.value for c in self.expect]]
 
     def needs(self) -> list[str]:
         """The steps and inputs that must be there before this one starts."""
-        values = [
-            self.args,
-            [[c.field, c.value] for c in self.when],
-            [c.value for c in self.expect],
-        ]
-        return list(dict.fromkeys([*names_in(values), *self.after]))
+        used = names_in([self.step_values(), self.item_values()])
+        return list(dict.fromkeys([*used, *self.after]))
 
 
-class Absent(LookupError):
-    """A field that is used or expected is not there."""
+def _sides(conditions: Sequence[Condition]) -> list[Json]:
+    return [[condition.field, condition.value] for condition in conditions]
 
 
-def names_in(value: Json) -> Iterator[str]:
-    if isinstance(value, str):
-        yield from (found[1] or found[3] for found in PLACEHOLDER.finditer(value))
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from names_in(item)
+def item_field(field: str) -> str:
+    """A field of `where`, `min` or `max` as a reference. A plain name is a field of the item."""
+    if PLACEHOLDER.fullmatch(field):
+        return field
+    return ITEM + "".join("[*]" if key is None else key_path(key) for key in keys_of(field))
 
 
-def pick(value: Json, field: str, owner: str) -> Json:
-    """The value at a dotted field. Raises Absent, naming the fields that are there."""
-    if isinstance(value, dict) and field in value:
-        return value[field]
-    for key in _KEY.findall(field):
-        if isinstance(value, dict) and key in value:
-            value = value[key]
-        elif isinstance(value, list) and key.isdecimal() and int(key[:9]) < len(value):
-            value = value[int(key[:9])]
-        else:
-            has = (
-                f"fields {', '.join(value)}"
-                if isinstance(value, dict) and value
-                else as_text(value)
-            )
-            raise Absent(f"{owner} has no field {field.lstrip('.')!r}, only {shorten(has, 200)}")
-    return value
+def steps_from(plan: JsonObject) -> list[Step]:
+    """The steps of a stored plan of any version."""
+    if plan.get("version", 1) == 1:
+        return [Step.from_json(_upgraded(step)) for step in plan["steps"]]
+    return [Step.from_json(step) for step in plan["steps"]]
 
 
-def _look_up(found: re.Match[str], values: Mapping[str, Json]) -> Json:
-    name = found[1] or found[3]
-    if name not in values:
-        raise Absent(f"{name} has no result")
-    return pick(values[name], found[2] or found[4] or "", name)
+def _upgraded(step: JsonObject) -> JsonObject:
+    filled = step.keys() & {"args", "when", "expect"}
+    return step | {name: from_version_1(step[name]) for name in filled}
 
 
-def substitute(value: Json, values: Mapping[str, Json]) -> Json:
-    """Fill placeholders in one pass, so that evidence is never scanned. Raises Absent."""
-    if isinstance(value, dict):
-        return {key: substitute(item, values) for key, item in value.items()}
-    if isinstance(value, list):
-        return [substitute(item, values) for item in value]
-    if not isinstance(value, str):
-        return value
-    if whole := PLACEHOLDER.fullmatch(value):
-        return _look_up(whole, values)
+def details(step: Step, show: Callable[[Json], str] = dumps) -> str:
+    """All that a step says besides its id, its tool and its arguments, for a person to read."""
 
-    def inside_text(found: re.Match[str]) -> str:
-        if (item := _look_up(found, values)) is None:
-            raise Absent(f"{found[0]} is null")
-        return as_text(item)
+    def condition(c: Condition) -> str:
+        is_bare = c.op in ("exists", "missing") and c.value is not False
+        return f"{name(c.field) or 'the result'} {c.op}{'' if is_bare else f' {show(c.value)}'}"
 
-    return PLACEHOLDER.sub(inside_text, value)
+    def name(value: Json) -> str:
+        return show(value)[1:-1] if isinstance(value, str) else show(value)
+
+    parts = []
+    if step.pick is not None:
+        taken = step.take if step.take in ("one", "all") else f"the {step.take}"
+        parts.append(f"{taken} of {name(step.pick)}")
+    if step.each is not None:
+        parts.append(f"for each of {name(step.each)}")
+    if step.where:
+        parts.append(f"where {' and '.join(map(condition, step.where))}")
+    if step.ranked_by is not None:
+        end = "greatest" if step.min is None else "least"
+        parts.append(f"with the {end} {name(step.ranked_by) or 'value'}")
+    parts += (f"when {condition(c)}" for c in step.when)
+    parts += (f"expect {condition(c)}" for c in step.expect)
+    if step.after:
+        parts.append(f"after {', '.join(step.after)}")
+    return " ".join(parts)
+
+
+def written(step: Step, show: Callable[[Json], str] = dumps) -> str:
+    """The whole step on one line, without its id. `show` writes a value as JSON."""
+    args = ", ".join(f"{name}={show(value)}" for name, value in step.args.items())
+    head = PICK if step.pick is not None else f"{step.tool}({args})"
+    return f"{head} {details(step, show)}".rstrip()

@@ -1,21 +1,31 @@
 """Getting each plan of one task: saved or asked for, validated, and approved if need be."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from subagents._context import AgentFailed, Context, Unreadable
-from subagents._grounding import trace_figures
-from subagents._json import Json, JsonObject, canonical, dumps
+from subagents._aids import gets_aids
+from subagents._context import AgentFailed, Context, Observation, Unreadable
+from subagents._grounding import Source, trace_figures
+from subagents._json import Json, JsonObject, dumps
+from subagents._provenance import facts, grounded_arguments, refuse_invented
 from subagents._transcript import Transcript, assistant, result_limit, user
-from subagents.models._model import Reply
-from subagents.rewoo._outcome import Outcome, in_scope, sound
-from subagents.rewoo._parse import read_plan, read_steps
-from subagents.rewoo._plan import PLACEHOLDER, Step
-from subagents.rewoo._prompts import replan_request
-from subagents.rewoo._schema import any_plan, like, numbers_in
-from subagents.rewoo._validate import literals, validate
+from subagents.rewoo._account import account, broken_plan
+from subagents.rewoo._notation._compiler import Setting
+from subagents.rewoo._notation._grammar import line_grammar
+from subagents.rewoo._outcome import Outcome, sound, values_of
+from subagents.rewoo._parse import read_steps
+from subagents.rewoo._plan import PLAN_VERSION, Step, steps_from
+from subagents.rewoo._reading import read_reply, refuse_invented_literals
+from subagents.rewoo._references import literals
+from subagents.rewoo._repeats import Essence, essences, refuse_dropped_guard, refuse_repeat
+from subagents.rewoo._schema import LOOSE_PLAN, exact_plan
+from subagents.rewoo._tiny import like, numbers_in, short_plan
+from subagents.rewoo._types import Types
+from subagents.rewoo._validate import validate
+from subagents.tools._tool import Tool
 
 if TYPE_CHECKING:
     from subagents.rewoo._agent import ReWOO
@@ -29,37 +39,25 @@ class PlanUnfit(AgentFailed):
     """The saved plan uses an input that this run lacks."""
 
 
-def _essence(step: Step, essences: dict[str, int]) -> tuple[int, int]:
-    """What a step does and what it expects, whatever it and the steps that it uses are called."""
-
-    def renamed(value: Json) -> Json:
-        if isinstance(value, dict):
-            return {key: renamed(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [renamed(item) for item in value]
-        if not isinstance(value, str):
-            return value
-        return PLACEHOLDER.sub(
-            lambda m: f"#{essences.get(m[1] or m[3], m[3])}{m[2] or m[4] or ''}", value
-        )
-
-    when, expect = ([[c.field, c.op, c.value] for c in part] for part in (step.when, step.expect))
-    expected = hash(canonical(renamed(expect)))
-    essences[step.id] = hash(canonical([step.tool, renamed([step.args, when])]))
-    return essences[step.id], expected
-
-
 class Planner:
     def __init__(self, agent: "ReWOO[Any]", context: Context, task: str, opening: str) -> None:
         self._agent = agent
         self._context = context
         self._task = task
         self._opening = opening
+        self._form = agent._form(context.model)
         self._transcript: Transcript | None = None
         self.edited = False
-        self._latest: list[JsonObject] = []
+        self._latest: JsonObject = {"steps": []}
+        self._latest_text = ""
         self._earlier: Sequence[Outcome] = ()
-        self._rejected: list[list[tuple[int, int]]] = []
+        self._variables: JsonObject = {}
+        self._rejected: list[list[Essence]] = []
+
+    @property
+    def wants_more(self) -> bool:
+        """Whether the latest plan asks to see its results and plan on."""
+        return bool(self._latest.get("more"))
 
     async def plan(self, name: str, earlier: Sequence[Outcome]) -> list[Step]:
         """Raises AgentFailed when no valid plan comes, and PlanRejected when a person says no."""
@@ -67,95 +65,130 @@ class Planner:
         if self._agent._saved is not None and name == "plan1":
             # The file may be learned again while a run waits, and the run keeps the plan it had.
             saved = self._context.recall(name, "plan") or attrs.asdict(self._agent._saved)
-            self._latest = saved["steps"]
             try:
-                self._refuse_invalid(self._latest, "invalid_input", "The saved plan does not fit")
+                self._refuse_invalid(saved, "The saved plan does not fit")
             except AgentFailed as failure:
                 raise PlanUnfit(failure.kind, str(failure)) from None
-            await self._context.record(name, "plan", saved)
+            self._latest, self._latest_text = await self._context.record(name, "plan", saved), ""
         else:
-            said = await self._talk().ask(name, "plan", self._read, schema=self._schema(name))
-            self._latest = said["parsed"]["steps"]
-        if self._agent.approve_plan and self._latest:
+            setting, form = self._setting(), self._form
+            said = await self._talk().ask(
+                name,
+                "plan",
+                lambda text, _: self._read(text, setting),
+                schema=None if form.is_notation else self._schema(name),
+                lines=line_grammar(setting, self._agent.max_rounds > 1)
+                if form.has_grammar
+                else None,
+            )
+            self._latest = said["parsed"]
+            self._latest_text = said["text"] if "variables" in self._latest else ""
+        if self._agent.approve_plan and self._latest["steps"]:
             await self._approval(name)
-        return [Step.from_json(step) for step in self._latest]
+        self._variables |= self._latest.get("variables", {})
+        return steps_from(self._latest)
 
-    def tell(self, outcomes: Sequence[Outcome]) -> None:
-        self.hear(replan_request(outcomes, result_limit(self._context)))
+    def tell_broken(self, outcomes: Sequence[Outcome]) -> None:
+        broke = broken_plan(outcomes, result_limit(self._context), self._variables)
+        self._hear(f"{broke}\n{self._form.mend}")
 
-    def hear(self, text: str) -> None:
-        self._talk().lead_with(self._agent._planning[1])
-        self._talk().add(assistant(dumps({"steps": self._latest})), user(text))
+    def tell_results(self, outcomes: Sequence[Outcome], remark: str) -> None:
+        results = account(outcomes, result_limit(self._context), (), self._variables)
+        self._hear(f"Results:\n{results}\n{remark} If nothing is left to do, {self._form.nothing}.")
+
+    def tell_rejected(self, rejection: PlanRejected) -> None:
+        self._hear(f"{rejection} Plan another way, or {self._form.nothing}.")
+
+    def trace(self, step: Step, tool: Tool, args: JsonObject, cites: Sequence[Observation]) -> None:
+        """Raises Unreadable if a value that an `llm` step made up is about to reach an effect."""
+        if any(seen.hearsay for seen in cites):
+            names = grounded_arguments(tool, self._context.model)
+            # A model's text is in no tool's result, but what it read is in the agent's.
+            results = self._context.results_under(self._context.path)
+            known = [self._known(), facts(self._context, [*results, *cites]), literals(step.args)]
+            refuse_invented(tool, args, names, Source(known))
+
+    def _hear(self, text: str) -> None:
+        said = self._latest_text or dumps({"steps": self._latest["steps"]})
+        self._talk().lead_with(self._form.later_lead)
+        self._talk().add(assistant(said.strip()), user(text))
 
     def _talk(self) -> Transcript:
         if self._transcript is None:
-            self._transcript = Transcript(self._context, self._agent._planning[0], self._opening)
+            opening = self._form.before_task + self._opening
+            self._transcript = Transcript(self._context, self._form.first_lead, opening)
         return self._transcript
 
+    def _setting(self) -> Setting:
+        ids = (re.fullmatch(r"E(\d{1,9})", outcome.step.id) for outcome in self._earlier)
+        first = max((int(found[1]) for found in ids if found), default=0) + 1
+        values = values_of(self._earlier, self._context.inputs)
+        return Setting(self._agent._by_name, values, self._variables, first)
+
     def _schema(self, name: str) -> JsonObject | None:
-        agent = self._agent
-        if not (self._context.model.constrained and agent.tools):
-            return agent._plan_schema
-        firsts = [plan for plan, _ in agent._worked if plan]
-        seconds = [replan for _, replan in agent._worked if replan]
+        agent, model = self._agent, self._context.model
+        if not agent.tools:
+            return None
+        if not model.constrained:
+            return LOOSE_PLAN
+        if not gets_aids(model):
+            return exact_plan(agent.tools, self._setting().values)
+        worked = agent._worked_for(model)
+        firsts = [(each.example, each.plan) for each in worked if each.plan]
+        seconds = [(each.example, each.replan) for each in worked if each.replan]
         if plans := firsts if name == "plan1" else seconds or firsts:
             return like(plans, agent._by_name, agent.instructions, self._opening)
-        return any_plan(agent.tools, numbers_in(f"{agent.instructions}\n{self._opening}"))
+        return short_plan(agent.tools, numbers_in(f"{agent.instructions}\n{self._opening}"))
 
-    def _validate(self, steps: list[JsonObject]) -> list[Step]:
-        plan = [Step.from_json(step) for step in steps]
-        validate(plan, self._agent._by_name, [*self._context.inputs, *in_scope(self._earlier)])
-        return plan
+    def _known(self) -> list[Json]:
+        """All that the planner's own values may come from."""
+        given = self._agent._given(self._context, self._task)
+        return [given, facts(self._context, sound(self._earlier))]
 
-    def _refuse_invalid(self, steps: Json, kind: str, head: str) -> list[JsonObject]:
+    def _refuse_invalid(self, plan: JsonObject, head: str) -> list[JsonObject]:
+        """Check a plan that a person wrote. Result types are advice, and do not bind a person."""
+        tools = self._agent._by_name
         try:
-            read = read_steps(steps, self._agent._by_name)
-            self._validate(read)
+            steps = read_steps(plan.get("steps"), tools)
+            validate(steps_from(plan | {"steps": steps}), tools, self._setting().values)
         except Unreadable as fault:
-            raise AgentFailed(kind, f"{head}. {fault}") from None
+            raise AgentFailed("invalid_input", f"{head}. {fault}") from None
+        return steps
+
+    def _read(self, text: str, setting: Setting) -> JsonObject:
+        agent, tools = self._agent, setting.tools
+        given = agent._given(self._context, self._task)
+        read = read_reply(text, setting, given)
+        plan = steps_from(read)
+        validate(plan, tools, setting.values, Types(tools, setting.values))
+        if self._earlier:
+            refuse_repeat(plan, self._earlier, self._form.nothing)
+            if self._context.model.constrained:
+                refuse_dropped_guard(plan, self._earlier, tools, self._form.nothing)
+        if self._rejected and essences(plan) in self._rejected:
+            raise Unreadable(
+                f"That plan was already rejected. Send another, or {self._form.nothing}."
+            )
+        if agent.grounded:
+            seen = [o.value for o in sound(self._earlier) if not o.hearsay]
+            used = [[s.args, [c.value for c in (*s.expect, *s.when, *s.where)]] for s in plan]
+            trace_figures(literals(used), [given, seen])
+        refuse_invented_literals(plan, tools, self._context.model, self._known)
         return read
 
-    def _read(self, text: str, _: Reply) -> JsonObject:
-        steps = read_plan(text, self._agent._by_name)
-        plan = self._validate(steps)
-        if self._earlier or self._rejected:
-            self._refuse_repeat(plan)
-        if self._agent.grounded:
-            seen = [o.value for o in sound(self._earlier) if not o.hearsay]
-            used = [[s.args, [c.value for c in (*s.expect, *s.when)]] for s in plan]
-            trace_figures(literals(used), [self._agent._given(self._context, self._task), seen])
-        return {"steps": steps}
-
-    def _refuse_repeat(self, plan: list[Step]) -> None:
-        essences: dict[str, int] = {}
-        tried = [(_essence(outcome.step, essences), outcome) for outcome in self._earlier]
-        broken = {essence: o for essence, o in tried if o.state == "broken"}
-        proposed = [_essence(step, essences) for step in plan]
-        # Expecting something else of a call that failed does not make it another call.
-        failed = {essence[0]: essence for essence, o in tried if o.call_failed}
-        meant = [failed.get(essence[0], essence) for essence in proposed]
-        again = [broken[essence] for essence in meant if essence in broken]
-        if again and set(meant) <= {essence for essence, _ in tried}:
-            raise Unreadable(
-                f"That only repeats a plan that failed ({again[0].detail}) Try another tool or "
-                "other arguments, or send no steps."
-            )
-        if proposed in self._rejected:
-            raise Unreadable("That plan was already rejected. Send another, or no steps.")
-
     async def _approval(self, name: str) -> None:
-        why = " ".join(step["why"] for step in self._latest if "why" in step)
-        cites = [outcome.seen for outcome in self._earlier if outcome.seen]
-        args = {"steps": self._latest}
+        steps = self._latest["steps"]
+        why = " ".join(step["why"] for step in steps if "why" in step)
+        cites = sound(self._earlier)
+        args = {"steps": steps}
         decision = await self._context.wait_for(name, "plan", self._agent.name, args, why, cites)
         if decision["verdict"] == "rejected":
-            essences: dict[str, int] = {}
-            self._rejected.append([_essence(Step.from_json(s), essences) for s in self._latest])
+            self._rejected.append(essences(steps_from(self._latest)))
             raise PlanRejected(f"A person rejected the plan. {decision['reason']}".strip())
         if "args" in decision:
-            edited = decision["args"].get("steps")
-            self._latest = self._refuse_invalid(
-                edited, "invalid_input", "The edited plan is invalid"
-            )
-            await self._context.record(name, "edited_plan", {"steps": self._latest})
+            edited = {"steps": decision["args"].get("steps"), "version": PLAN_VERSION}
+            edited = self._context.recall(name, "edited_plan") or edited
+            edited = edited | {"steps": self._refuse_invalid(edited, "The edited plan is invalid")}
+            await self._context.record(name, "edited_plan", edited)
+            self._latest, self._latest_text = edited | {"more": self.wants_more}, ""
             self.edited = True

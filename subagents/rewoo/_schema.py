@@ -1,105 +1,114 @@
-"""The JSON schema that a planner is asked to follow."""
+"""The JSON schemas of plans, for a planner that is asked for JSON."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
-from subagents._amounts import find_amounts
 from subagents._compare import OPERATORS
-from subagents._grounding import figures
 from subagents._json import Json, JsonObject
-from subagents._quotes import occurs
-from subagents._shapes import closed, json_types
-from subagents.rewoo._plan import names_in
+from subagents._shapes import closed
+from subagents.rewoo._plan import TAKES
+from subagents.rewoo._types import type_of_value
 from subagents.tools._tool import Tool
 
 _TEXT = {"type": "string"}
-_CONDITIONS = {
-    "type": "array",
-    "items": closed(
-        {
-            "field": _TEXT,
-            "op": {"type": "string", "enum": list(OPERATORS)},
-            "value": {
-                "anyOf": [_TEXT, *({"type": kind} for kind in ("number", "boolean", "null"))]
-            },
-        },
-        ["op"],
-    ),
-}
-_SMALL_PLAN = 6
+_SCALAR = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
 
 
-def numbers_in(text: str) -> list[int | float]:
-    values = [*(amount.value for amount in find_amounts(text)), *figures(text)]
-    return list(dict.fromkeys(int(v) if v == int(v) else float(v) for v in values))
+def defined(name: str) -> JsonObject:
+    return {"$ref": f"#/$defs/{name}"}
 
 
-def any_plan(tools: Iterable[Tool], numbers: Sequence[int | float] | None = None) -> JsonObject:
-    """Any plan over these tools. A small model may write no other numbers than `numbers`."""
-    reference = (
-        _TEXT if numbers is None else {"type": "string", "pattern": r"^#E[0-9][.a-z_]{0,30}$"}
+def conditions(field: JsonObject = _TEXT) -> JsonObject:
+    value = {"anyOf": [*_SCALAR["anyOf"], {"type": "array", "items": _SCALAR}]}
+    parts = {"field": field, "op": {"type": "string", "enum": list(OPERATORS)}, "value": value}
+    return {"type": "array", "items": closed(parts, ["op"])}
+
+
+def _plan_of(step: JsonObject, definitions: JsonObject) -> JsonObject:
+    plan = closed(
+        {"steps": {"type": "array", "items": step}, "more": {"type": "boolean"}}, ["steps"]
     )
+    return plan | {"$defs": definitions}
 
-    def argument(schema: JsonObject) -> JsonObject:
-        kinds = json_types(schema)
-        if numbers and kinds and kinds <= {"number", "integer"}:
-            schema = {"enum": list(numbers)}
-        return (
-            schema
-            if schema.get("type") == "string" and "enum" not in schema
-            else {"anyOf": [schema, reference]}
-        )
 
-    def step(tool: Tool) -> JsonObject:
-        args = {name: argument(shape.schema) for name, shape in tool.shapes.items()}
-        parts = {
-            "id": _TEXT if numbers is None else {"enum": [f"E{n}" for n in range(1, 19)]},
-            "why": _TEXT if numbers is None else {"type": "string", "maxLength": 100},
-            "tool": {"type": "string", "enum": [tool.name]},
-            "args": closed(args, list(tool.required)),
-            "expect": _CONDITIONS,
-            "when": _CONDITIONS,
+_PICKING = {
+    "where": defined("tests"),
+    "min": _TEXT,
+    "max": _TEXT,
+    "take": {"type": "string", "enum": list(TAKES)},
+}
+
+# A provider that enforces nothing puts the schema in the prompt, where the tools are already.
+LOOSE_PLAN = _plan_of(
+    closed(
+        {
+            **dict.fromkeys(("id", "why", "tool", "each"), _TEXT),
+            "args": {"type": "object"},
+            "pick": _TEXT,
+            **_PICKING,
+            "expect": defined("tests"),
+            "when": defined("tests"),
             "after": {"type": "array", "items": _TEXT},
+        },
+        ["id"],
+    ),
+    {"tests": conditions()},
+)
+
+
+def exact_plan(tools: Sequence[Tool], values: Mapping[str, Json]) -> JsonObject:
+    """Plans that name only tools, parameters, inputs and fields that exist."""
+    reference = defined("reference")
+
+    def call(tool: Tool) -> JsonObject:
+        parts = {
+            "id": _TEXT,
+            "tool": {"const": tool.name},
+            "each": reference,
+            "args": call_arguments(tool, reference),
+            "when": defined("guards"),
+            "expect": defined("tests"),
         }
         return closed(parts, ["id", "tool", "args"])
 
-    steps: JsonObject = {"type": "array", "items": {"anyOf": [step(tool) for tool in tools]}}
-    if numbers is not None:
-        steps |= {"minItems": 1, "maxItems": _SMALL_PLAN}
-    return closed({"steps": steps})
+    pick = closed({"id": _TEXT, "pick": reference, **_PICKING}, ["id", "pick"])
+    definitions = {
+        "reference": {"type": "string", "pattern": _reference_pattern(tools, values)},
+        "tests": conditions(),
+        "guards": conditions(reference),
+    }
+    return _plan_of({"anyOf": [*map(call, tools), pick]}, definitions)
 
 
-def like(
-    plans: Iterable[Sequence[JsonObject]], tools: Mapping[str, Tool], rules: str, task: str
-) -> JsonObject:
-    """Plans shaped like these, for a small model, which cannot be trusted to keep a guard.
+def call_arguments(tool: Tool, reference: JsonObject) -> JsonObject:
+    """The tool's arguments, any of which may be a reference. The prompt describes them."""
 
-    Tools, references and conditions stay, and so do figures and lists that `rules` give.
-    The model picks the shape and writes the other values, taking numbers from the task.
-    """
-    fixed, numbers = numbers_in(rules), numbers_in(task)
+    def argument(schema: JsonObject) -> JsonObject:
+        schema = {key: part for key, part in schema.items() if key != "description"}
+        return schema if schema == _TEXT else {"anyOf": [schema, reference]}
 
-    def blank(value: Json, schema: JsonObject) -> JsonObject:
-        if isinstance(value, bool) or value is None or any(names_in(value)):
-            return {"const": value}
-        if isinstance(value, int | float):
-            return {"const": value} if value in fixed or not numbers else {"enum": numbers}
-        if isinstance(value, str) and "enum" not in schema:
-            return {"type": "string", "minLength": 1, "maxLength": max(80, 2 * len(value))}
-        if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
-            if all(occurs(item, rules) for item in value):
-                return {"const": value}
-            count = {"minItems": len(value), "maxItems": len(value) + 2}
-            return {"type": "array", "items": blank(max(value, key=len), {}), **count}
-        return schema
+    args = {name: argument(shape.schema) for name, shape in tool.shapes.items()}
+    return closed(args, list(tool.required))
 
-    def step(worked: JsonObject) -> JsonObject:
-        shapes = tools[worked["tool"]].shapes
-        args = {name: blank(value, shapes[name].schema) for name, value in worked["args"].items()}
-        return closed({k: closed(args) if k == "args" else {"const": v} for k, v in worked.items()})
 
-    shapes: list[JsonObject] = []
-    for plan in plans:
-        shape = {"type": "array", "prefixItems": [step(worked) for worked in plan]}
-        if shape not in shapes:
-            shapes.append(shape)
-    return closed({"steps": {"anyOf": shapes}})
+def _reference_pattern(tools: Sequence[Tool], values: Mapping[str, Json]) -> str:
+    kinds = [*(tool.returns for tool in tools), *map(type_of_value, values.values())]
+    fields = {field for kind in kinds for field in _fields(kind)}
+    field = "[A-Za-z0-9_]+" if None in fields else "|".join(sorted(filter(None, fields)))
+    path = rf"(\[(\*|it|-?[0-9]+)\]{rf'|[.]({field})' if field else ''})*"
+    inputs = "|".join(name for name in values if re.fullmatch(r"[\w -]+", name, re.ASCII))
+    return rf"^(#(E[0-9]+|it){path}" + (rf"|[{{][{{]({inputs}){path}[}}][}}])$" if inputs else ")$")
+
+
+def _fields(kind: Json) -> Iterator[str | None]:
+    """The name of each field at any depth of a type, and None wherever any name may stand."""
+    if not isinstance(kind, dict) or not kind.keys() & {"type", "anyOf", "enum"}:
+        yield None
+        return
+    if kind.get("type") == "object" and "properties" not in kind:
+        yield None
+    for name, part in kind.get("properties", {}).items():
+        yield name if re.fullmatch(r"[\w-]+", name, re.ASCII) else None
+        yield from _fields(part)
+    for part in [*kind.get("anyOf", ()), *([kind.get("items")] * (kind.get("type") == "array"))]:
+        yield from _fields(part)

@@ -4,45 +4,82 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from subagents._context import AgentFailed, Answer, Context
+from subagents._claims import told
+from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._json import JsonObject
 from subagents._transcript import Transcript, evidence_limit
 from subagents.react._loop import Loop as ReActLoop
+from subagents.rewoo._account import cut_at, solve_request, worth_telling
 from subagents.rewoo._outcome import Outcome, sound
-from subagents.rewoo._prompts import cut_at, solve_request, worth_telling
+from subagents.rewoo._prompts import HAND_BACK, MAY_HAND_BACK, REPORT
 
 if TYPE_CHECKING:
     from subagents.rewoo._agent import ReWOO
 
 
+class Unfinished(Exception):
+    """The solver hands the task back to the planner. The message is what it says is left."""
+
+
 async def solve(
-    agent: "ReWOO[Any]", context: Context, task: str, opening: str, outcomes: Sequence[Outcome]
+    agent: "ReWOO[Any]",
+    context: Context,
+    name: str,
+    task: str,
+    opening: str,
+    outcomes: Sequence[Outcome],
+    may_hand_back: bool,
 ) -> Answer:
+    """Raises Unfinished, or AgentFailed."""
     seen, output = sound(outcomes), agent._output
-    request = functools.partial(solve_request, opening, outcomes)
-    if _must_read_on(context, outcomes):
-        loop = ReActLoop(agent._reader, context, task, "solve/")
-        try:
-            return await loop.solve(functools.partial(request, readable=seen), seen)
-        except AgentFailed as failure:
-            if failure.kind != "budget":
-                raise
-            raise AgentFailed(
-                "budget",
-                f"{agent.name} read on {agent._reader.max_steps} times without an answer. "
-                "Have its tools return less, or use a model with a larger window.",
-            ) from None
-    said = await Transcript(context, agent._solving, request).ask(
-        "solve",
-        "solve",
-        lambda text, _: agent._accept(context, task, text, seen),
-        schema=None if output.is_text else output.schema(seen, context.model.constrained),
-    )
-    return Answer(said["parsed"]["answer"], "rewoo", cites=said["parsed"].get("cites"))
+    closing = told(context.effects()) if agent._effect_names else ""
+    if _must_read_on(context, name, outcomes):
+        request = functools.partial(solve_request, opening, outcomes, closing, readable=seen)
+        return await _read_on(
+            agent, ReActLoop(agent._reader, context, task, f"{name}/"), request, seen
+        )
+
+    def read(text: str, _: object) -> JsonObject:
+        if not text.startswith(HAND_BACK):
+            return agent._accept(context, task, text, seen)
+        if not may_hand_back:
+            raise Unreadable("No more calls can be made. Answer, and say what is left undone.")
+        return {"unfinished": text.removeprefix(HAND_BACK).strip()}
+
+    if context.model.constrained and output.is_text and agent.solver_prompt is None:
+        closing = f"{closing}\n{REPORT}".strip()  # A small model would say the task over again.
+    if may_hand_back and agent._offers_hand_back(context.model):
+        closing = f"{closing}\n{MAY_HAND_BACK}".strip()
+    request = functools.partial(solve_request, opening, outcomes, closing)
+    schema = None if output.is_text else output.schema(seen, context.model.constrained)
+    transcript = Transcript(context, agent._solving(context.model), request)
+    parsed = (await transcript.ask(name, "solve", read, schema=schema))["parsed"]
+    if "unfinished" in parsed:
+        raise Unfinished(parsed["unfinished"])
+    return Answer(parsed["answer"], "rewoo", cites=parsed.get("cites"))
 
 
-def _must_read_on(context: Context, outcomes: Sequence[Outcome]) -> bool:
+async def _read_on(
+    agent: "ReWOO[Any]",
+    loop: ReActLoop,
+    request: "functools.partial[str]",
+    seen: Sequence[Observation],
+) -> Answer:
+    try:
+        return await loop.solve(request, seen)
+    except AgentFailed as failure:
+        if failure.kind != "budget":
+            raise
+        raise AgentFailed(
+            "budget",
+            f"{agent.name} read on {agent._reader.max_steps} times without an answer. "
+            "Have its tools return less, or use a model with a larger window.",
+        ) from None
+
+
+def _must_read_on(context: Context, name: str, outcomes: Sequence[Outcome]) -> bool:
     """A run that has begun one way stays on it, whatever the window of today's model."""
-    if context.recall("solve/1", "model"):
+    if context.recall(f"{name}/1", "model"):
         return True
     is_cut = cut_at(worth_telling(outcomes), evidence_limit(context)) is not None
-    return is_cut and not context.recall("solve", "model")
+    return is_cut and not context.recall(name, "model")

@@ -1,24 +1,39 @@
-"""Running one plan: each step starts the moment its inputs exist."""
+"""Running one plan: each step starts the moment its inputs exist and its turn has come."""
 
 import functools
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from typing import Literal
 
+import attrs
 import trio
 
 from subagents._checks import Check
 from subagents._context import Context, Observation
-from subagents._json import Json, JsonObject, canonical
-from subagents._shapes import Misfit
-from subagents.rewoo._conditions import arguments, false_condition, fault, unmet
-from subagents.rewoo._outcome import Outcome, in_scope
-from subagents.rewoo._plan import Absent, Step
+from subagents._json import Json, JsonObject, as_text, shorten
+from subagents.rewoo._calling import Caller, Deferred, Trace
+from subagents.rewoo._order import EarlierCalls, predecessors
+from subagents.rewoo._outcome import Outcome, in_scope, is_effect
+from subagents.rewoo._pick import Rows, matching, taken, unknown_words
+from subagents.rewoo._plan import Step
+from subagents.rewoo._references import (
+    ITEM,
+    SAME_ITEM,
+    Absent,
+    items_of,
+    name_of,
+    path_of,
+    references_in,
+    substitute,
+)
+from subagents.rewoo._validate import MAX_ITEMS, source_step
 from subagents.rewoo._verdicts import Verdicts
 from subagents.tools._tool import Tool
 
+_FAILURES_NAMED = 5
+
 
 class Execution:
-    """`earlier` holds the outcomes of this task's previous plans, which are never redone."""
+    """`earlier` holds the outcomes of this task's previous plans."""
 
     def __init__(
         self,
@@ -27,6 +42,7 @@ class Execution:
         tools: Mapping[str, Tool],
         checks: Sequence[Check],
         earlier: Sequence[Outcome],
+        trace: Trace,
     ) -> None:
         self._context = context
         self._name = name
@@ -34,11 +50,8 @@ class Execution:
         self._checks = checks
         self._before = in_scope(earlier)
         self._verdicts = Verdicts(context, checks, self._before)
-        self._finished: dict[bytes, list[Outcome]] = {}
-        for outcome in earlier:
-            if outcome.seen and outcome.has_value and not outcome.reused:
-                call = canonical([outcome.seen.tool, outcome.seen.args])
-                self._finished.setdefault(call, []).append(outcome)
+        self._caller = Caller(context, EarlierCalls(earlier, tools), trace)
+        self._words_shown = {unknown.word for outcome in earlier for unknown in outcome.unknown}
         self._outcomes: dict[str, Outcome] = {}
         self._settled: dict[str, trio.Event] = {}
         self._parents: dict[str, list[str]] = {}
@@ -47,13 +60,15 @@ class Execution:
     async def run(self, steps: Sequence[Step]) -> list[Outcome]:
         branches = []
         guards: list[str] = []
+        turns = predecessors(steps, self._tools)
         for step in steps:
-            tool = self._tools.get(step.tool) or self._context.lost(self._at(step), step.tool)
+            if step.pick is None and step.tool not in self._tools:
+                self._context.lost(self._at(step), step.tool)
             needs = [name for name in step.needs() if name in self._settled]
-            waits = guards.copy() if tool.effect else []
+            waits = guards.copy() if is_effect(step, self._tools) else []
             self._parents[step.id] = list(dict.fromkeys(needs + waits))
             self._settled[step.id] = trio.Event()
-            branches.append(functools.partial(self._branch, step, tool, needs))
+            branches.append(functools.partial(self._branch, step, needs, turns[step.id]))
             if step.expect or self._checks:
                 guards.append(step.id)
         await self._context.gather(branches)
@@ -71,76 +86,170 @@ class Execution:
     def _at(self, step: Step) -> str:
         return f"{self._name}/{step.id}"
 
-    async def _branch(self, step: Step, tool: Tool, needs: list[str]) -> None:
+    async def _branch(self, step: Step, needs: list[str], turns: list[str]) -> None:
+        """A step that gets no outcome waits on one that has unwound, and `gather` unwinds."""
         try:
-            for name in self._parents[step.id]:
+            for name in (*turns, *self._parents[step.id]):
                 await self._settled[name].wait()
-            # A parent with no outcome has unwound, and `gather` will unwind for us both.
             if all(name in self._outcomes for name in self._parents[step.id]):
-                self._outcomes[step.id] = await self._settle(step, tool, needs)
+                self._outcomes[step.id] = await self._settle(step, needs)
+            elif is_effect(step, self._tools):
+                self._caller.waiting.add(step.args)
+        except Deferred:
+            pass
         finally:
             self._settled[step.id].set()
 
-    async def _settle(self, step: Step, tool: Tool, needs: list[str]) -> Outcome:
+    async def _settle(self, step: Step, needs: list[str]) -> Outcome:
+        at, caller = self._at(step), self._caller
         parents = [self._outcomes[name] for name in self._parents[step.id]]
         for parent in parents:
             if parent.state in ("broken", "blocked"):
-                return await self._skip(step, "blocked", f"it depends on {parent.step.id}")
+                return await caller.skip(at, step, "blocked", f"it depends on {parent.step.id}")
         for name in needs:
             if self._outcomes[name].state == "skipped":
-                return await self._skip(step, "skipped", f"{name} was skipped")
+                return await caller.skip(at, step, "skipped", f"{name} was skipped")
+            if self._outcomes[name].unknown:
+                return await caller.skip(at, step, "skipped", f"{name} found nothing")
         sources = [self._before[n] for n in step.needs() if n not in needs and n in self._before]
         sources += [parent for parent in parents if parent.state == "done"]
         values = {**self._context.inputs, **{o.step.id: o.seen.value for o in sources if o.seen}}
+        cites = [call for source in sources if source.seen for call in source.seen.calls]
+        if step.source is None:
+            tool = self._tools[step.tool]
+            args = await caller.prepare(at, step, tool, values, cites)
+            if isinstance(args, Outcome):
+                return args
+            outcome = await self._join(step) or await caller.call(
+                at, step, tool, args, values, cites
+            )
+        else:
+            outcome = await self._join(step) or await self._go_through(step, values, cites)
+        if outcome.state != "done":
+            return outcome
+        return await self._verdicts.on_step(at, outcome, values, self._lineage)
+
+    async def _join(self, step: Step) -> Outcome | None:
+        """Where branches join, the checks see their results together before the step uses them."""
+        if self._checks and len(self._parents[step.id]) > 1:
+            at = self._at(step)
+            if blamed := await self._verdicts.together(at, self._lineage(step.id)):
+                self._blamed[step.id] = blamed
+                why = f"it depends on {blamed.step.id}"
+                return await self._caller.skip(at, step, "blocked", why)
+        return None
+
+    async def _go_through(
+        self, step: Step, values: JsonObject, cites: Sequence[Observation]
+    ) -> Outcome:
+        """Settle a step that has `each` or `pick`."""
+        at, caller = self._at(step), self._caller
+        if step.pick is not None and (held := await caller.held_by_condition(at, step, values)):
+            return held
         try:
-            if condition := false_condition(step, values):
-                return await self._skip(step, "skipped", f"{condition} is false")
-            args = arguments(step, tool, values)
+            rows = self._rows(step, values)
+            if step.pick is not None:
+                return await self._pick(step, rows, cites)
         except Absent as absent:
-            return await self._break(step, "missing_field", f"{step.id} cannot run: {absent}.")
-        except Misfit as error:
-            return await self._break(step, "tool_failed", f"{step.id} cannot run. {error}")
+            return await caller.fail(at, step, "missing_field", f"{step.id} cannot run: {absent}.")
+        if len(rows) > MAX_ITEMS:
+            detail = (
+                f"{step.id} would make {len(rows):,} calls, and the limit for one step is "
+                f"{MAX_ITEMS:,}. Pick fewer items first."
+            )
+            return await caller.fail(at, step, "tool_failed", detail)
+        return await self._each(step, rows, cites)
+
+    def _rows(self, step: Step, values: JsonObject) -> Rows:
+        """The values for each item. An item that a step named with `[it]` left out is left out."""
+        source = self._outcomes.get(source_step(step) or "")
+        if source is not None and source.rows is not None and source.step.id in values:
+            items = source.rows
+        else:
+            listed = substitute(step.source, values)
+            if (found := items_of(listed)) is None:
+                raise Absent(f"{step.source} is {shorten(as_text(listed), 100)}, not a list")
+            items = dict(enumerate(found, 1))
+        shared = {
+            name_of(reference) + SAME_ITEM: self._outcomes[name_of(reference)].rows or {}
+            for reference in references_in(step.item_values())
+            if path_of(reference).startswith(SAME_ITEM)
+        }
+        return {
+            number: ChainMap(
+                {ITEM: item, **{k: rows[number] for k, rows in shared.items()}}, values
+            )
+            for number, item in items.items()
+            if all(number in rows for rows in shared.values())
+        }
+
+    async def _pick(self, step: Step, rows: Rows, cites: Sequence[Observation]) -> Outcome:
+        at = self._at(step)
+        unknown = []
+        try:
+            kept = matching(step, rows)
+            unknown = [] if kept or not rows else unknown_words(step, rows)
+            value = taken(step, rows, kept)
         except ValueError as error:
-            return await self._break(step, "contradiction", f"The condition of {step.id}: {error}")
-        # Where branches join, the checks see their results together before the step uses them.
-        lineage = self._lineage(step.id) if self._checks and len(parents) > 1 else []
-        if blamed := await self._verdicts.together(self._at(step), lineage):
-            self._blamed[step.id] = blamed
-            return await self._skip(step, "blocked", f"it depends on {blamed.step.id}")
-        seen = await self._reuse(step, tool, args, values)
-        reused = seen is not None
-        if seen is None:
-            cites = [source.seen for source in sources if source.seen]
-            seen = await self._context.call(self._at(step), tool, args, step.why, cites)
-        if seen.error is not None:
-            detail = f"{step.id} {step.tool} failed: {seen.error}"
-            return Outcome(step, "broken", seen, "tool_failed", detail)
-        outcome = Outcome(step, "done", seen, reused=reused)
-        return await self._verdicts.on_step(self._at(step), outcome, values, self._lineage)
+            remarks = "".join(f" {each.remark}" for each in unknown)
+            detail = f"{step.id} cannot pick: {str(error).rstrip('.')}.{remarks}"
+            return await self._caller.fail(at, step, "contradiction", detail)
+        remark = " ".join(each.remark for each in unknown)
+        summary = f"{len(kept)} of {len(rows)}: {shorten(as_text(value), 500)} {remark}".strip()
+        await self._context.record(at, "derived", {"detail": summary})
+        return Outcome(
+            step,
+            "done",
+            self._derived(step, value, cites),
+            detail=remark,
+            rows={number: rows[number][ITEM] for number in kept} if step.take == "all" else None,
+            unknown=[each for each in unknown if each.word not in self._words_shown],
+        )
 
-    async def _skip(self, step: Step, state: Literal["skipped", "blocked"], why: str) -> Outcome:
-        await self._context.record(self._at(step), "skipped", {"state": state, "detail": why})
-        return Outcome(step, state, detail=why)
+    async def _each(self, step: Step, rows: Rows, cites: Sequence[Observation]) -> Outcome:
+        """The items of a read run at once. Those of an effect run one after another."""
+        tool, caller = self._tools[step.tool], self._caller
+        turns = [trio.Event() for _ in rows]
 
-    async def _break(self, step: Step, trigger: str, detail: str) -> Outcome:
-        verdict = await self._context.record(self._at(step), "verdict", fault(trigger, detail))
-        return Outcome(step, "broken", None, verdict["trigger"], verdict["detail"])
+        async def run_item(index: int, number: int) -> Outcome:
+            at, values = f"{self._at(step)}/{number}", rows[number]
+            item = attrs.evolve(step, id=f"{step.id}/{number}")
+            try:
+                if tool.effect and index:
+                    await turns[index - 1].wait()
+                args = await caller.prepare(at, item, tool, values, cites)
+                if isinstance(args, Outcome):
+                    return args
+                outcome = await caller.call(at, item, tool, args, values, cites)
+                return await self._verdicts.on_item(at, outcome, values)
+            finally:
+                turns[index].set()
 
-    async def _reuse(
-        self, step: Step, tool: Tool, args: JsonObject, values: Mapping[str, Json]
-    ) -> Observation | None:
-        """An earlier plan's result of this very call, unless that result is what went wrong."""
-        same = self._finished.get(canonical([tool.name, args])) if self._finished else None
-        if not same or self._context.recall(self._at(step), "tool") is not None:
-            return None
-        found = same[-1]
-        assert found.seen is not None
-        if not tool.effect and (found.failed_check or unmet(step, found.seen.value, values)):
-            return None
-        if tool.repeatable:  # each earlier run of it stands for one step of this plan
-            same.pop()
-        await self._context.record(self._at(step), "reused", {"from": found.seen.path})
-        return found.seen
+        branches = [functools.partial(run_item, *place) for place in enumerate(rows)]
+        items = await self._context.gather(branches) if branches else []
+        if broken := [item for item in items if item.state == "broken"]:
+            detail = " ".join(item.detail for item in broken[:_FAILURES_NAMED])
+            if len(broken) > _FAILURES_NAMED:
+                detail += f" So did {len(broken) - _FAILURES_NAMED} more items of {step.id}."
+            outcome = await caller.fail(self._at(step), step, broken[0].trigger, detail)
+            return attrs.evolve(outcome, items=items)
+        done = {number: item.seen for number, item in zip(rows, items, strict=True) if item.seen}
+        summary = f"ran for {len(done)} of {len(items)} items"
+        await self._context.record(self._at(step), "derived", {"detail": summary})
+        results = {number: seen.value for number, seen in done.items()}
+        return Outcome(
+            step,
+            "done",
+            self._derived(step, list(results.values()), list(done.values())),
+            reused=bool(done) and all(item.reused for item in items if item.seen),
+            items=items,
+            rows=results,
+        )
+
+    def _derived(self, step: Step, value: Json, calls: Sequence[Observation]) -> Observation:
+        path = f"{self._context.path}/{self._at(step)}"
+        hearsay = any(call.hearsay for call in calls)
+        return Observation(path, step.tool, step.args, value, hearsay=hearsay, behind=calls)
 
     def _lineage(self, name: str) -> list[Outcome]:
         """The finished steps that this one stands on, in plan order."""

@@ -31,12 +31,20 @@ class Verdicts:
         step = outcome.step
         verdict = self._context.recall(at, "verdict")
         if verdict is None and outcome.seen and (step.expect or self._checks):
-            verdict = unmet(step, outcome.seen.value, values)
+            # What a loop expects, it expects of each item, and those have been judged.
+            verdict = {} if step.each is not None else unmet(step, outcome.seen.value, values)
             # A new plan may use a result that only surprised the planner, so it is checked too.
             if self._checks and (failed := self._objection([*lineage(step.id), outcome])):
                 detail = f"{verdict.get('detail', '')} {failed['detail']}".strip()
                 verdict = failed | verdict | {"detail": detail}
             verdict = await self._context.record(at, "verdict", verdict)
+        return _blame(outcome, verdict) if verdict else outcome
+
+    async def on_item(self, at: str, outcome: Outcome, values: Mapping[str, Json]) -> Outcome:
+        if outcome.state != "done" or outcome.seen is None or not outcome.step.expect:
+            return outcome
+        found = unmet(outcome.step, outcome.seen.value, values)
+        verdict = await self._context.record(at, "verdict", found)
         return _blame(outcome, verdict) if verdict else outcome
 
     async def together(self, at: str, outcomes: Sequence[Outcome]) -> Outcome | None:

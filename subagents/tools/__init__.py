@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from subagents.tools._inner import ask_user, llm
     from subagents.tools._labels import search_document
     from subagents.tools._mcp import MCPTools
+    from subagents.tools._passages import list_amounts
 else:
     __getattr__ = late(
         __name__,
@@ -19,6 +20,7 @@ else:
         llm="_inner",
         calc="_calc",
         compare_value="_compare",
+        list_amounts="_passages",
         lookup="_folder",
         search="_folder",
         search_document="_labels",
@@ -29,6 +31,7 @@ __all__ = [
     "ask_user",
     "calc",
     "compare_value",
+    "list_amounts",
     "llm",
     "lookup",
     "search",

@@ -1,20 +1,24 @@
 """Tools that go back through the door: to a model, or to a person."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import attrs
 
 from subagents._context import AgentFailed, Context, Observation, Unreadable
+from subagents._json import JsonObject
 from subagents._shapes import Shape
 from subagents._transcript import Transcript, system
 from subagents.tools._tool import Tool
 
-Inner = Callable[[Context, str, str, str, Sequence[Observation]], Awaitable[Observation]]
+Inner = Callable[[Context, str, JsonObject, str, Sequence[Observation]], Awaitable[Observation]]
 _TEXT = Shape(str, {"type": "string"})
 _READER = system("Do as asked, from the text given. Reply with the answer alone.")
 
 
-def inner_tool(name: str, description: str, parameter: str, function: Inner) -> Tool:
-    """A tool of one text parameter, whose function takes (context, name, text, why, cites)."""
-    return Tool(name, description, function, {parameter: _TEXT}, (parameter,), inner=True)
+def inner_tool(name: str, description: str, parameter: str, function: Inner, **rules: Any) -> Tool:
+    """A tool of one text parameter, whose function takes (context, name, args, why, cites)."""
+    return Tool(name, description, function, {parameter: _TEXT}, (parameter,), inner=True, **rules)
 
 
 def _said(text: str, _: object) -> str:
@@ -23,8 +27,10 @@ def _said(text: str, _: object) -> str:
     return text
 
 
-async def _llm(context: Context, name: str, prompt: str, *_: object) -> Observation:
-    path, args = f"{context.path}/{name}", {"prompt": prompt}
+async def _llm(context: Context, name: str, args: JsonObject, *_: object) -> Observation:
+    path = f"{context.path}/{name}"
+    # The request comes after the text, where a small model is likeliest to heed it.
+    prompt = "\n\n".join(args[part] for part in ("text", "prompt") if part in args)
     if len(prompt) > context.model.window * 3 and context.recall(name, "model") is None:
         error = f"The prompt, of {len(prompt):,} characters, is too long for the model. Pass less."
         return Observation(path, "llm", args, error=error)
@@ -36,9 +42,9 @@ async def _llm(context: Context, name: str, prompt: str, *_: object) -> Observat
 
 
 async def _ask_user(
-    context: Context, name: str, question: str, why: str, cites: Sequence[Observation]
+    context: Context, name: str, args: JsonObject, why: str, cites: Sequence[Observation]
 ) -> Observation:
-    path, args = f"{context.path}/{name}", {"question": question}
+    path = f"{context.path}/{name}"
     decision = await context.wait_for(name, "question", "ask_user", args, why, cites)
     if decision["verdict"] == "rejected":
         error = f"The person would not answer. {decision['reason']}".strip()
@@ -46,5 +52,9 @@ async def _ask_user(
     return Observation(path, "ask_user", args, decision["value"])
 
 
-llm = inner_tool("llm", "Ask a model to read or rewrite the text in the prompt.", "prompt", _llm)
+llm = attrs.evolve(
+    inner_tool("llm", "Ask a model to do as the prompt says with the text.", "prompt", _llm),
+    shapes={"prompt": _TEXT, "text": _TEXT},
+    returns=_TEXT.schema,
+)
 ask_user = inner_tool("ask_user", "Ask the person, and wait for the answer.", "question", _ask_user)

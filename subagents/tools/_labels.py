@@ -17,7 +17,7 @@ _PASSAGE = 220
 _OFFERED = 8
 
 
-def _given_pages(inputs: Mapping[str, Any]) -> tuple[str, ...]:
+def given_pages(inputs: Mapping[str, Any]) -> tuple[str, ...]:
     name = "text" if inputs.get("document") in (None, "") else "document"
     given = inputs.get(name)
     if given is None:
@@ -78,7 +78,7 @@ def search_document(
 
     With amount=true the value is the amount after the label. prose=false skips running text.
     """
-    pages = _given_pages(context.inputs)
+    pages = given_pages(context.inputs)
     given = [labels] if isinstance(labels, str) else labels
     wanted = [label for each in given if (label := tidy(each).strip().rstrip(":：").strip())]
     if not wanted or max(map(len, wanted)) > LINE:

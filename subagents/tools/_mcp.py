@@ -49,6 +49,13 @@ def _value(result: Any) -> Json:
     return text
 
 
+def _returns(declared: JsonObject) -> JsonObject:
+    """The schema of what `_value` gives for a tool that declares this output."""
+    schema = inline(declared, titled=True)
+    fields = schema.get("properties", {})
+    return fields["result"] if fields.keys() == {"result"} else schema
+
+
 class MCPTools:
     """Connects now, and stays connected until `close` or the program's end. Pass it as `tools=`.
 
@@ -131,6 +138,7 @@ class MCPTools:
             {name: _Described(part) for name, part in parts.items()},
             tuple(name for name in schema.get("required", ()) if name in parts),
             {name: part["default"] for name, part in parts.items() if "default" in part},
+            returns=_returns(listed.output_schema or {}),
             **rules,
         )
 

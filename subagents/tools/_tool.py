@@ -4,13 +4,13 @@ import functools
 import inspect
 import re
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack, overload
 
 import attrs
 
 from subagents._json import Json, JsonObject, plain
-from subagents._shapes import Misfit, Shape, closed, sketch_fields
+from subagents._shapes import Misfit, Shape, closed, result_schema, sketch_fields
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _SECTION = re.compile(r"^(?:Args|Arguments|Parameters|Returns|Raises):?\s*$|^:param ", re.MULTILINE)
@@ -61,6 +61,11 @@ class Tool:
     timeout: float | None = None
     # The function is agent code: it takes (context, name, **args) and goes through the door itself.
     inner: bool = False
+    # Whose figures and identifiers must trace to a source: every argument's, none's, or those of
+    # the arguments named. None leaves it to the model: every argument's if it is constrained.
+    grounded: bool | Sequence[str] | None = attrs.field(default=None, kw_only=True)
+    # The JSON schema of the result, which is empty if the tool does not say.
+    returns: JsonObject = attrs.field(factory=dict, kw_only=True)
     schema: JsonObject = attrs.field(init=False)
 
     @schema.default
@@ -74,6 +79,13 @@ class Tool:
             )
         if not self.effect and (self.key or self.repeatable):
             raise ValueError("key and repeatable describe an effect; add effect=True.")
+        if self.grounded and not (self.effect or self.inner):
+            raise ValueError("grounded describes an effect; add effect=True.")
+        if not isinstance(self.grounded, bool | list | tuple | None):
+            raise TypeError(f"grounded is {self.grounded!r}; give True, False or a list of names.")
+        for name in self.grounded if isinstance(self.grounded, list | tuple) else ():
+            if name not in self.shapes:
+                raise ValueError(f"grounded names {name!r}, which {self.signature} does not take.")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -190,6 +202,7 @@ def _from_function(function: Callable[..., Any], name: str | None = None, **rule
         defaults,
         context_parameter,
         is_async,
+        returns=result_schema(hints.get("return", Any)),
         **rules,
     )
 
@@ -208,6 +221,7 @@ class Options(TypedDict, total=False):
     idempotent: bool
     repeatable: bool
     approval: bool | Rule
+    grounded: bool | Sequence[str]
     retries: int
     timeout: float | None
 
@@ -230,6 +244,9 @@ def tool(
         idempotent: An effect whose outcome is unknown may be retried under the same key.
         repeatable: The same effect may run again at another place in the run.
         approval: True, or `(args, context)` to whether a person must approve the call.
+        grounded: True, or the names of arguments. The figures and identifiers in them must trace
+            to the task, the inputs, the instructions or a result, or the effect does not run.
+            It is on by default for a model whose decoding is constrained.
         retries: Further tries of a read-only or idempotent tool after a fault; 3 by default.
         timeout: Seconds for one try.
     """

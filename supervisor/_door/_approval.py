@@ -1,6 +1,7 @@
 """Asking a person, and gating a call on the answer."""
 
 from subagents._json import JsonObject, canonical, dumps
+from subagents._provenance import origins
 from subagents._shapes import Misfit
 from subagents.tools._tool import plain_args
 from supervisor._door._attempt import Call
@@ -34,6 +35,24 @@ def _rejected_before(call: Call) -> JsonObject | None:
     return None
 
 
+def _sources(call: Call) -> JsonObject:
+    """All that an argument may have come from, by name. The first that holds a value is named."""
+    run, ledger = call.run, call.run.ledger
+    cited = {seen.path for seen in call.cites}
+    results = [event for event in reversed(ledger.all("tool")) if "value" in event.data]
+    results.sort(key=lambda event: event.path not in cited)
+    answers = [event for event in ledger.all("decision") if event.data["verdict"] == "answered"]
+    return {
+        "the task": ledger.started.data["task"],
+        **{f"the input {name}": value for name, value in run.inputs.items()},
+        **{f"the result of {e.data['tool']} at {e.path}": e.data["value"] for e in results},
+        **{f"the answer of {e.data['by']} at {e.path}": e.data["value"] for e in answers},
+        "the conversation": [list(turn) for turn in run.history],
+        "a saved plan": [s.get("args") for e in ledger.all("plan") for s in e.data["steps"]],
+        **call.given,
+    }
+
+
 async def approve(call: Call) -> JsonObject | None:
     """None when the call may run, with any edit applied to it; otherwise why it may not."""
     run, tool = call.run, call.tool
@@ -55,6 +74,7 @@ async def approve(call: Call) -> JsonObject | None:
         if refusal := _rejected_before(call):
             return refusal
         request["types"] = {name: sorted(shape.types) for name, shape in tool.shapes.items()}
+        request["sources"] = origins(call.args, _sources(call))
     decision = await wait_for(run, call.path, request)
     if decision["verdict"] == "rejected":
         return _rejection(decision, "A person rejected this call")

@@ -35,6 +35,7 @@ class Call:
     why: str
     cites: Sequence[Observation]
     call_id: str | None
+    given: JsonObject  # what the agent was told, by the name under which an approver is shown it
     edited: JsonObject | None = None
 
     @property

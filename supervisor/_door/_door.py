@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar
 import trio
 
 from subagents._agent import Agent
-from subagents._context import AgentFailed, Observation
+from subagents._context import AgentFailed, Effect, Observation
 from subagents._json import Json, JsonObject, as_text, dumps, shorten
 from subagents.models._model import Model, Reply, Request
 from subagents.tools._tool import Tool
@@ -16,12 +16,14 @@ from supervisor._door._approval import approve, wait_for
 from supervisor._door._attempt import Call, attempt
 from supervisor._door._run import Run
 from supervisor._door._unwind import Halt, Waiting, gather, mismatch, must_match
-from supervisor._result import in_path_order
+from supervisor._effect_log import effects_of
+from supervisor._ledger import in_path_order
 from supervisor.bus._envelopes import Dispatch, Report
 
 T = TypeVar("T")
 _NOTED = ("replan", "stuck", "fallback")
 _PARTIAL = 8
+_DISPATCHED = "the task that a supervisor wrote"
 
 
 def _observation(path: str, data: JsonObject) -> Observation:
@@ -45,7 +47,7 @@ def _observation(path: str, data: JsonObject) -> Observation:
 class Door:
     """Implements `subagents._context.Context`."""
 
-    def __init__(self, run: Run, dispatch: Dispatch, model: Model) -> None:
+    def __init__(self, run: Run, dispatch: Dispatch, agent: Agent[Any], model: Model) -> None:
         self.path = dispatch.path
         self.model = model
         self.inputs: Mapping[str, Json] = run.inputs
@@ -53,6 +55,7 @@ class Door:
         self._run = run
         self._route = dispatch.route
         self._agent = dispatch.agent
+        self._given = {"the instructions": agent.instructions, _DISPATCHED: dispatch.task}
         self._turns = 0
 
     def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> Awaitable[list[T]]:
@@ -90,14 +93,16 @@ class Door:
             must_match(path, [stored["tool"], stored["args"]], [tool.name, args])
             return _observation(path, stored)
         if tool.inner:
-            seen: Observation = await tool.function(self, name, *args.values(), why, cites)
+            seen: Observation = await tool.function(self, name, args, why, cites)
             return seen
-        call = Call(run, self._agent, path, tool, args, why, cites, call_id)
+        call = Call(run, self._agent, path, tool, args, why, cites, call_id, self._given)
         if tool.effect or path in run.ledger.latest_intent:
             return _observation(path, await _effects.perform(call))
         gated = tool.approval or (path, "request") in run.ledger.index
         outcome = await approve(call) if gated else None
-        if outcome is None:
+        if outcome is not None:
+            outcome["read_only"] = True  # This keeps a rejected read out of the run's effects.
+        else:
             await trio.lowlevel.checkpoint_if_cancelled()
             await run.spend("tool_calls", path)
             outcome = await attempt(call)
@@ -116,14 +121,17 @@ class Door:
         if "error" not in body:
             missing = [f"{agent.name}: {gap}" for gap in (*body["missing"], *body["conflicts"])]
             note = f"The report is incomplete. {' '.join(missing)}" if missing else ""
-            return Observation(path, agent.name, args, body["output"], note=note, missing=missing)
+            output = body["output"]
+            return Observation(
+                path, agent.name, args, output, note=note, missing=missing, is_report=True
+            )
         found = [
             f"{seen.tool} gave {shorten(as_text(seen.value), 300)}"
             for seen in self.results_under(path)[-_PARTIAL:]
         ]
         note = f"Partial evidence, not an answer: {'; '.join(found)}" if found else ""
         error = f"{body['error']['message']} ({body['error']['kind']})"
-        return Observation(path, agent.name, args, error=error, note=note)
+        return Observation(path, agent.name, args, error=error, note=note, is_report=True)
 
     async def wait_for(
         self,
@@ -156,6 +164,9 @@ class Door:
     def results_under(self, path: str) -> list[Observation]:
         events = (e for e in self._run.ledger.all("tool") if e.path.startswith(f"{path}/"))
         return [_observation(e.path, e.data) for e in in_path_order(events) if "value" in e.data]
+
+    def effects(self) -> list[Effect]:
+        return effects_of(self._run.ledger, f"{self.path}/")
 
 
 def _finished(run: Run, agent: Agent[Any], path: str, task: str) -> JsonObject | None:
@@ -198,7 +209,7 @@ async def serve(run: Run, dispatch: Dispatch, agent: Agent[Any], inherited: Mode
                         path, "agent", begun | {"trace": header} if is_top and header else begun
                     )
                 model = inherited if agent.model is None and inherited else run.model_of(agent)
-                body = await _work(Door(run, dispatch, model), agent, dispatch.task)
+                body = await _work(Door(run, dispatch, agent, model), agent, dispatch.task)
                 if "error" in body:
                     span.fail(**body["error"])
                 body = (await run.write(path, "finished", body)).data

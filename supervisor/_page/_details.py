@@ -17,6 +17,7 @@ _SECTIONS = {
     "tool": {"error": "Error", "args": "Arguments", "edited": "As edited", "value": "Result"},
     "decision": {"reason": "Reason", "args": "As edited", "value": "Given"},
     "verdict": {"detail": "Verdict"},
+    "derived": {"detail": "Result"},
     "reused": {"from": "Reused from"},
 }
 _FACTS = {

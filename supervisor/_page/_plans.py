@@ -1,8 +1,8 @@
 """Each agent's plans as graphs, and what each replan changed."""
 
 from subagents._json import JsonObject
-from subagents.rewoo._plan import Step
-from supervisor._story import Node, call_text
+from subagents.rewoo._plan import Step, written
+from supervisor._story import Node
 
 
 def plans_of(names: dict[Node, str]) -> list[JsonObject]:
@@ -37,8 +37,7 @@ def steps_of(plan: Node) -> list[JsonObject]:
 def _written(data: JsonObject) -> tuple[str, str]:
     """A step's tool and the rest of it, placeholders and all, whatever its id."""
     step = Step.from_json(data)
-    conditions = [*(f" when {c}" for c in step.when), *(f" expect {c}" for c in step.expect)]
-    return step.tool, f"({call_text(step.args)}){''.join(conditions)}"
+    return step.tool, written(step).removeprefix(step.tool)
 
 
 def _changes(before: Node, after: Node) -> list[JsonObject]:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from subagents._json import JsonObject, as_text
+from subagents._json import JsonObject, as_text, call_text
+from subagents.rewoo._plan import Step, written
 from supervisor._ledger import Ledger, request_id
 from supervisor._page._text import clipped, exact, in_lines
 from supervisor._result import Result
-from supervisor._story import call_text
 
 
 def requests_of(ledger: Ledger, result: Result[Any]) -> list[JsonObject]:
@@ -24,13 +24,17 @@ def requests_of(ledger: Ledger, result: Result[Any]) -> list[JsonObject]:
             "tool": request.tool,
             "at": event.at,
             "args": [[exact(name)[1:-1], in_lines(exact(v))] for name, v in args.items()],
+            "sources": [request.sources.get(name) for name in args],
             "editable": exact(args, 2),
             "why": request.why,
             "note": request.note,
             "evidence": [_evidence(item) for item in request.evidence],
         }
         if request.kind == "plan":
-            view["args"] = [[step["id"], _step(step)] for step in args["steps"]]
+            view["args"] = [
+                [step["id"], written(Step.from_json(step), exact)] for step in args["steps"]
+            ]
+            view["sources"] = []
             view["why"] = "\n".join(f"{s['id']}: {s['why']}" for s in args["steps"] if s.get("why"))
         elif request.kind == "question":
             view |= {"args": [], "question": as_text(args["question"])}
@@ -38,12 +42,6 @@ def requests_of(ledger: Ledger, result: Result[Any]) -> list[JsonObject]:
             view["key"] = event.path.split("/")[1]
         views.append(view)
     return views
-
-
-def _step(step: JsonObject) -> str:
-    args = ", ".join(f"{name}={exact(value)}" for name, value in step.get("args", {}).items())
-    rest = (f" {name} {exact(step[name])}" for name in ("when", "after", "expect") if name in step)
-    return f"{step['tool']}({args}){''.join(rest)}"
 
 
 def _evidence(item: JsonObject) -> JsonObject:

@@ -91,6 +91,8 @@ def _pass_up(child: JsonObject, parent: JsonObject) -> None:
         parent["tokens"] += child["tokens"]
         if child["state"] == "waiting" and parent["state"] == "pending":
             parent["state"] = "waiting"
+    elif parent["kind"] == "call" and child["state"] == "waiting":
+        parent["state"] = "waiting"
     elif parent["kind"] == "plan":
         # A plan's node is the planner's call. Its row stands for its steps as well.
         if child["end"] is not None:

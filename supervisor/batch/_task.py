@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from subagents._json import JsonObject, as_text
-from subagents.rewoo._plan import Absent, substitute
+from subagents.rewoo._references import Absent, substitute
 
 _MARK = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 _LIKE_A_NAME = re.compile(r"\w[^\"':\n]*")  # and not JSON, say, that the task quotes

@@ -4,10 +4,10 @@ import argparse
 import json
 from typing import Any
 
-from subagents._json import as_text, dumps
+from subagents._json import as_text, call_text
+from subagents.rewoo._plan import Step, written
 from supervisor._decisions import VERBS
 from supervisor._result import Pending, Result
-from supervisor._story import call_text
 from supervisor.cli._options import store_flag
 from supervisor.cli._terminal import Terminal, one_line
 
@@ -26,11 +26,15 @@ def describe(request: Pending) -> str:
     """What a person is deciding. The arguments are never cut."""
     lines = [f"Request {request.id}. {_HEADS[request.kind].format(agent=request.agent)}:"]
     if request.kind == "plan":
-        lines += [f"    {dumps(step)}" for step in request.args["steps"]]
+        steps = map(Step.from_json, request.args["steps"])
+        lines += [f"    {step.id} {written(step)}" for step in steps]
     elif request.kind == "question":
         lines.append(f"    {' '.join(request.args['question'].split())}")
     else:
         lines.append(f"    {request.tool}({call_text(request.args)})")
+    lines += [
+        f"  {name} came from {one_line(source, 200)}." for name, source in request.sources.items()
+    ]
     if request.note:
         lines.append(f"  {one_line(request.note, 600)}")
     if request.why:

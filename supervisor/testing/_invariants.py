@@ -6,7 +6,7 @@ from typing import Any
 
 from subagents._json import JsonObject, canonical, dumps
 from subagents._transcript import try_at
-from subagents.rewoo._plan import Step
+from subagents.rewoo._plan import steps_from
 from subagents.tools._tool import ToolContext
 from supervisor._ledger import Ledger
 from supervisor._result import Result
@@ -45,15 +45,14 @@ def _gates_hold(world: World, ledger: Ledger, context: ToolContext) -> Iterator[
             gated = rule(_args(run), context) if callable(rule) else rule
         except Exception:
             gated = True
-        plan = run.path.rpartition("/")[0]
-        if (gated and run.path not in world.approved) or (
-            plan in plans and plan not in world.approved
-        ):
+        plan = next((path for path in plans if run.path.startswith(f"{path}/")), None)
+        if (gated and run.path not in world.approved) or (plan and plan not in world.approved):
             yield f"{run.tool.name} ran at {run.path} without an approval"
 
 
 def _no_step_consumes_a_failed_one(world: World, ledger: Ledger) -> Iterator[str]:
     ran = {run.path for run in world.executions}
+    ran |= {path.rpartition("/")[0] for path in ran}  # A step with `each` runs in its items.
     plans = [(e.path, e.data) for e in ledger.all("plan")]
     plans += [
         (e.path, e.data.get("parsed", {}))
@@ -63,7 +62,7 @@ def _no_step_consumes_a_failed_one(world: World, ledger: Ledger) -> Iterator[str
     for path, plan in plans:
         path, _ = try_at(path)
         failed: set[str] = set()
-        for step in map(Step.from_json, plan["steps"] if plan else ()):
+        for step in steps_from(plan) if plan else ():
             at = f"{path}/{step.id}"
             sources = failed.intersection(step.needs())
             if sources and at in ran:

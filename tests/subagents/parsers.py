@@ -3,8 +3,11 @@
 from subagents import tool
 from subagents._loose import whole_json, without_reasoning
 from subagents.react._parse import read_calls, read_json_move, read_native, read_text
-from subagents.rewoo._parse import read_plan
-from subagents.rewoo._plan import Step, names_in
+from subagents.rewoo._notation._compiler import Setting
+from subagents.rewoo._plan import steps_from
+from subagents.rewoo._reading import read_reply
+from subagents.rewoo._references import names_in
+from subagents.rewoo._types import Types
 from subagents.rewoo._validate import validate
 
 
@@ -35,9 +38,9 @@ PIECES = [
 
 
 def _plan(text):
-    steps = read_plan(text, TOOLS)
-    validate([Step.from_json(step) for step in steps], TOOLS, ())
-    return steps
+    plan = read_reply(text, Setting(TOOLS))
+    validate(steps_from(plan), TOOLS, (), Types(TOOLS, {}))
+    return plan["steps"]
 
 
 PARSERS = {

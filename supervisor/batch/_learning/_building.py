@@ -7,7 +7,7 @@ import attrs
 
 from subagents._json import Json, JsonObject, as_text, plain
 from subagents._shapes import Misfit
-from subagents.rewoo._plan import Absent, names_in, substitute
+from subagents.rewoo._references import Absent, names_in, substitute
 from subagents.tools._tool import Tool
 from supervisor.batch._learning._choices import ranked
 from supervisor.batch._learning._generalise import Choice, Draft, Parameters, generalise, listed

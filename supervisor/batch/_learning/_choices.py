@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from subagents._compare import same
 from subagents._json import Json, JsonObject, canonical
 from subagents._shapes import Misfit
-from subagents.rewoo._plan import PLACEHOLDER, Absent, substitute
+from subagents.rewoo._references import PLACEHOLDER, Absent, substitute
 from subagents.tools._tool import Tool, plain_args
 from supervisor.batch._learning._generalise import Choice, Draft, listed
 from supervisor.batch._learning._ranking import Record, rank, worth

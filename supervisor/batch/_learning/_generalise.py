@@ -8,7 +8,8 @@ import attrs
 from subagents._compare import same
 from subagents._json import Json, JsonObject, as_text, canonical, shorten
 from subagents.rewoo._conditions import unmet
-from subagents.rewoo._plan import PLACEHOLDER, Step, names_in
+from subagents.rewoo._plan import Step
+from subagents.rewoo._references import PLACEHOLDER, names_in
 from supervisor._errors import SupervisorError
 from supervisor.batch._learning._prune import by_role, prune_all
 from supervisor.batch._learning._templates import Alike, Case, equal, fit, holds_text, leaves

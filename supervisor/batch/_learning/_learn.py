@@ -12,7 +12,7 @@ import attrs
 from subagents._agent import Agent, ModelChoice
 from subagents._json import Json, JsonObject, as_text, plain, shorten
 from subagents.rewoo._agent import ReWOO
-from subagents.rewoo._saved import PLAN_VERSION, PlanSource
+from subagents.rewoo._saved import PlanSource
 from supervisor._budget import BudgetLike
 from supervisor._errors import SupervisorError
 from supervisor._open import open_runtime
@@ -312,7 +312,8 @@ async def _try(
 def _stamped(
     body: JsonObject, base: JsonObject | None, good: list[Trace], trial: Trial
 ) -> JsonObject:
-    plan = {"version": PLAN_VERSION} | {k: v for k, v in body.items() if k != "learned"}
+    # What is learned needs nothing newer than version 1. A plan that it adds to keeps its own.
+    plan = {"version": 1} | {k: v for k, v in body.items() if k != "learned"}
     earlier = _file.record_of(base or {}).get("revision")
     record = {
         "revision": earlier + 1 if isinstance(earlier, int) else 1,

@@ -9,7 +9,7 @@ import attrs
 from subagents._compare import same
 from subagents._json import Json, as_text, canonical
 from subagents._quotes import occurs
-from subagents.rewoo._plan import PLACEHOLDER, Absent, names_in, substitute
+from subagents.rewoo._references import PLACEHOLDER, Absent, names_in, substitute
 
 Alike = Callable[[Json, Json], bool]
 Values = Mapping[str, Json]

@@ -9,8 +9,8 @@ import attrs
 from subagents._json import Json, JsonObject
 from subagents._transcript import place_of_try, try_at
 from subagents.react._loop import places
-from subagents.rewoo._plan import Absent, substitute
-from supervisor._ledger import Ledger
+from subagents.rewoo._references import Absent, substitute
+from supervisor._ledger import Ledger, in_path_order
 from supervisor.journal._journal import Event
 
 
@@ -86,7 +86,7 @@ def _trace(ledger: Ledger, begun: Event, finished: JsonObject, events: list[Even
     )
 
 
-def _asked(events: list[Event]) -> Iterator[tuple[str, JsonObject]]:
+def _asked(ledger: Ledger, events: list[Event]) -> Iterator[tuple[str, JsonObject]]:
     """Each action and step with its path, in the order of asking rather than of finishing."""
     for event in events:
         said = event.data.get("parsed") if event.kind == "model" else event.data
@@ -97,11 +97,16 @@ def _asked(events: list[Event]) -> Iterator[tuple[str, JsonObject]]:
         for place, action in places(path, actions).items():
             yield place, action | {"id": None}
         for step in said.get("steps", ()):
-            yield f"{path}/{step['id']}", step
+            place = f"{path}/{step['id']}"
+            if "each" in step:  # Its items are learned from as so many calls.
+                items = (e for e in ledger.all("tool") if e.path.startswith(f"{place}/"))
+                yield from ((e.path, step | {"id": None}) for e in in_path_order(items))
+            elif "tool" in step:
+                yield place, step
 
 
 def _calls(ledger: Ledger, events: list[Event], values: JsonObject) -> Iterator[Call]:
-    for path, asked in _asked(events):
+    for path, asked in _asked(ledger, events):
         args = asked["args"]
         with contextlib.suppress(Absent):
             args = substitute(args, values) if asked["id"] else args

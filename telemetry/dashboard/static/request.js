@@ -24,6 +24,11 @@ export function requestCard(request, { decide, select }) {
         ? h("button.link", { onclick: () => select(span, true) }, call)
         : h("a", { href: runLink(run, span) }, call),
       h(failed ? "pre.bad" : "pre", text));
+  const pair = ([name, value], index) => {
+    const source = request.sources[index];
+    const origin = source && h(source.includes("nowhere") ? "small.source.bad" : "small.source", `from ${source}`);
+    return [h("dt", name), h("dd", value, origin)];
+  };
   return h("article.card.request",
     { "data-key": keyOf(request), "data-state": kind === "in_doubt" ? "warning" : "waiting" },
     h("header",
@@ -34,7 +39,7 @@ export function requestCard(request, { decide, select }) {
       h("div.what",
         h("h3", { plan: "Steps", question: "Question" }[kind] ?? "Arguments"),
         request.question && h("p.question", request.question),
-        h("dl.pairs", request.args.map(([name, value]) => [h("dt", name), h("dd", value)])),
+        h("dl.pairs", request.args.map(pair)),
         note && h("p.remark", note),
         request.key && [h("h3", "Idempotency key, to look it up by"), h("code", request.key)],
         why && [h("h3", "Why, in the model's words"), h("blockquote", why)]),

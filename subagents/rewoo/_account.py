@@ -1,0 +1,94 @@
+"""What came of the steps, written out for the planner and for the solver."""
+
+from collections.abc import Mapping, Sequence
+
+from subagents._context import Observation
+from subagents._json import Json, as_text, call_text, shorten
+from subagents.react._offer import cut_note
+from subagents.rewoo._outcome import Outcome, as_shown
+from subagents.rewoo._plan import written
+
+_LEAST_SHOWN = 200
+
+
+def _line(outcome: Outcome, limit: int, number: int | None, label: str) -> str:
+    step, seen = outcome.step, outcome.seen
+    if outcome.state in ("skipped", "blocked"):
+        return f"{step.id} {step.tool} was skipped: {outcome.detail}."
+    if step.source is not None and (seen is None or seen.is_derived):
+        call = f"{label} {shorten(written(step), 300)}"
+    else:
+        call = f"{label} {step.tool}({shorten(call_text(seen.args if seen else step.args), 200)})"
+    if seen is None:
+        return f"{call} is missing: {outcome.detail}"
+    if seen.error is not None:
+        return f"{call} failed, so its result is missing: {shorten(seen.error, limit)}"
+    text = as_text(seen.value)
+    if len(text) > limit:
+        text = f"{text[:limit]}… {cut_note(limit, len(text), number)}"
+    remarks = [remark for remark in (seen.note, outcome.detail) if remark]
+    return " ".join([f"{call} gave: {text}", *(f"({remark})" for remark in remarks)])
+
+
+def cut_at(outcomes: Sequence[Outcome], room: int) -> int | None:
+    """Where results must be cut, if any must. Small ones leave their share to large ones."""
+    sizes = sorted(len(as_text(o.seen.value)) for o in as_shown(outcomes) if o.seen)
+    for index, size in enumerate(sizes):
+        limit = max(room // (len(sizes) - index), _LEAST_SHOWN)
+        if size > limit:
+            return limit
+        room -= size
+    return None
+
+
+def account(
+    outcomes: Sequence[Outcome],
+    room: int,
+    readable: Sequence[Observation] = (),
+    variables: Mapping[str, Json] | None = None,
+) -> str:
+    """Each step and what came of it. The model can read on in the `readable` results.
+
+    A step whose result the planner gave a name is shown under that name.
+    """
+    limit = cut_at(outcomes, room) or max(room, _LEAST_SHOWN)
+    numbers = {seen.path: number for number, seen in enumerate(readable, 1)}
+    labels = {v: f"{name} =" for name, v in (variables or {}).items() if isinstance(v, str)}
+    return "\n".join(
+        _line(
+            o,
+            limit,
+            numbers.get(o.seen.path) if o.seen else None,
+            labels.get(f"#{o.step.id}", o.step.id),
+        )
+        for o in as_shown(outcomes)
+    )
+
+
+def broken_plan(
+    outcomes: Sequence[Outcome], room: int, variables: Mapping[str, Json] | None = None
+) -> str:
+    triggers = ", ".join(dict.fromkeys(o.trigger for o in outcomes if o.trigger))
+    return f"The plan broke ({triggers}).\n{account(outcomes, room, (), variables)}"
+
+
+def worth_telling(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """A step that was put off, or only pointed at an earlier result, adds nothing of its own."""
+    tried = {o.step.tool for o in outcomes if o.state in ("done", "skipped")}
+    return [
+        o
+        for o in outcomes
+        if not (o.reused and o.state == "done")
+        and not (o.state == "blocked" and o.step.tool in tried)
+    ]
+
+
+def solve_request(
+    opening: str,
+    outcomes: Sequence[Outcome],
+    closing: str,
+    room: int,
+    readable: Sequence[Observation] = (),
+) -> str:
+    evidence = account(worth_telling(outcomes), room, readable) or "none"
+    return f"{opening}\n\nEvidence:\n{evidence}\n{closing}".rstrip()

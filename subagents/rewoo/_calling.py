@@ -1,0 +1,127 @@
+"""Making the call of one step, or of one item of a step."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+from subagents._context import Context, Observation, Unreadable
+from subagents._json import Json, JsonObject
+from subagents._shapes import Misfit
+from subagents.rewoo._conditions import arguments, false_condition, fault, unmet
+from subagents.rewoo._order import EarlierCalls, WaitingEffects
+from subagents.rewoo._outcome import Outcome
+from subagents.rewoo._plan import Step
+from subagents.rewoo._references import Absent
+from subagents.tools._tool import Tool
+
+# Raises Unreadable if a call's arguments hold a value that a model made up.
+Trace = Callable[[Step, Tool, JsonObject, Sequence[Observation]], None]
+
+
+class Deferred(Exception):
+    """A read must wait for an effect that waits for a person."""
+
+
+class Caller:
+    """The calls of one plan. Each is made at the path `at`, which is relative to the agent."""
+
+    def __init__(self, context: Context, earlier: EarlierCalls, trace: Trace) -> None:
+        self._context = context
+        self._earlier = earlier
+        self._trace = trace
+        self.waiting = WaitingEffects()
+
+    async def skip(
+        self, at: str, step: Step, state: Literal["skipped", "blocked"], why: str
+    ) -> Outcome:
+        await self._context.record(at, "skipped", {"state": state, "detail": why})
+        return Outcome(step, state, detail=why)
+
+    async def fail(self, at: str, step: Step, trigger: str, detail: str) -> Outcome:
+        """The step cannot run."""
+        verdict = await self._context.record(at, "verdict", fault(trigger, detail))
+        return Outcome(step, "broken", None, verdict["trigger"], verdict["detail"])
+
+    async def held_by_condition(
+        self, at: str, step: Step, values: Mapping[str, Json]
+    ) -> Outcome | None:
+        """What becomes of a step whose `when` is not true."""
+        try:
+            condition = false_condition(step, values)
+        except Absent as absent:
+            return await self.fail(at, step, "missing_field", f"{step.id} cannot run: {absent}.")
+        except ValueError as error:
+            detail = f"The condition of {step.id}: {error}"
+            return await self.fail(at, step, "contradiction", detail)
+        if condition is None:
+            return None
+        return await self.skip(at, step, "skipped", f"{condition} is false")
+
+    async def prepare(
+        self,
+        at: str,
+        step: Step,
+        tool: Tool,
+        values: Mapping[str, Json],
+        cites: Sequence[Observation],
+    ) -> JsonObject | Outcome:
+        """The call's arguments, or else what becomes of a step that is not to run."""
+        if step.when and (held := await self.held_by_condition(at, step, values)):
+            return held
+        try:
+            args = arguments(step, tool, values)
+            if tool.effect and not self._has_begun(at):
+                self._trace(step, tool, args, cites)
+        except Absent as absent:
+            return await self.fail(at, step, "missing_field", f"{step.id} cannot run: {absent}.")
+        except (Misfit, Unreadable) as error:
+            return await self.fail(at, step, "tool_failed", f"{step.id} cannot run. {error}")
+        return args
+
+    def _has_begun(self, at: str) -> bool:
+        return any(self._context.recall(at, kind) is not None for kind in ("tool", "request"))
+
+    async def call(
+        self,
+        at: str,
+        step: Step,
+        tool: Tool,
+        args: JsonObject,
+        values: Mapping[str, Json],
+        cites: Sequence[Observation],
+    ) -> Outcome:
+        """Raises Deferred, or whatever the context unwinds with."""
+        if seen := await self._reuse(at, step, tool, args, values):
+            return Outcome(step, "done", seen, reused=True)
+        if not tool.effect and self.waiting.concern(args) and not self._has_begun(at):
+            raise Deferred
+        try:
+            seen = await self._context.call(at, tool, args, step.why, cites)
+        except Exception:
+            if tool.effect:
+                self.waiting.add(args)
+            raise
+        if seen.error is not None:
+            detail = f"{step.id} {step.tool} failed: {seen.error}"
+            return Outcome(step, "broken", seen, "tool_failed", detail)
+        if tool.effect:
+            self._earlier.forget_reads()
+        return Outcome(step, "done", seen)
+
+    async def _reuse(
+        self, at: str, step: Step, tool: Tool, args: JsonObject, values: Mapping[str, Json]
+    ) -> Observation | None:
+        """An earlier plan's result of this very call, unless that result is what went wrong."""
+        if not self._earlier.by_path or self._context.recall(at, "tool") is not None:
+            return None
+        same = self._earlier.like(tool, args)
+        # A reuse that is journaled stands, although an effect may have been approved since.
+        if (reused := self._context.recall(at, "reused")) is None:
+            if not same or not same[-1].seen:
+                return None
+            found, seen = same[-1], same[-1].seen
+            if not tool.effect and (found.failed_check or unmet(step, seen.value, values)):
+                return None
+            reused = await self._context.record(at, "reused", {"from": seen.path})
+        if tool.repeatable and same:  # Each earlier run of it stands for one step of this plan.
+            same.pop()
+        return self._earlier.by_path.get(reused["from"])

@@ -1,0 +1,84 @@
+"""An agent's worked examples, as earlier turns of its planner and its solver."""
+
+from collections.abc import Mapping, Sequence
+
+import attrs
+
+from subagents._agent import Example
+from subagents._context import Observation
+from subagents._json import JsonObject, as_text, dumps
+from subagents._transcript import assistant, brief, user
+from subagents.models._model import Message
+from subagents.rewoo._account import broken_plan, solve_request
+from subagents.rewoo._outcome import Outcome
+from subagents.rewoo._parse import read_steps
+from subagents.rewoo._plan import Step
+from subagents.tools._tool import Tool
+
+MEND_IN_JSON = (
+    "Plan what is left another way, with new ids. You may use the results above. "
+    "If nothing more can be done, send no steps."
+)
+_ROOM = 4000
+
+
+@attrs.frozen
+class Worked:
+    """An example, with its plan and its replan as a planner would have written them."""
+
+    example: Example
+    plan: list[JsonObject]
+    replan: list[JsonObject]
+
+    @classmethod
+    def of(cls, example: Example, tools: Mapping[str, Tool]) -> "Worked":
+        """Raises Unreadable if the example is no plan over these tools."""
+        plan, replan = (
+            read_steps(
+                [{k: v for k, v in s.items() if k not in ("result", "error")} for s in steps], tools
+            )
+            for steps in (example.steps, example.replan)
+        )
+        return cls(example, plan, replan)
+
+    def planning(self, with_replan: bool) -> list[Message]:
+        turns = [user(self._opening), assistant(dumps({"steps": self.plan}))]
+        if with_replan and self.replan:
+            broke = broken_plan(_played(self.plan, self.example.steps), _ROOM)
+            turns += [user(f"{broke}\n{MEND_IN_JSON}"), assistant(dumps({"steps": self.replan}))]
+        return turns
+
+    def solving(self) -> list[Message]:
+        example = self.example
+        if example.answer is None:
+            return []
+        outcomes = _played(self.plan, example.steps)
+        if self.replan:  # A solver is not shown the failures that a replan mended.
+            outcomes = [outcome for outcome in outcomes if outcome.state in ("done", "skipped")]
+            outcomes += _played(self.replan, example.replan)
+        request = solve_request(self._opening, outcomes, "", _ROOM)
+        return [user(request), assistant(as_text(example.answer))]
+
+    @property
+    def _opening(self) -> str:
+        return brief(self.example.task, self.example.inputs)
+
+
+def _played(steps: Sequence[JsonObject], given: Sequence[JsonObject]) -> list[Outcome]:
+    outcomes = []
+    broke = ""
+    for data, shown in zip(steps, given, strict=True):
+        step = Step.from_json(data)
+        behind = None if step.source is None else ()
+        result, error = shown.get("result"), shown.get("error")
+        seen = Observation("", step.tool, step.args, result, error, behind=behind)
+        if "error" in shown:
+            broke = step.id
+            outcomes.append(Outcome(step, "broken", seen, "tool_failed"))
+        elif "result" in shown:
+            outcomes.append(Outcome(step, "done", seen))
+        elif broke or not step.when:
+            outcomes.append(Outcome(step, "blocked", detail=f"it depends on {broke}"))
+        else:
+            outcomes.append(Outcome(step, "skipped", detail=f"{step.when[0]} is false"))
+    return outcomes

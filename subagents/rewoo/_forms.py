@@ -1,0 +1,66 @@
+"""The form in which each kind of model is asked for a plan. A reply in any form is read.
+
+| The model | Is asked for |
+|---|---|
+| takes a grammar | the notation, held to a grammar line by line, after worked examples |
+| enforces JSON schemas only | JSON, under a schema of the tools and fields that exist |
+| enforces nothing | the notation, which takes fewer tokens than JSON |
+
+An agent with examples or a planner prompt of its own is asked for JSON, which is how they are
+written. So is a model that gets the aids for tiny models.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from subagents._aids import gets_aids
+from subagents._tool_list import typed_tool_list
+from subagents._transcript import system
+from subagents.models._model import Message, Model
+from subagents.rewoo import _prompts
+from subagents.rewoo._examples import MEND_IN_JSON
+from subagents.rewoo._notation._source import python_name
+
+if TYPE_CHECKING:
+    from subagents.rewoo._agent import ReWOO
+
+
+@attrs.frozen
+class Form:
+    """The words of one form, for one agent."""
+
+    is_notation: bool
+    has_grammar: bool
+    first_lead: list[Message]
+    later_lead: list[Message]  # Worked replans would only mislead a first plan.
+    before_task: str = ""
+
+    @property
+    def nothing(self) -> str:
+        """How a planner says that it has no steps."""
+        return "write pass" if self.is_notation else "send no steps"
+
+    @property
+    def mend(self) -> str:
+        return _prompts.MEND if self.is_notation else MEND_IN_JSON
+
+
+def form_for(agent: "ReWOO[Any]", model: Model) -> Form:
+    aided, worked = gets_aids(model), agent._worked_for(model)
+    has_grammar = model.constrained and model._takes_grammars
+    if aided or worked or agent.planner_prompt or (model.constrained and not has_grammar):
+        lists = "" if aided else f"\n{_prompts.JSON_LISTS}"
+        rules = agent.planner_prompt or _prompts.JSON_PLANNER + lists
+        lead = system(agent._intro(), typed_tool_list(agent.tools), rules)
+        first, later = (
+            [lead, *(message for each in worked for message in each.planning(with_replan))]
+            for with_replan in (False, True)
+        )
+        return Form(False, False, first, later)
+    tools = typed_tool_list(agent.tools, python_name)
+    if has_grammar:
+        before_task = f"From now on there are other tools. {agent._intro()}\n\n{tools}\n\nTask: "
+        return Form(True, True, _prompts.GUIDED_LEAD, _prompts.GUIDED_LEAD, before_task)
+    leads = [system(agent._intro(), tools, _prompts.NOTATION_PLANNER)]
+    return Form(True, False, leads, leads)

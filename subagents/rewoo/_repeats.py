@@ -1,0 +1,86 @@
+"""Refusing a plan that has been tried already, whatever its steps are called now."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from subagents._context import Unreadable
+from subagents._json import Json, canonical
+from subagents.rewoo._outcome import Outcome, is_effect
+from subagents.rewoo._plan import Step
+from subagents.rewoo._references import PLACEHOLDER, map_texts, name_of, path_of
+from subagents.tools._tool import Tool
+
+# What a step does and what it expects.
+Essence = tuple[int, int]
+
+
+def essences(steps: Sequence[Step], named: dict[str, int] | None = None) -> list[Essence]:
+    """`named` holds what earlier steps do by their ids, and gains these steps."""
+    does = {} if named is None else named
+
+    def rename(reference: re.Match[str]) -> str:
+        return f"#{does.get(name_of(reference), name_of(reference))}{path_of(reference)}"
+
+    def digest(value: Json) -> int:
+        return hash(canonical(map_texts(value, lambda text: PLACEHOLDER.sub(rename, text))))
+
+    found = []
+    for step in steps:
+        when, where, expect = (
+            [[c.field, c.op, c.value] for c in part]
+            for part in (step.when, step.where, step.expect)
+        )
+        expected = digest(expect)
+        picking = [step.source, where, step.min, step.max, step.take]
+        does[step.id] = digest([step.tool, step.args, when, picking])
+        found.append((does[step.id], expected))
+    return found
+
+
+def refuse_dropped_guard(
+    plan: Sequence[Step], earlier: Sequence[Outcome], tools: Mapping[str, Tool], nothing: str
+) -> None:
+    """Raises Unreadable if an effect that was held back under a condition now has none.
+
+    A small model that is told that nothing matched tends to drop the condition and act on all.
+    """
+    steps = [*(outcome.step for outcome in earlier), *plan]
+    conditional: set[str] = set()
+    held: set[str] = set()
+    for index, step in enumerate(steps):
+        has_test = step.when or step.where or step.ranked_by is not None
+        is_conditional = has_test or not conditional.isdisjoint(step.needs())
+        (conditional.add if is_conditional else conditional.discard)(step.id)
+        if not is_effect(step, tools):
+            continue
+        if index < len(earlier):
+            if is_conditional and not earlier[index].has_value:
+                held.add(step.tool)
+        elif step.tool in held and not is_conditional:
+            raise Unreadable(
+                f"{step.tool} had a condition, and this plan drops it. Keep the condition that "
+                f"the task sets, or {nothing}."
+            )
+
+
+def refuse_repeat(plan: Sequence[Step], earlier: Sequence[Outcome], nothing: str) -> None:
+    """Raises Unreadable if the plan makes a step that broke again, and nothing that is new.
+
+    A loop in which only some items failed may be run again, since only those are redone.
+    """
+    named: dict[str, int] = {}
+    tried = list(zip(essences([o.step for o in earlier], named), earlier, strict=True))
+    broken = {
+        essence: o
+        for essence, o in tried
+        if o.state == "broken" and not any(item.state == "done" for item in o.items)
+    }
+    # Expecting something else of a call that failed does not make it another call.
+    failed = {essence[0]: essence for essence, o in tried if o.call_failed}
+    meant = [failed.get(essence[0], essence) for essence in essences(plan, named)]
+    again = [broken[essence] for essence in meant if essence in broken]
+    if again and set(meant) <= {essence for essence, _ in tried}:
+        raise Unreadable(
+            f"That only repeats a plan that failed ({again[0].detail}) Try another tool or "
+            f"other arguments, or {nothing}."
+        )

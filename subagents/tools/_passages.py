@@ -1,0 +1,61 @@
+"""`list_amounts`: the sums of money in the run's document, each with the words around it."""
+
+import re
+from collections.abc import Sequence
+from typing import TypedDict
+
+from subagents._amounts import Amount, find_figures
+from subagents.tools._documents import fold
+from subagents.tools._fields import label_pattern
+from subagents.tools._labels import given_pages
+from subagents.tools._tool import ToolContext, ToolError, tool
+
+_BEFORE, _AFTER = 200, 80
+_MOST_RANKED = 5000
+_SENTENCE_END = re.compile(r"(?<=[a-z)]{2})[.;] (?=[A-Z(\d])")
+
+
+class Passage(TypedDict):
+    amount: str
+    passage: str
+
+
+@tool
+def list_amounts(
+    context: ToolContext, near: Sequence[str] = (), not_near: Sequence[str] = (), limit: int = 10
+) -> list[Passage]:
+    """List the document's sums of money, each with the words around it.
+
+    Args:
+        near: Sums beside more of these words come first.
+        not_near: Sums beside any of these words are left out.
+    """
+    if limit < 1:
+        raise ToolError(f"The limit is {limit}; give 1 or more.")
+    text = fold("\n".join(given_pages(context.inputs)))
+    wanted, unwanted = (
+        [label_pattern(w) for w in words if w.strip()] for words in (near, not_near)
+    )
+    money = [figure for figure in find_figures(text) if figure.is_money][:_MOST_RANKED]
+    best: dict[object, tuple[int, int, Passage]] = {}
+    for figure in money:
+        passage = _around(text, figure.start, figure.end)
+        if any(pattern.search(passage) for pattern in unwanted):
+            continue
+        score = sum(bool(pattern.search(passage)) for pattern in wanted)
+        # A sum that is stated several times is listed once, where it scores best.
+        key = figure.value if isinstance(figure, Amount) else figure.text
+        if key not in best or -score < best[key][0]:
+            best[key] = -score, figure.start, Passage(amount=figure.text, passage=passage)
+    return [passage for *_, passage in sorted(best.values(), key=lambda entry: entry[:2])[:limit]]
+
+
+def _around(text: str, start: int, end: int) -> str:
+    """The span with the whole words beside it, as far as its sentence goes."""
+    before, after = text[max(start - _BEFORE, 0) : start], text[end : end + _AFTER]
+    if start > _BEFORE:
+        before = before.partition(" ")[2]
+    if end + _AFTER < len(text):
+        after = after.rpartition(" ")[0]
+    before, after = _SENTENCE_END.split(before)[-1], _SENTENCE_END.split(after)[0]
+    return before + text[start:end] + after
