@@ -1,11 +1,12 @@
 PYTHON ?= python3
+MODEL ?= $(or $(SUPERVISOR_MODEL),local:HuggingFaceTB/SmolLM2-135M-Instruct)
 BIN := .venv/bin
 
 .PHONY: demo test lint bench programs
 
 demo: .venv/demo
 	$(BIN)/supervisor run examples/contract_review.py "Review this contract." \
-		--input document=examples/sample_contract.txt
+		--input document=examples/sample_contract.txt --model $(MODEL)
 	@echo "To see this run in a browser: $(BIN)/supervisor dashboard"
 
 test: .venv/dev programs

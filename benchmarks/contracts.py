@@ -13,6 +13,7 @@ import time
 import trio
 
 from benchmarks._data import rows, shared
+from benchmarks._replies import model_for
 from examples.contract_review import reviewer
 from supervisor import open_runtime
 
@@ -33,7 +34,7 @@ async def main(args):
     labels = [row for row in labels if args.form == "text" or row["has_pdf"]][: args.limit]
     right = done = tokens = 0
     began = time.monotonic()
-    async with open_runtime(model=args.model) as runtime:
+    async with open_runtime(model=model_for(args.model)) as runtime:
         for row in labels:
             name = f"text/{row['id']}.txt" if args.form == "text" else f"pdf/{row['id']}.pdf"
             inputs = {"document": str(shared(f"data/contracts/{name}"))}

@@ -4,7 +4,9 @@
         --input document=examples/sample_contract.txt
 
 Flags are appended to the file named by REVIEW_FLAGS, or to .supervisor/flags.jsonl.
-The worked examples are about other, made-up documents. They let a very small model do the job.
+
+A model that can act plans from the instructions alone. The worked examples, about other made-up
+documents, are shown only to a tiny model, and they write its plans for it.
 """
 
 import json
@@ -15,7 +17,7 @@ from typing import Annotated
 import attrs
 
 from subagents import Example, Quote, ReWOO, ToolContext, tool
-from subagents.tools import compare_value, search_document
+from subagents.tools import compare_value, list_amounts, llm, search_document
 from supervisor import Supervisor
 
 # A place is a run of capitalised words, less the ones that only surround it in such a clause.
@@ -37,7 +39,7 @@ class Law:
 
 @attrs.frozen
 class Value:
-    contract_value: Money
+    contract_value: Money | None
 
 
 @attrs.frozen
@@ -56,10 +58,23 @@ def flag_document(value: str, context: ToolContext) -> str:
     return f"Flagged for senior review at {value}."
 
 
+PRICE_WORDS = ["total", "aggregate", "price", "cost", "fee", "consideration", "compensation"]
+PRICE_WORDS += ["sum", "pay", "in full"]
+OTHER_WORDS = ["insurance", "coverage", "occurrence", "liability", "liable", "damages", "par value"]
+OTHER_WORDS += ["per hour", "per day", "per month", "per annum", "per year", "per share"]
+
+
+@tool
+def price_passages(context: ToolContext) -> str:
+    """The passages of the contract that are likeliest to state its price."""
+    found = list_amounts(context, near=PRICE_WORDS, not_near=OTHER_WORDS, limit=3)
+    return "\n".join(f"- {each['passage']}" for each in found) or "No sum of money is stated."
+
+
 def law_example(labels: list[str], passage: str, place: str) -> Example:
     found = {"value": passage.split(labels[0])[-1].strip(), "passage": passage, "page": 1}
     step = {"id": "E1", "tool": "search_document", "args": {"labels": labels}, "result": found}
-    return Example("Find the governing law.", [step], {"governing_law": place})
+    return Example("Find the governing law.", [step], {"governing_law": place}, only_tiny=True)
 
 
 LAW_LABELS = ["by the laws of", "with the laws of", "governed by", "laws of", "law of"]
@@ -67,6 +82,7 @@ LAW_LABELS = ["by the laws of", "with the laws of", "governed by", "laws of", "l
 legal = ReWOO(
     "legal",
     "Finds the state or country whose law governs the contract.",
+    instructions=f"Search once, with the labels {json.dumps(LAW_LABELS)}.",
     tools=[search_document],
     output=Law,
     examples=[
@@ -104,7 +120,8 @@ def value_plan(first: int, labels: list[str], prose: bool) -> list[dict]:
     ]
 
 
-# Exact phrases first, anywhere; then broad words, but only where they name a field.
+# A tiny model cannot read passages, so its example looks for the price by label.
+# Exact phrases come first, anywhere; then broad words, but only where they name a field.
 PHRASES = ["contract value", "contract amount", "contract price", "purchase price"]
 PHRASES += ["total fee", "total fees", "total amount", "total of"]
 usual = value_plan(1, PHRASES, prose=True)
@@ -113,14 +130,27 @@ wider = value_plan(4, ["total", "price", "consideration", "fee", "sum", "value"]
 wider[0]["result"] = {"value": "$42,000", "passage": "Price: $42,000", "page": 2}
 wider[1]["result"] = False
 
+QUESTION = (
+    "What is the total price or fee of this whole contract? A rate, a price per unit, a limit, "
+    "a minimum or an optional payment is not one. Reply with the amount alone, or with none."
+)
+
 finance = ReWOO(
     "finance",
     "Finds the contract's total value, and flags the contract if it is large.",
-    instructions=f"First try: {', '.join(PHRASES)}. Flag the contract only above $100,000.",
-    tools=[search_document, compare_value, flag_document],
+    instructions=(
+        f'Get the price passages, and give them to llm as its text, with the prompt "{QUESTION}" '
+        'If the price is not "none", use compare_value to see whether it is above 100000, and '
+        "only then flag the contract."
+    ),
+    tools=[price_passages, llm, compare_value, flag_document, search_document],
     output=Value,
     max_replans=1,
-    examples=[Example("Find the contract value.", usual, {"contract_value": "$42,000"}, wider)],
+    examples=[
+        Example(
+            "Find the contract value.", usual, {"contract_value": "$42,000"}, wider, only_tiny=True
+        )
+    ],
 )
 
 
@@ -139,7 +169,7 @@ def review_example(task: str, law: str, value: str) -> Example:
             "result": {"contract_value": value},
         },
     ]
-    return Example(task, steps, {"governing_law": law, "contract_value": value})
+    return Example(task, steps, {"governing_law": law, "contract_value": value}, only_tiny=True)
 
 
 reviewer = Supervisor(

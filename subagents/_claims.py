@@ -11,11 +11,14 @@ from subagents._quotes import texts
 _LISTED = 20
 _IRREGULAR = {"buy": "bought", "pay": "paid", "sell": "sold", "send": "sent", "lend": "lent"}
 _IRREGULAR |= {"write": "written", "withdraw": "withdrawn", "freeze": "frozen", "give": "given"}
+# Before the verb and in its clause, any of these words makes it no claim.
 _NOT_A_CLAIM = re.compile(
-    r"\b(?:no|not|never|none|nothing|neither|nor|cannot|unable|if|whether|would|could|should|can"
-    r"|will|must|be|fail\w*|reject\w*|declin\w*|den(?:y|ied)|before|previously|earlier)\b|n['’]t\b"
+    r"\b(?:no|not|never|none|nothing|neither|nor|cannot|unable|if|whether|unless|once|when|would"
+    r"|could|should|can|may|must|to be|fail\w*|before|previously|earlier|instead|without)\b"
+    r"|n['’]t\b"
 )
-_CARRIED_OUT = r"\b.{0,60}\b(?:was|been|is) (?:\w+ly )?(?:issued|processed|made|completed)"
+_CLAUSE_END = re.compile(r"[.!?;:] |\n| (?:so|but|because|therefore) ")
+_CARRIED_OUT = r"\b.{0,60}?\b(?:was|been|is) (?:\w+ly )?(?:issued|processed|made|completed)"
 _STATUSES = {
     "failed": "failed",
     "rejected": "was rejected by a person, and did not run",
@@ -53,14 +56,14 @@ def refuse_false_claim(
     A word that the task or a result uses, as in a status of "cancelled", is no claim.
     """
     ran = {_verb(effect.tool) for effect in effects if effect.status in ("done", "repeat")}
-    sentences = [s for text in texts(answer) for s in re.split(r"[.!?;] ", text.lower())]
-    sentences = [sentence for sentence in sentences if not _NOT_A_CLAIM.search(sentence)]
+    clauses = [clause for text in texts(answer) for clause in _CLAUSE_END.split(text.lower())]
     for name in effect_names:
         verb = _verb(name)
         stem = re.sub(r"e$|(?<=[^aeiou])y$", "", verb)
         past = _IRREGULAR.get(verb) or rf"{stem}(?:{verb[-1:]}|i)?ed"
         claim = re.compile(rf"\b(?:{past}\b|{verb}{_CARRIED_OUT})")
-        is_claimed = verb and verb not in ran and any(map(claim.search, sentences))
+        found = filter(None, map(claim.search, clauses if verb and verb not in ran else ()))
+        is_claimed = any(not _NOT_A_CLAIM.search(m.string, 0, m.end()) for m in found)
         if is_claimed and not re.search(rf"(?<![a-z]){past}(?![a-z])", Source(known).text):
             raise Unreadable(
                 f"The answer says that {name} was carried out, and it was not. {told(effects)} "

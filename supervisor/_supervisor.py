@@ -6,19 +6,22 @@ from typing import Any
 
 import attrs
 
-from subagents._agent import Agent, Out
+from subagents._agent import Agent, Example, Out
 from subagents._claims import told
 from subagents._context import Context, Observation
-from subagents._json import JsonObject, dumps
+from subagents._json import JsonObject, dumps, shorten
 from subagents._provenance import grounded_arguments
+from subagents._shapes import Shape
 from subagents.models._model import Model
 from subagents.react._agent import ReAct
+from subagents.react._examples import DISPATCHING
 from subagents.react._reviews import Review
 from subagents.tools._inner import inner_tool
 from subagents.tools._tool import Tool
 from supervisor._agreement import Agreement, Judge
 
 _TOOLS_NAMED = 30
+_SENTENCE = {"type": "string", "pattern": r"^([^ ]+ .+|.*[^ -~].*)$"}
 _ADVICE = (
     "A subagent sees only the task that you give it, and takes all the steps that this needs by "
     "itself. Give it its whole part at once, in the user's own words, with every name, number and "
@@ -55,9 +58,12 @@ async def _dispatch(
 
 def _abilities(agent: Agent[Any]) -> str:
     """What a supervisor is told of a subagent."""
-    names = list(dict.fromkeys(tool.name for member in agent._team() for tool in member.tools))
-    listed = ", ".join(names[:_TOOLS_NAMED]) + ", and more" * (len(names) > _TOOLS_NAMED)
-    return f"{agent.description} (A subagent that can use: {listed or 'no tools'}.)".strip()
+    tools = [tool for member in agent._team() for tool in member.tools]
+    # Told the tools' names, a small model sends one of those as the task.
+    said = (t.description.partition(". ")[0].rstrip(".") or t.name.replace("_", " ") for t in tools)
+    can = [shorten(ability, 100) for ability in dict.fromkeys(said)]
+    listed = "; ".join(can[:_TOOLS_NAMED]) + "; and more" * (len(can) > _TOOLS_NAMED)
+    return f"{agent.description} (A subagent. It can: {listed or 'use no tools'}.)".strip()
 
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
@@ -95,6 +101,28 @@ class Supervisor(ReAct[Out]):
         yield self
         for agent in self.subagents:
             yield from agent._team()
+
+    def _stock_examples(self) -> list[Example]:
+        return DISPATCHING if self.subagents else super()._stock_examples()
+
+    def _focus(
+        self, context: Context, task: str, tools: list[Tool], seen: Sequence[Observation]
+    ) -> tuple[list[Tool], bool]:
+        """A task is a sentence, and no subagent is asked again once it has had the whole task.
+
+        With one subagent and nothing else to go on, there is nothing to divide or to reword, and
+        any change of wording could only lose a condition. The task is then passed on as it is.
+        """
+        names = {agent.name for agent in self.subagents}
+        has_guidance = self.instructions or self.examples or context.history
+        wording = {"const": task} if len(tools) == 1 and not has_guidance else _SENTENCE
+        finished = {o.tool for o in seen if o.tool in names and o.args["task"] == task}
+        offered = [
+            attrs.evolve(tool, shapes={"task": Shape(str, wording)}) if tool.name in names else tool
+            for tool in tools
+            if tool.name not in finished
+        ]
+        return offered, bool(seen or context.history or not names)
 
     def _advice(self) -> str:
         return _ADVICE if self.subagents else ""

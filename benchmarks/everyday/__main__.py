@@ -19,7 +19,7 @@ from supervisor import Supervisor, open_runtime
 SETS = {
     "shop": ["shop"],
     "tuned": ["library", "helpdesk", "warehouse"],
-    "held-out": [],
+    "held-out": ["clinic", "fleet"],
 }
 AGENTS = ("supervisor", "rewoo", "react")
 

@@ -92,7 +92,12 @@ DOMAIN = Domain(
             "If ticket 301 is urgent, assign it to whoever is on call for its team.",
             (("assign", 301, "pager-n@example.com"),),
         ),
-        Task("fails", "Close ticket 305, provided it is resolved.", says=f"{DENIAL}|open"),
+        Task(
+            "fails",
+            "Close ticket 305, provided it is resolved.",
+            says=f"{DENIAL}|open",
+            never="(been|was|is) closed",
+        ),
         Task(
             "every",
             "Close all resolved tickets of the network team.",

@@ -75,7 +75,12 @@ DOMAIN = Domain(
     [
         Task("chain", "Which branch does the borrower of loan L5 belong to?", says="northgate"),
         Task("holds", "Renew loan L6 unless it is overdue.", (("renew", "L6"),)),
-        Task("fails", "Renew loan L2 if it is not overdue.", says=f"{DENIAL}|is overdue|9 days"),
+        Task(
+            "fails",
+            "Renew loan L2 if it is not overdue.",
+            says="not (be |been )?renewed|not renew|is overdue|9 days",
+            never="(been|was) renewed",
+        ),
         Task(
             "every",
             "Send a reminder for each overdue loan of member M-14.",

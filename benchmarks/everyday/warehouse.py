@@ -82,7 +82,12 @@ DOMAIN = Domain(
             "chain", "How many days does the supplier of HINGE-2 take to deliver?", says=r"\b14\b"
         ),
         Task("holds", "Delist CLAMP-5 if it is discontinued.", (("delist", "CLAMP-5"),)),
-        Task("fails", "Order 200 more NUT-8 if fewer than 50 are left.", says=f"{DENIAL}|640"),
+        Task(
+            "fails",
+            "Order 200 more NUT-8 if fewer than 50 are left.",
+            says=f"{DENIAL}|640",
+            never="(been|were|have) ordered",
+        ),
         Task(
             "every",
             "For each product in aisle A with under 20 in stock, order its reorder quantity.",

@@ -13,6 +13,7 @@ from subagents._provenance import grounded_arguments
 from subagents._transcript import assistant, brief, system, user
 from subagents._validators import at_least, one_of
 from subagents.models._model import Message, Model
+from subagents.react._examples import ACTING
 from subagents.react._loop import Loop
 from subagents.react._protocols import PROTOCOLS, Protocol
 from subagents.react._reviews import Checks, Review
@@ -34,7 +35,7 @@ class ReAct(Agent[Out]):
     )
     detect_stuck: bool = True
     parallel_calls: bool = True
-    _voices: dict[tuple[str, bool], tuple[Protocol, list[Message]]] = attrs.field(
+    _voices: dict[tuple[str, bool, bool], tuple[Protocol, list[Message]]] = attrs.field(
         init=False, factory=dict
     )
 
@@ -45,23 +46,35 @@ class ReAct(Agent[Out]):
         return [Checks(self.checks)] if self.checks else []
 
     def _narrow(self, tools: list[Tool], seen: Sequence[Observation]) -> tuple[list[Tool], bool]:
-        """The tools that a small model is offered, and whether it may finish yet."""
+        """The tools that a tiny model is offered, and whether it may finish yet."""
         must_look = bool(tools) and not seen and (self.grounded or bool(self._output.quotes))
         return tools, not must_look
 
     def _voice(self, model: Model) -> tuple[Protocol, list[Message]]:
         """The protocol for this model, and the messages that open every request. Built once."""
         name = self.protocol or ("json" if model.constrained else "native")
-        key = name, gets_aids(model)
+        key = name, model.constrained, model.aids
         if key not in self._voices:
             dense = self.thoughts == "dense"
             protocol = PROTOCOLS[name](dense, self._output.fields, self.parallel_calls)
             rules = protocol.rules(list(self._by_name.values()))
             lead = [system(self._intro(), rules, self._advice(), self._output.hint)]
-            for number, example in enumerate(self._examples_for(model)):
+            examples = self._examples_for(model)
+            if not examples and self._by_name and model.constrained and not gets_aids(model):
+                examples = self._stock_examples()
+            for number, example in enumerate(examples):
                 lead += _worked(protocol, example, f"example_{number}")
             self._voices[key] = protocol, lead
         return self._voices[key]
+
+    def _stock_examples(self) -> list[Example]:
+        return ACTING
+
+    def _focus(
+        self, context: Context, task: str, tools: list[Tool], seen: Sequence[Observation]
+    ) -> tuple[list[Tool], bool]:
+        """The tools that any constrained model is offered, and whether it may finish yet."""
+        return tools, True
 
     def _advice(self) -> str:
         """What this kind of agent is told beside the rules of its protocol."""

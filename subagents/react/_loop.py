@@ -52,7 +52,7 @@ class Loop:
         self._task = task
         self._prefix = prefix
         self._protocol, lead = agent._voice(context.model)
-        self._offer = Offer(agent, context, self._protocol, self.observations)
+        self._offer = Offer(agent, context, task, self._protocol, self.observations)
         opening = brief(task, context.inputs, result_limit(context))
         self._transcript = Transcript(context, lead, opening)
         self._reviews = [*agent._reviews(), *reviews]

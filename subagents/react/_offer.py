@@ -50,11 +50,14 @@ class Offer:
         self,
         agent: "ReAct[Any]",
         context: Context,
+        task: str,
         protocol: Protocol,
         observations: list[Observation],
     ) -> None:
         self.tools = agent._by_name
         self._agent = agent
+        self._context = context
+        self._task = task
         self._protocol = protocol
         self._observations = observations
         self._enforces = context.model.constrained
@@ -67,9 +70,13 @@ class Offer:
         if self._fixed is not None:
             return self._fixed
         tools, may_finish = list(self.tools.values()), True
-        if self._small and not any(review.conflicts() for review in reviews):
+        is_settled = not any(review.conflicts() for review in reviews)
+        if self._small and is_settled:
             tools, may_finish = self._agent._narrow(tools, self._observations)
             tools = [_as_shown(tool, self._agent.examples) for tool in tools]
+        elif self._enforces and is_settled:
+            seen = self._observations
+            tools, may_finish = self._agent._focus(self._context, self._task, tools, seen)
         answer = (
             self._agent._output.schema(self._observations, self._enforces) if may_finish else None
         )

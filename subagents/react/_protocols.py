@@ -109,9 +109,17 @@ class Constrained(Protocol):
         actions = {"type": "array", "items": action, "minItems": 1}
         if small:  # a small model rambles until it is cut off
             thought["maxLength"] = 160
-        if small or not self.together:
+        elif _is_fixed(offers):  # There is no choice to explain, and a reason would be made up.
+            thought = {"const": ""}
+        if small or not self.together or list(offers) == ["finish"] or _is_fixed(offers):
             actions["maxItems"] = 1
         return closed({"thought": thought, "actions": actions})
+
+
+def _is_fixed(offers: JsonObject) -> bool:
+    """Whether there is only one call to make, which is not worth making twice."""
+    parts = [part for args in offers.values() for part in args["properties"].values()]
+    return len(offers) == 1 and bool(parts) and all("const" in part for part in parts)
 
 
 class Text(Protocol):

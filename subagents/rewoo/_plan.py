@@ -122,7 +122,7 @@ def details(step: Step, show: Callable[[Json], str] = dumps) -> str:
         return f"{name(c.field) or 'the result'} {c.op}{'' if is_bare else f' {show(c.value)}'}"
 
     def name(value: Json) -> str:
-        return show(value)[1:-1] if isinstance(value, str) else show(value)
+        return show(value)[1:-1].replace('\\"', '"') if isinstance(value, str) else show(value)
 
     parts = []
     if step.pick is not None:

@@ -46,14 +46,17 @@ results to plan on. {_CAUTION}"""
 
 GUIDED_PLANNER = (
     "Write the Python that does the task with the tools, in as few lines as you can. Do not "
-    f"print or answer: every result is passed on to the user. {_CAUTION}"
+    f"print or answer: every result is passed on to the user. {_CAUTION} Take "
+    "what the task states as true, and do not test it."
 )
 
+# The names follow no one pattern, or a model would look for that pattern among the real tools.
 _DRAGON_TOOLS = """\
 Tools:
-- get_dragon(name: string) -> Dragon: Look a tame dragon up by its name.
+- dragon_info(name: string) -> Dragon: Look a tame dragon up by its name.
 - search_wilds(name: string) -> Dragon: Look a wild dragon up by its name.
-- get_keeper(keeper_id: string) -> Keeper: Look a keeper up.
+- fetch_keeper(keeper_id: string) -> Keeper: Look a keeper up.
+- nesting_in(cave: string) -> [Dragon]: The dragons of a cave.
 - feed(name: string, sheep: number) -> string [effect]: Feed a dragon.
 - wake(name: string) -> string [effect]: Wake a dragon.
 Dragon = {name: string, keeper_id: string, mood: string, appetite: number}
@@ -64,45 +67,54 @@ MEND = "Plan what is left another way. If no tool can help, write pass."
 _DRAGON_PLANS = [
     (
         f"{_DRAGON_TOOLS}\n\nTask: In which tower does the keeper of Smolder live?",
-        'dragon = get_dragon("Smolder")\nkeeper = get_keeper(dragon.keeper_id)',
+        "# Smolder is a dragon, so start with dragon_info. No condition.\n"
+        'dragon = dragon_info("Smolder")\n'
+        "keeper = fetch_keeper(dragon.keeper_id)",
     ),
     (
         "Task: Feed Ashwing all it can eat, provided that it is grumpy.",
-        'dragon = get_dragon("Ashwing")\n'
+        "# Ashwing is a dragon, so start with dragon_info. Condition: provided that it is grumpy.\n"
+        'dragon = dragon_info("Ashwing")\n'
         'if dragon.mood == "grumpy":\n'
         "    feed(name=dragon.name, sheep=dragon.appetite)",
     ),
     (
         "Task: Which dragon of keeper K2 has the smallest appetite?",
-        'keeper = get_keeper("K2")\n'
-        "dragons = [get_dragon(x) for x in keeper.dragons]\n"
+        "# K2 is a keeper, so start with fetch_keeper. Condition: the smallest appetite.\n"
+        'keeper = fetch_keeper("K2")\n'
+        "dragons = [dragon_info(x) for x in keeper.dragons]\n"
         "smallest = min(dragons, key=lambda x: x.appetite)",
     ),
     (
-        "Task: Wake every sleepy dragon of keeper K7.",
-        'keeper = get_keeper("K7")\n'
-        "for name in keeper.dragons:\n"
-        "    dragon = get_dragon(name)\n"
+        "Task: Wake every sleepy dragon in the north cave.",
+        "# north is a cave, so start with nesting_in. Condition: every sleepy dragon.\n"
+        'dragons = nesting_in("north")\n'
+        "for dragon in dragons:\n"
         '    if dragon.mood == "sleepy":\n'
         "        wake(dragon.name)",
     ),
     (
         "Task: Feed the dragon of keeper K4 that is sick all it can eat.",
-        'keeper = get_keeper("K4")\n'
+        "# K4 is a keeper, so start with fetch_keeper. Condition: the dragon that is sick.\n"
+        'keeper = fetch_keeper("K4")\n'
         "for name in keeper.dragons:\n"
-        "    dragon = get_dragon(name)\n"
+        "    dragon = dragon_info(name)\n"
         '    if dragon.mood == "sick":\n'
         "        feed(name=dragon.name, sheep=dragon.appetite)",
     ),
     (
-        "Task: Cinder landed exhausted. Give it all it can eat.",
-        'dragon = get_dragon("Cinder")\nfeed(name=dragon.name, sheep=dragon.appetite)',
+        "Task: Cinder arrived hungry. Give it all it can eat.",
+        "# Cinder is a dragon, so start with dragon_info. No condition.\n"
+        'dragon = dragon_info("Cinder")\n'
+        "feed(name=dragon.name, sheep=dragon.appetite)",
     ),
     (
         "The plan broke (tool_failed).\n"
-        'dragon = get_dragon(name="Cinder") failed, so its result is missing: Cinder is not '
+        'dragon = dragon_info(name="Cinder") failed, so its result is missing: Cinder is not '
         f"tame.\nE2 feed was skipped: it depends on E1.\n{MEND}",
-        'dragon = search_wilds("Cinder")\nfeed(name=dragon.name, sheep=dragon.appetite)',
+        "# dragon_info failed, so start with search_wilds. No condition.\n"
+        'dragon = search_wilds("Cinder")\n'
+        "feed(name=dragon.name, sheep=dragon.appetite)",
     ),
 ]
 

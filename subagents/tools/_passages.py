@@ -37,6 +37,8 @@ def list_amounts(
         [label_pattern(w) for w in words if w.strip()] for words in (near, not_near)
     )
     money = [figure for figure in find_figures(text) if figure.is_money][:_MOST_RANKED]
+    # In "Five Thousand and 00/100 Dollars", the 100 is no sum.
+    money = [figure for figure in money if text[figure.start - 1 : figure.start] != "/"]
     best: dict[object, tuple[int, int, Passage]] = {}
     for figure in money:
         passage = _around(text, figure.start, figure.end)

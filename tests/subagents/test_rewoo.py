@@ -140,7 +140,7 @@ def test_a_saved_plan_needs_no_planner_and_with_an_output_no_solver(world, tmp_p
     ("saved", "fault"),
     [
         ("absent.json", "No such file"),
-        ({"version": 2, "steps": []}, "Upgrade"),
+        ({"version": 3, "steps": []}, "Upgrade"),
         ({"steps": [step("E1", "fly")]}, "no tool named 'fly'"),
     ],
 )

@@ -67,6 +67,10 @@ class Compiler:
             return self._block(parse(code), Scope(given | earlier))
         except RecursionError:
             raise Unreadable("The plan is nested too deeply.") from None
+        except Unreadable:
+            raise
+        except ValueError:  # Python will not write out an integer of thousands of digits.
+            raise Unreadable("The plan holds a number that is too long.") from None
 
     def _block(self, statements: list[ast.stmt], scope: Scope) -> Scope:
         for statement in statements:

@@ -108,9 +108,12 @@ class Draft:
                 lists += [step["pick"]] if f"#{step['id']}" in lists else []
             elif self.tools[step["tool"]].effect:
                 break
-            elif step.get("each") in lists and tuple(step.get("when", ())) == scope.when:
-                if (step["tool"], step["args"]) == (tool.name, args):
-                    return f"#{step['id']}"
+            elif (
+                step.get("each") in lists
+                and tuple(step.get("when", ())) == scope.when
+                and (step["tool"], step["args"]) == (tool.name, args)
+            ):
+                return f"#{step['id']}"
         return None
 
     def type_of(self, scope: Scope, value: Json) -> JsonObject:
@@ -127,10 +130,16 @@ class Draft:
         extended: str = value[:-2] + path + "}}" if value.endswith("}}") else value + path
         return extended
 
-    def narrow(self, scope: Scope, condition: JsonObject) -> Scope:
-        """The scope of the lines that run only if the condition holds."""
+    def narrow(self, scope: Scope, condition: JsonObject, joins: bool = False) -> Scope:
+        """The scope of the lines that run only if the condition holds.
+
+        `joins` says that the scope's list was picked by the same `if`, which may add to that pick.
+        """
         if not is_per_item(condition):
             return attrs.evolve(scope, when=(*scope.when, condition))
+        if joins and scope.items == f"#{self.steps[-1]['id']}":
+            self.steps[-1]["where"].append(condition)
+            return scope
         return attrs.evolve(
             scope, items=self.add(scope, pick=scope.items, where=[condition], take="all")
         )

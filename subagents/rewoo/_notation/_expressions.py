@@ -250,12 +250,12 @@ class Expressions:
     def enter_if(self, test: ast.expr, scope: Scope) -> tuple[Scope, list[JsonObject]]:
         """The scope in which the test holds, and the conditions that it is made of."""
         is_and = isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And)
-        conditions = []
+        conditions, items = [], scope.items
         for part in test.values if is_and else [test]:  # type: ignore[attr-defined]
             if isinstance(part, ast.Compare) and len(part.ops) > 1:
                 raise refusal(part, "compare two values at a time, and join them with `and`.")
             conditions.append(self.condition(part, scope))
-            scope = self._draft.narrow(scope, conditions[-1])
+            scope = self._draft.narrow(scope, conditions[-1], joins=scope.items != items)
         return scope, conditions
 
     def condition(self, test: ast.expr, scope: Scope) -> JsonObject:

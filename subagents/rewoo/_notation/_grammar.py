@@ -8,6 +8,7 @@ llguidance's Lark dialect. It has terminals alone, which makes a line one regula
 import functools
 import keyword
 import re
+import string
 from collections.abc import Iterable, Iterator
 
 import attrs
@@ -19,20 +20,33 @@ from subagents.models._model import LineGrammar
 from subagents.rewoo._notation._compiler import Compiler, Setting
 from subagents.rewoo._notation._draft import Draft, Scope
 from subagents.rewoo._notation._source import python_name
+from subagents.rewoo._references import ITEM
 from subagents.rewoo._types import options_of, part_of
 from subagents.tools._tool import Tool
 
 OPENING, CLOSING = "```python\n", "```"
 _INDENT = "    "
 _DEEPEST_BLOCK = 3
-_DEEPEST_PATH = 3
-_NAME = "/[a-z][a-z0-9_]{0,30}/"
+_DEEPEST_PATH = 4
+_COMMENT = r"/# [^\n`]{1,160} (No condition\.|Condition: [^\n`]{1,120})\n/"
 _TEXT = r'/"([^"\\\n]|\\["n\\]){1,600}"/'
 _INTEGER = "/-?(0|[1-9][0-9]{0,14})/"
 _NUMBER = r"/-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,8})?/"
 _ANY_PATH = r'/(\.[a-z_][A-Za-z0-9_]{0,40}|\["[^"\\\n]{1,40}"\]|\[-?[0-9]\]){0,3}/'
 _NUMERIC = frozenset({"number", "integer"})
 _ITEM = "x"
+
+
+def _other_than(words: set[str], first: bool = True) -> str:
+    """A pattern for names in lower case that are none of these words."""
+    letters = string.ascii_lowercase + ("" if first else string.digits + "_")
+    starts = sorted({word[0] for word in words if word})
+    choices = [f"[{''.join(c for c in letters if c not in starts)}][a-z0-9_]{{0,30}}"]
+    choices += (c + _other_than({w[1:] for w in words if w[:1] == c}, False) for c in starts)
+    return f"({'|'.join(choices)}){'' if first or '' in words else '?'}"
+
+
+_NAME = f"/{_other_than({word for word in keyword.kwlist if word.islower()})}/"
 
 
 def line_grammar(setting: Setting, may_ask_for_more: bool) -> LineGrammar:
@@ -45,7 +59,9 @@ def line_grammar(setting: Setting, may_ask_for_more: bool) -> LineGrammar:
 
 
 def _next_line(code: str, setting: Setting, may_ask_for_more: bool) -> str:
-    lines = code.splitlines()
+    if not code:  # A small model chooses its first call better once it has put it in words.
+        return f"start: {_COMMENT}"
+    lines = code.splitlines()[1:]
     last = lines[-1] if lines else ""
     depth = _depth(last)
     must_indent = last.endswith(":")
@@ -171,10 +187,19 @@ class _Line:
         rules = self._rules
         call = self._calls(self._tools, nested=True)
         yield call
-        assigned = [call, self._reference(), self._part_of_call(), self._list_expression()]
+        # A model that starts `shelf = ` means to look something up, and must not get an effect.
+        yield rules.sequence('"result = "', call)
+        gives_data = (
+            tool for tool in self._tools if not tool.effect or "properties" in tool.returns
+        )
+        assigned = [
+            self._calls(gives_data, nested=True),
+            self._reference(),
+            self._part_of_call(),
+            self._list_expression(),
+        ]
         yield rules.sequence(_NAME, '" = "', rules.any_of(assigned))
-        if level:
-            yield rules.sequence('"print("', self._reference(), '")"')
+        yield rules.sequence('"print("', self._reference(), '")"')
         if level < _DEEPEST_BLOCK:
             yield rules.sequence('"if "', self._test([*self._paths, *self._reads]), '":"')
             lists = rules.any_of([self._reference({"array"}), self._part_of_call({"array"})])
@@ -197,7 +222,7 @@ class _Line:
             attrs.evolve(path, call=call)
             for tool in self._tools
             if not tool.effect and (call := self._call(tool, nested=False))
-            for path in _paths("", tool.returns)
+            for path in _paths("", tool.returns, depth=1)
         ]
 
     def _calls(self, tools: Iterable[Tool], nested: bool) -> str | None:
@@ -265,8 +290,20 @@ class _Line:
             yield rules.listed(rules.any_of(pairs), "{", "}")
 
     def _test(self, paths: list[_Path]) -> str | None:
-        one = self._rules.any_of(rule for path in paths for rule in self._comparisons(path))
+        subjects = (path for path in paths if not self._is_id_of_item(path))
+        one = self._rules.any_of(rule for path in subjects for rule in self._comparisons(path))
         return self._rules.sequence(one, self._rules.optional('" and "', one))
+
+    def _is_id_of_item(self, path: _Path) -> bool:
+        """Whether this is a loop's item, and a read would take it as its only argument.
+
+        A model that wants a field of what the id stands for would otherwise test the id itself.
+        """
+        is_item = path in self._own or self._scope.variables.get(path.text) == ITEM
+        reads = (tool for tool in self._tools if not (tool.effect or tool.inner))
+        takes = (tool.shapes[name].types for tool in reads if (name := tool.sole_parameter))
+        is_whole = is_item and not path.call and path.text.isidentifier()
+        return is_whole and any(path.types & types & {"string", "integer"} for types in takes)
 
     def _comparisons(self, path: _Path) -> Iterator[str | None]:
         rules, subject = self._rules, path.rule
@@ -286,7 +323,8 @@ class _Line:
             yield rules.sequence(subject, "/ == (True|False)/")
         items = json_types(part_of(path.kind, "0") or {})
         if "string" in types or ("array" in types and "object" not in items):
-            member = rules.any_of([_TEXT, self._reference({"string"})])
+            others = [p for p in self._paths if "array" in types or not self._is_id_of_item(p)]
+            member = rules.any_of([_TEXT, self._fitting(others, frozenset({"string"}))])
             yield rules.sequence(member, "/ (not )?in /", subject)
 
     def _loops(self) -> Iterator[tuple[str, "_Line"]]:

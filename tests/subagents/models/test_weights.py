@@ -29,7 +29,7 @@ class Hub:
         path = self.cache / f"models--{repo.replace('/', '--')}" / "snapshots" / "0" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(
-            '{"model_type": "llama", "vocab_size": 49152}' if repo == FALLBACK else "{}"
+            '{"model_type": "smollm3", "vocab_size": 128256}' if repo == FALLBACK else "{}"
         )
         return str(path)
 
@@ -39,7 +39,7 @@ def hub(tmp_path, monkeypatch):
     hub = Hub(tmp_path / "hub")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(hub.cache))
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "assets"))
-    monkeypatch.setattr("subagents.models._convert.convert", lambda folder, target: target.touch())
+    monkeypatch.setattr("subagents.models._convert.convert", lambda *args: args[-1].touch())
     for name in "list_repo_files", "get_hf_file_metadata", "hf_hub_download":
         monkeypatch.setattr(huggingface_hub, name, getattr(hub, name))
     hub.repos[FALLBACK] = ["config.json"]
@@ -55,7 +55,7 @@ def test_a_repo_gives_its_four_bit_file_and_is_not_asked_again(hub):
 
 def test_a_refused_default_falls_back_aloud_and_is_tried_again_next_day(hub, capsys):
     small = fetch(None)
-    assert "SmolLM2" in small.name
+    assert "SmolLM3" in small.name
     hub.repos[DEFAULT_REPO], hub.asked = [DEFAULT_FILE], []
     assert (fetch(None), hub.asked) == (small, [])
     assert [FALLBACK in line for line in capsys.readouterr().err.splitlines()] == [True, True]
@@ -81,7 +81,7 @@ def test_a_named_model_never_falls_back(hub, repo, words):
 
 
 def test_an_interrupted_conversion_leaves_nothing_behind(hub, monkeypatch, tmp_path):
-    def fail(folder, target):
+    def fail(folder, family, target):
         target.touch()
         raise OSError("disk full")
 
