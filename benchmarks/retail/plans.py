@@ -160,7 +160,8 @@ PLANS = {
     16: JOHNSON + CANCEL_ALL + return_from_its_order("Smart Watch"),
     17: JOHNSON
     + order_numbered("#W8665881")
-    + f"modify_pending_order_address(order.order_id, {address('order.address', address2='Suite 641')})",
+    + "modify_pending_order_address(order.order_id, "
+    + f"{address('order.address', address2='Suite 641')})",
     19: DAVIS + return_from_its_order("Water Bottle"),
     26: JOHANSSON
     + 'order = next(x for x in orders if x.address.state == "TX" and x.status == "delivered")\n'

@@ -1,6 +1,7 @@
 """The real tiny model, in process."""
 
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -12,8 +13,11 @@ import trio
 from subagents._shapes import closed
 from subagents.models import Local, ModelError, Reply, Request
 from subagents.models._local import _plain_turns
+from subagents.models._model import LineGrammar
 from tests.model_server import TINY
+from tests.subagents.grammars import allows
 from tests.subagents.models.wires import TOOLS, after
+from tests.subagents.shop import Guided, Shop
 from tests.support import ROOT
 
 xllamacpp = pytest.importorskip("xllamacpp")
@@ -50,6 +54,32 @@ async def test_calls_that_arrive_together_load_it_once_and_agree_unless_varied(m
     assert len(loads) == 1
     assert [(r.text, r.stop) for r in replies[False]] == [(replies[False][0].text, "length")] * 2
     assert len({reply.text for reply in replies[True]}) > 1
+
+
+async def test_each_line_is_held_to_a_grammar_of_its_own(model):
+    def next_line(so_far):
+        number = so_far.count("\n")
+        return None if number == 3 else f"start: /{number}[a-z]{{3}}\\n/"
+
+    heard = []
+    lines = LineGrammar("Go\n", next_line)
+    reply = await model.complete(Request("plan", CAPITAL, lines=lines, on_text=heard.append))
+    assert re.fullmatch(r"Go\n1[a-z]{3}\n2[a-z]{3}\n", reply.text) and "".join(heard) == reply.text
+    assert reply.stop == "stop" and reply.input_tokens > 20 > reply.output_tokens > 3
+    endless = LineGrammar("", lambda so_far: 'start: "on and on "')
+    assert (await model.complete(Request("plan", CAPITAL, lines=endless))).stop == "length"
+
+
+def test_llama_cpp_enforces_the_grammar_of_plans():
+    """It would ignore a grammar that does not compile, and this model would then write prose."""
+    shop, model = Shop(), Local(TINY, window=2048, max_tokens=60, threads=1, aids=False)
+    shop.run("pass", "Nothing.", model=Guided)
+    asked, start = shop.model.requests[0], "```python\n# No condition.\n"
+    start += 'orders = [get_order(x) for x in get_customer("kim").orders]\n'
+    grammar = asked._lines.next_line(start)
+    one_line = LineGrammar(start, lambda so_far: grammar if so_far == start else None)
+    reply = trio.run(model.complete, Request("plan", STORY, lines=one_line))
+    assert allows(grammar, reply.text.removeprefix(start))
 
 
 async def test_a_schema_is_followed_in_order_on_one_line(model):

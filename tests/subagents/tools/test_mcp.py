@@ -63,6 +63,7 @@ def test_tools_come_over_http():
         serving([sys.executable, "examples/mcp_server.py", "--port"], ROOT) as url,
         MCPTools(f"{url}/mcp", prefix="shop_") as tools,
     ):
+        assert [each.returns["type"] for each in tools] == ["integer", "string"]
         _, model = drive(
             tools,
             call("shop_reorder", item="bolt", count="2"),

@@ -97,3 +97,18 @@ wiring = ReAct("wiring", tools=[wire], model=repeating(call("wire", amount=5)))
 paying = ReAct(
     "paying", tools=[pay], model=repeating(call("pay", account=2**53 + 1, name="ada\u202egro"))
 )
+
+
+async def parcels() -> list[dict]:
+    return [{"code": "P1", "kg": 2}, {"code": "P2", "kg": 40}, {"code": "P3", "kg": 55}]
+
+
+@tool(effect=True, approval=True)
+async def reroute(code: str, depot: str) -> str:
+    return "rerouted"
+
+
+LOOP = 'for parcel in parcels():\n    if parcel.kg > 30:\n        reroute(parcel.code, "D7")'
+looper = ReWOO(
+    "looper", tools=[parcels, reroute], model=ScriptedModel(lambda r: "Fine." if r.turn else LOOP)
+)
