@@ -48,7 +48,8 @@ def shop():
         ('[cancel(n) for n in customer.orders if get_order(n).status != "delivered"]', PENDING),
         (
             "for o in orders:\n    if o.total > 100:\n        cancel(o.number)\n"
-            "    elif o.gift:\n        note(o.number)\n    else:\n        refund(o.number, o.total)",
+            "    elif o.gift:\n        note(o.number)\n"
+            "    else:\n        refund(o.number, o.total)",
             [("cancel", "A3"), "A2", ("refund", "A1", 89)],
         ),
         (
@@ -167,7 +168,8 @@ ATOMS = NAMES | st.sampled_from(
         "{}",
     ]
 )
-FORMS = """get_order({});note({}, {});cancel(number={});{}.total;{}.lines;{}.orders;{}[{}];{}.values()
+FORMS = """get_order({});note({}, {});cancel(number={});{}.total;{}.lines;{}.orders;{}[{}]
+{}.values()
 {}.get({});[{}, {}];{{{}: {}}};{{**{}}};{} + {};{} / {};{} == {};{} in {};not {};{} and {};{} or {}
 [{} for x in {}];[{} for o in {} if {}];max({}, key=lambda x: {});len({});sum({});next({})
 any({} == {} for x in {});f"{{{}}}";{}({});(x := {});{}.__class__

@@ -12,6 +12,7 @@ import trio
 
 from subagents._shapes import closed
 from subagents.models import Local, ModelError, Reply, Request
+from subagents.models._chat import chat_text
 from subagents.models._local import _plain_turns
 from subagents.models._model import LineGrammar
 from tests.model_server import TINY
@@ -115,15 +116,15 @@ def test_tools_calls_and_results_are_written_where_no_template_drops_them():
 async def test_a_cancelled_call_stops_generating(model, monkeypatch):
     events, cancelled, generate = [], threading.Event(), model._generate
 
-    def in_step(weights, body, hand_over):
+    def in_step(weights, body, lines, hand_over):
         def watch(event):
             events.append(event)
             stop = hand_over(event)
-            if b'"content":"' in event:
+            if chat_text(event):
                 cancelled.wait(60)
             return stop
 
-        generate(weights, body, watch)
+        generate(weights, body, lines, watch)
 
     with monkeypatch.context() as patch, trio.CancelScope() as scope:
         patch.setattr(model, "_generate", in_step)

@@ -140,8 +140,15 @@ def test_budgets_hold_under_faults():
 
 
 def test_a_seed_fixes_the_order_of_events_and_other_seeds_give_others():
+    async def look(shelf: int) -> int:
+        return shelf
+
+    # Reads may end in any order. A plan's effects may not, so they would show few orders.
+    reads = {"steps": [step(f"E{n}", "look", {"shelf": n}) for n in range(1, 7)], "output": "ok"}
+
     def order(seed):
-        return tuple((e.path, e.kind) for e in simulate(refund_desk([]), TASK, seed=seed).events)
+        agent = ReWOO("clerk", tools=[look], plan=reads, model=ScriptedModel([]))
+        return tuple((e.path, e.kind) for e in simulate(agent, TASK, seed=seed).events)
 
     assert all(order(seed) == order(seed) for seed in range(5))
     assert len({order(seed) for seed in range(20)}) >= 10
