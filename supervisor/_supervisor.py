@@ -59,11 +59,13 @@ async def _dispatch(
 def _abilities(agent: Agent[Any]) -> str:
     """What a supervisor is told of a subagent."""
     tools = [tool for member in agent._team() for tool in member.tools]
+    if not tools:
+        return agent.description
     # Told the tools' names, a small model sends one of those as the task.
     said = (t.description.partition(". ")[0].rstrip(".") or t.name.replace("_", " ") for t in tools)
     can = [shorten(ability, 100) for ability in dict.fromkeys(said)]
     listed = "; ".join(can[:_TOOLS_NAMED]) + "; and more" * (len(can) > _TOOLS_NAMED)
-    return f"{agent.description} (A subagent. It can: {listed or 'use no tools'}.)".strip()
+    return f"{agent.description} (A subagent. It can: {listed}.)".strip()
 
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
