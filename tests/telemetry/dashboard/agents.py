@@ -47,7 +47,7 @@ async def echo(value: str | int) -> str | int:
 
 
 @tool
-async def broken(number: str) -> str:
+async def broken(number: str) -> dict:
     """Never works."""
     raise ToolError("The warehouse is offline.")
 
