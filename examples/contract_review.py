@@ -11,23 +11,27 @@ documents, are shown only to a tiny model, and they write its plans for it.
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
 import attrs
 
 from subagents import Example, Quote, ReWOO, ToolContext, tool
-from subagents.tools import compare_value, list_amounts, llm, search_document
+from subagents.tools import compare_value, list_amounts, prompt_tool, search_document
 from supervisor import Supervisor
 
 # A place is a run of capitalised words, less the ones that only surround it in such a clause.
-_WORD = r"(?!(?i:this|the|agreement|laws?|state|governing|by|of|and|in|with)\b)[A-Z][\w'’]+"
+_WORD = (
+    r"(?!(?i:this|the|agreement|laws?|states?|govern(?:ed|ing)|by|of|and|in|with)\b)[A-Z][\w'’]+"
+)
 Place = Annotated[str, Quote(max_words=5, pattern=rf"{_WORD}(?: (?:(?i:of) )?{_WORD})*")]
+_SUM = r"\d[\d.,' ]*(?:[KMB]|MM| ?(?i:thousand|million|billion))?"
 Money = Annotated[
     str,
     Quote(
         max_words=3,
-        pattern=r"(?:[A-Z]{0,3} ?[$€£]|[A-Z]{3}) ?\d.*|\d.* ?(?:[$€£]|[A-Z]{3}|[Dd]ollars)",
+        pattern=rf"(?:[A-Z]{{0,3}} ?[$€£]|[A-Z]{{3}}) ?{_SUM}|{_SUM} ?(?:[$€£]|[A-Z]{{3}}|[Dd]ollars)",
     ),
 ]
 
@@ -61,14 +65,23 @@ def flag_document(value: str, context: ToolContext) -> str:
 PRICE_WORDS = ["total", "aggregate", "price", "cost", "fee", "consideration", "compensation"]
 PRICE_WORDS += ["sum", "pay", "in full"]
 OTHER_WORDS = ["insurance", "coverage", "occurrence", "liability", "liable", "damages", "par value"]
-OTHER_WORDS += ["per hour", "per day", "per month", "per annum", "per year", "per share"]
+# The words just before a sum can make it a cap or a threshold, and those just after it a rate.
+CAP = r"(?:maximum|minimum|up to|exceed|excess of|at least|(?:more|less|greater) than|rate of)"
+RATE = r"(?:per\b|each\b|(?:an?|every) (?:hour|day|week|month|year)|(?:hour|month|year|annual)ly|/)"
+
+
+def is_cap_or_rate(amount: str, passage: str) -> bool:
+    sum_ = re.escape(amount) + r"(?![.,]?\d)"
+    pattern = rf"{CAP}[^.;:$]{{0,60}}{sum_}|{sum_}(?:[^.;:$]{{0,40}}\W)?{RATE}"
+    return re.search(pattern, passage, re.IGNORECASE) is not None
 
 
 @tool
 def price_passages(context: ToolContext) -> str:
     """The passages of the contract that are likeliest to state its price."""
-    found = list_amounts(context, near=PRICE_WORDS, not_near=OTHER_WORDS, limit=3)
-    return "\n".join(f"- {each['passage']}" for each in found) or "No sum of money is stated."
+    found = list_amounts(context, near=PRICE_WORDS, not_near=OTHER_WORDS, limit=20)
+    likeliest = [each["passage"] for each in found if not is_cap_or_rate(**each)][:3]
+    return "\n".join(f"- {passage}" for passage in likeliest) or "No price is stated."
 
 
 def law_example(labels: list[str], passage: str, place: str) -> Example:
@@ -130,20 +143,16 @@ wider = value_plan(4, ["total", "price", "consideration", "fee", "sum", "value"]
 wider[0]["result"] = {"value": "$42,000", "passage": "Price: $42,000", "page": 2}
 wider[1]["result"] = False
 
-QUESTION = (
-    "What is the total price or fee of this whole contract? A rate, a price per unit, a limit, "
-    "a minimum or an optional payment is not one. Reply with the amount alone, or with none."
+read_price = prompt_tool(
+    "read_price",
+    "Read the total price from the passages, if they state one.",
+    "What is the total price of this contract? Write only the amount, or only the word none.",
 )
 
 finance = ReWOO(
     "finance",
-    "Finds the contract's total value, and flags the contract if it is large.",
-    instructions=(
-        f'Get the price passages, and give them to llm as its text, with the prompt "{QUESTION}" '
-        'If the price is not "none", use compare_value to see whether it is above 100000, and '
-        "only then flag the contract."
-    ),
-    tools=[price_passages, llm, compare_value, flag_document, search_document],
+    "Finds the contract's total price, and flags the contract if that is above 100000.",
+    tools=[price_passages, read_price, compare_value, flag_document, search_document],
     output=Value,
     max_replans=1,
     examples=[
@@ -175,7 +184,11 @@ def review_example(task: str, law: str, value: str) -> Example:
 reviewer = Supervisor(
     "reviewer",
     "Reviews a contract.",
-    instructions="Ask legal and finance. Give null for what the contract does not state.",
+    instructions=(
+        'Give legal the task "Find the governing law." Give finance the task "Read the price. Flag '
+        'the contract if there is a price and it is above 100000." Give null for what the contract '
+        "does not state."
+    ),
     subagents=[legal, finance],
     output=Review,
     examples=[

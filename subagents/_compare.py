@@ -9,7 +9,8 @@ from subagents._amounts import find_amounts, read_amount
 from subagents._json import Json, as_text
 
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-OPERATORS = ("exists", "missing", "==", "!=", *_ORDER, "in", "not in", "contains", "not contains")
+PRESENCE = ("exists", "missing")
+OPERATORS = (*PRESENCE, "==", "!=", *_ORDER, "in", "not in", "contains", "not contains")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CURRENCY = re.compile(
     r"(?<![A-Za-z])(?:[A-Z]{3}|(?i:usd|eur|gbp|dollar|euro|pound|yen|rupee))(?=s?(?![A-Za-z]))"

@@ -1,5 +1,6 @@
 """The Supervisor: a ReAct agent whose tools include other agents."""
 
+import collections
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import attrs
 from subagents._agent import Agent, Example, Out
 from subagents._claims import told
 from subagents._context import Context, Observation
-from subagents._json import JsonObject, dumps, shorten
+from subagents._json import JsonObject, canonical, dumps, shorten
 from subagents._provenance import grounded_arguments
 from subagents._shapes import Shape
 from subagents.models._model import Model
@@ -21,6 +22,7 @@ from subagents.tools._tool import Tool
 from supervisor._agreement import Agreement, Judge
 
 _TOOLS_NAMED = 30
+_SAME_REPORTS = 2
 _SENTENCE = {"type": "string", "pattern": r"^([^ ]+ .+|.*[^ -~].*)$"}
 _ADVICE = (
     "A subagent sees only the task that you give it, and takes all the steps that this needs by "
@@ -110,7 +112,7 @@ class Supervisor(ReAct[Out]):
     def _focus(
         self, context: Context, task: str, tools: list[Tool], seen: Sequence[Observation]
     ) -> tuple[list[Tool], bool]:
-        """A task is a sentence, and no subagent is asked again once it has had the whole task.
+        """A task is a sentence, and a subagent that has nothing to add is not asked again.
 
         With one subagent and nothing else to go on, there is nothing to divide or to reword, and
         any change of wording could only lose a condition. The task is then passed on as it is.
@@ -118,13 +120,31 @@ class Supervisor(ReAct[Out]):
         names = {agent.name for agent in self.subagents}
         has_guidance = self.instructions or self.examples or context.history
         wording = {"const": task} if len(tools) == 1 and not has_guidance else _SENTENCE
-        finished = {o.tool for o in seen if o.tool in names and o.args["task"] == task}
+        reports = [observation for observation in seen if observation.tool in names]
+        finished = self._finished(task, reports)
         offered = [
             attrs.evolve(tool, shapes={"task": Shape(str, wording)}) if tool.name in names else tool
             for tool in tools
             if tool.name not in finished
         ]
-        return offered, bool(seen or context.history or not names)
+        return offered, bool(seen or context.history or not names) and self._sharers <= finished
+
+    def _finished(self, task: str, reports: Sequence[Observation]) -> set[str]:
+        """The subagents that have had the whole task, given their share, or repeated themselves."""
+        # The note lists the effects, so "Done." for two different changes is no repeat.
+        said = collections.Counter((o.tool, canonical([o.value, o.error, o.note])) for o in reports)
+        repeating = {name for (name, _), times in said.items() if times >= _SAME_REPORTS}
+        return repeating | {
+            o.tool for o in reports if o.args["task"] == task or o.tool in self._sharers
+        }
+
+    @functools.cached_property
+    def _sharers(self) -> set[str]:
+        """The subagents among which a typed answer is divided, each having fields of its own."""
+        shares = {agent.name: agent._output.fields for agent in self.subagents}
+        shares = {name: own for name, own in shares.items() if own and own <= self._output.fields}
+        fields = [field for own in shares.values() for field in own]
+        return set(shares) if len(shares) > 1 and len(fields) == len(set(fields)) else set()
 
     def _advice(self) -> str:
         return _ADVICE if self.subagents else ""

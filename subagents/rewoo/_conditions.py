@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 
-from subagents._compare import holds
+from subagents._compare import PRESENCE, holds
 from subagents._json import Json, JsonObject, as_text, dumps, shorten
 from subagents.rewoo._plan import Condition, Step
 from subagents.rewoo._references import Absent, follow, substitute
 from subagents.tools._tool import Tool, plain_args
-
-_PRESENCE = ("exists", "missing")
 
 
 def fault(trigger: str, detail: str) -> JsonObject:
@@ -21,7 +19,7 @@ def met(condition: Condition, value: Json, values: Mapping[str, Json], is_item: 
     A null where a value was counted on is a fault. Among the items of a list it is usual, and
     such an item differs from every value and has no order.
     """
-    if condition.op in _PRESENCE:
+    if condition.op in PRESENCE:
         return (value is None) == condition.wants_absence
     wanted = substitute(condition.value, values)
     if value is None and wanted is not None and not (isinstance(wanted, list) and None in wanted):
@@ -57,7 +55,7 @@ def false_condition(step: Step, values: Mapping[str, Json]) -> Condition | None:
         try:
             value = substitute(condition.field, values)
         except Absent:
-            if condition.op not in _PRESENCE:
+            if condition.op not in PRESENCE:
                 raise
             value = None
         if not met(condition, value, values, is_item=step.each is not None):

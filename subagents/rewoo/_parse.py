@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from subagents._calls import find_tool, named_args
-from subagents._compare import OPERATORS
+from subagents._compare import OPERATORS, PRESENCE
 from subagents._context import Unreadable
 from subagents._json import Json, JsonObject, shorten
 from subagents._loose import bracketed, json_in
@@ -151,7 +151,7 @@ def _comparison(given: Json) -> JsonObject:
     op, field = given.get("op", "=="), str(given.get("field") or "")
     if op not in OPERATORS:
         raise Unreadable(f"{op!r} is no operator. Use one of: {', '.join(OPERATORS)}.")
-    if op not in ("exists", "missing") and "value" not in given:
+    if op not in PRESENCE and "value" not in given:
         raise Unreadable(f'The operator {op} needs a "value".')
     if (start := PLACEHOLDER.match(field)) and field[start.end() :].startswith("["):
         raise Unreadable(f"The reference {shorten(field, 60)} cannot be read.")

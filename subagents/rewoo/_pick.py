@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from subagents._amounts import read_amount
-from subagents._compare import holds, same
+from subagents._compare import PRESENCE, holds, same
 from subagents._json import Json, dumps, shorten
 from subagents.rewoo._conditions import met
 from subagents.rewoo._plan import Condition, Step, details, item_field
@@ -33,7 +33,7 @@ def matching(step: Step, rows: Rows) -> list[int]:
     """
     kept = list(rows)
     for condition in step.where:
-        is_presence = condition.op in ("exists", "missing")
+        is_presence = condition.op in PRESENCE
         column = _column(condition.field, rows, must_exist=not is_presence)
         kept = [
             number

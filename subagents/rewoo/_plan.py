@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import attrs
 
+from subagents._compare import PRESENCE
 from subagents._json import Json, JsonObject, as_text, dumps
 from subagents.rewoo._references import (
     ITEM,
@@ -28,10 +29,10 @@ class Condition:
     @property
     def wants_absence(self) -> bool:
         """Whether it holds of a field that is null or not there."""
-        return self.op in ("exists", "missing") and (self.op == "exists") == (self.value is False)
+        return self.op in PRESENCE and (self.op == "exists") == (self.value is False)
 
     def __str__(self) -> str:
-        is_bare = self.op in ("exists", "missing") and self.value is not False
+        is_bare = self.op in PRESENCE and self.value is not False
         wanted = "" if is_bare else f" {as_text(self.value)}"
         return f"{self.field or 'the result'} {self.op}{wanted}"
 
@@ -118,7 +119,7 @@ def details(step: Step, show: Callable[[Json], str] = dumps) -> str:
     """All that a step says besides its id, its tool and its arguments, for a person to read."""
 
     def condition(c: Condition) -> str:
-        is_bare = c.op in ("exists", "missing") and c.value is not False
+        is_bare = c.op in PRESENCE and c.value is not False
         return f"{name(c.field) or 'the result'} {c.op}{'' if is_bare else f' {show(c.value)}'}"
 
     def name(value: Json) -> str:

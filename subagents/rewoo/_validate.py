@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from subagents._compare import PRESENCE
 from subagents._context import Unreadable
 from subagents._json import Json, JsonObject, dumps
 from subagents._shapes import Misfit, json_types
@@ -108,7 +109,7 @@ def _check_references(
 def _check_types(step: Step, tools: Mapping[str, Tool], types: Types) -> None:
     item = None if step.source is None else types.item_of(step.source)
     # To ask whether a field is there is no mistake, even if its type does not list it.
-    asked = [c.field for c in (*step.when, *step.where) if c.op in ("exists", "missing")]
+    asked = [c.field for c in (*step.when, *step.where) if c.op in PRESENCE]
     for reference in references_in([step.step_values(), step.item_values()]):
         if reference[0] not in asked:
             types.of(reference[0], item)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from subagents.tools._calc import calc
     from subagents.tools._compare import compare_value
     from subagents.tools._folder import lookup, search
-    from subagents.tools._inner import ask_user, llm
+    from subagents.tools._inner import ask_user, llm, prompt_tool
     from subagents.tools._labels import search_document
     from subagents.tools._mcp import MCPTools
     from subagents.tools._passages import list_amounts
@@ -18,6 +18,7 @@ else:
         MCPTools="_mcp",
         ask_user="_inner",
         llm="_inner",
+        prompt_tool="_inner",
         calc="_calc",
         compare_value="_compare",
         list_amounts="_passages",
@@ -34,6 +35,7 @@ __all__ = [
     "list_amounts",
     "llm",
     "lookup",
+    "prompt_tool",
     "search",
     "search_document",
 ]

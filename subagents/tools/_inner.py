@@ -1,5 +1,6 @@
 """Tools that go back through the door: to a model, or to a person."""
 
+import functools
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import attrs
 
 from subagents._context import AgentFailed, Context, Observation, Unreadable
 from subagents._json import JsonObject
-from subagents._shapes import Shape
+from subagents._shapes import Shape, result_schema
 from subagents._transcript import Transcript, system
 from subagents.tools._tool import Tool
 
@@ -27,18 +28,35 @@ def _said(text: str, _: object) -> str:
     return text
 
 
-async def _llm(context: Context, name: str, args: JsonObject, *_: object) -> Observation:
-    path = f"{context.path}/{name}"
+async def _read(
+    tool_name: str, fixed: JsonObject, context: Context, name: str, args: JsonObject, *_: object
+) -> Observation:
+    """Ask the model. `fixed` holds the arguments that the tool's author gave."""
+    path, given = f"{context.path}/{name}", args | fixed
     # The request comes after the text, where a small model is likeliest to heed it.
-    prompt = "\n\n".join(args[part] for part in ("text", "prompt") if part in args)
+    prompt = "\n\n".join(given[part] for part in ("text", "prompt") if part in given)
     if len(prompt) > context.model.window * 3 and context.recall(name, "model") is None:
         error = f"The prompt, of {len(prompt):,} characters, is too long for the model. Pass less."
-        return Observation(path, "llm", args, error=error)
+        return Observation(path, tool_name, args, error=error)
     try:
         said = await Transcript(context, [_READER], prompt).ask(name, "read", _said)
     except AgentFailed as failure:
-        return Observation(path, "llm", args, error=str(failure))
-    return Observation(path, "llm", args, said["parsed"], hearsay=True)
+        return Observation(path, tool_name, args, error=str(failure))
+    return Observation(path, tool_name, args, said["parsed"], hearsay=True)
+
+
+def prompt_tool(name: str, description: str, prompt: str) -> Tool:
+    """Make a tool that puts a fixed prompt to the agent's model, about the `text` it is given.
+
+    A reply of the one word "none" gives null, which a plan can test for.
+    """
+
+    async def read(context: Context, place: str, args: JsonObject, *_: object) -> Observation:
+        seen = await _read(name, {"prompt": prompt}, context, place, args)
+        is_none = seen.error is None and seen.value.strip('."*').lower() == "none"
+        return attrs.evolve(seen, value=None) if is_none else seen
+
+    return inner_tool(name, description, "text", read, returns=result_schema(str | None))
 
 
 async def _ask_user(
@@ -53,7 +71,12 @@ async def _ask_user(
 
 
 llm = attrs.evolve(
-    inner_tool("llm", "Ask a model to do as the prompt says with the text.", "prompt", _llm),
+    inner_tool(
+        "llm",
+        "Ask a model to do as the prompt says with the text.",
+        "prompt",
+        functools.partial(_read, "llm", {}),
+    ),
     shapes={"prompt": _TEXT, "text": _TEXT},
     returns=_TEXT.schema,
 )

@@ -55,6 +55,7 @@ class Door:
         self._run = run
         self._route = dispatch.route
         self._agent = dispatch.agent
+        # The run's own task is searched first, so only a supervisor's wording gets this name.
         self._given = {"the instructions": agent.instructions, _DISPATCHED: dispatch.task}
         self._turns = 0
 

@@ -249,6 +249,8 @@ def grammar():
         ("for o in orders:\n    pass\ncancel(o.number)", False),
         ('order = cancel("A1")', False),
         ('for n in customer.orders:\n    if n == "pending":\n        cancel(n)', False),
+        ("some = [x for x in customer.orders if x in customer.orders]", False),
+        ('order = get_order("1")\nif order.status > 100:\n    pass', True),
         ("while = customer.email", False),
     ],
 )

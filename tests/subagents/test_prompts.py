@@ -1,10 +1,13 @@
 """What models are told and offered, when their agents have no examples and no instructions."""
 
+from typing import TypedDict
+
 import jsonschema
 import pytest
 
 from subagents import Example, ReAct, ReWOO
 from subagents.models import Local
+from subagents.tools import prompt_tool
 from supervisor import Supervisor, run
 from tests.subagents.shop import Capable, Guided, Shop
 from tests.support import Recording, call, plan, play, step
@@ -61,6 +64,44 @@ def test_a_constrained_supervisor_divides_a_task_among_several_subagents_in_sent
     [request] = model.requests
     assert allows(request, call("ann", task="Do this."), call("bob", task="Do that."))
     assert not allows(request, call("ann", task="do_this"))
+
+
+def test_a_typed_answer_that_is_divided_among_subagents_takes_one_report_from_each():
+    class Size(TypedDict):
+        size: int
+
+    class Colour(TypedDict):
+        colour: str
+
+    class Both(Size, Colour):
+        pass
+
+    ann, bob = call("ann", task="Find the size."), call("bob", task="Find the colour.")
+    finish = call("finish", answer={"size": 3, "colour": "red"})
+    team = [
+        ReAct("ann", output=Size, model=Recording([{"size": 3}])),
+        ReAct("bob", output=Colour, model=Recording([{"colour": "red"}])),
+    ]
+    model = Capable([ann, bob, finish])
+    play(run, Supervisor("desk", subagents=team, output=Both, model=model), "Describe it.")
+    offered = [[allows(request, move) for move in (ann, bob, finish)] for request in model.requests]
+    assert offered == [[True, True, False], [False, True, False], [False, False, True]]
+
+
+def test_a_subagent_that_repeats_its_report_is_not_offered_again():
+    ask = call("ann", task="Look again.")
+    team = [ReAct(name, model=Recording(lambda request: "Nothing.")) for name in ("ann", "bob")]
+    model = Capable([ask, ask, "No."])
+    play(run, Supervisor("desk", subagents=team, model=model), "Find it.")
+    assert [allows(request, ask) for request in model.requests] == [True, True, False]
+
+
+@pytest.mark.parametrize(("reply", "changes"), [("A1", [("cancel", "A1")]), ("None.", [])])
+def test_a_prompt_tool_sends_its_own_prompt_and_gives_null_for_none(reply, changes):
+    shop = Shop()
+    code = 'number = which("About A1.")\nif number:\n    cancel(number)'
+    shop.run(code, reply, "Done.", tools=[prompt_tool("which", "Find the order.", "Which order?")])
+    assert (shop.model.told(1), shop.changes) == ("About A1.\n\nWhich order?", changes)
 
 
 @pytest.mark.parametrize("parallel", [True, False])

@@ -315,6 +315,8 @@ class _Line:
             word = rules.any_of(words)
             other = rules.any_of([word, self._reference({"string"})])
             yield rules.sequence(subject, "/ (==|!=|<|<=|>|>=) /", other)
+            # Text may hold an amount, such as "$1,200".
+            yield rules.sequence(subject, "/ (<|<=|>|>=) /", _NUMBER)
             yield rules.sequence(subject, "/ (not )?in /", rules.listed(word, "[", "]"))
         if _NUMERIC.intersection(types):
             other = rules.any_of([_NUMBER, self._reference(_NUMERIC)])
@@ -323,7 +325,7 @@ class _Line:
             yield rules.sequence(subject, "/ == (True|False)/")
         items = json_types(part_of(path.kind, "0") or {})
         if "string" in types or ("array" in types and "object" not in items):
-            others = [p for p in self._paths if "array" in types or not self._is_id_of_item(p)]
+            others = [p for p in self._paths if not self._is_id_of_item(p)]
             member = rules.any_of([_TEXT, self._fitting(others, frozenset({"string"}))])
             yield rules.sequence(member, "/ (not )?in /", subject)
 

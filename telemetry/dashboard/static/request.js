@@ -26,8 +26,8 @@ export function requestCard(request, { decide, select }) {
       h(failed ? "pre.bad" : "pre", text));
   const pair = ([name, value], index) => {
     const source = request.sources[index];
-    const origin = source && h(source.includes("nowhere") ? "small.source.bad" : "small.source", `from ${source}`);
-    return [h("dt", name), h("dd", value, origin)];
+    const origin = source && h(source.includes("nowhere") ? "div.source.bad" : "div.source", `from ${source}`);
+    return [h("dt", name), h("dd", value), origin];
   };
   return h("article.card.request",
     { "data-key": keyOf(request), "data-state": kind === "in_doubt" ? "warning" : "waiting" },

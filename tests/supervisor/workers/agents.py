@@ -40,7 +40,8 @@ async def script(request):
     task = request.messages[1]["content"].split("\n")[0]
     await trio.sleep(float(os.environ.get("MODEL_SECONDS", "0")))
     if request.turn:
-        return "; ".join(m["content"] for m in request.messages if m["role"] == "tool")
+        results = [m["content"] for m in request.messages if m["role"] == "tool"]
+        return "; ".join(result.partition("\n")[0] for result in results)
     if request.agent == "desk":
         pairs = (part.split(":") for part in task.split(","))
         return [{"tool": agent, "args": {"task": what}} for agent, what in pairs]
