@@ -26,12 +26,13 @@ _WORD = (
     r"(?!(?i:this|the|agreement|laws?|states?|govern(?:ed|ing)|by|of|and|in|with)\b)[A-Z][\w'’]+"
 )
 Place = Annotated[str, Quote(max_words=5, pattern=rf"{_WORD}(?: (?:(?i:of) )?{_WORD})*")]
+_SIGN = r"(?:[A-Z]{0,3} ?[$€£]|[A-Z]{3})"
 _SUM = r"\d[\d.,' ]*(?:[KMB]|MM| ?(?i:thousand|million|billion))?"
 Money = Annotated[
     str,
     Quote(
         max_words=3,
-        pattern=rf"(?:[A-Z]{{0,3}} ?[$€£]|[A-Z]{{3}}) ?{_SUM}|{_SUM} ?(?:[$€£]|[A-Z]{{3}}|[Dd]ollars)",
+        pattern=rf"{_SIGN} ?{_SUM}|{_SUM} ?(?:[$€£]|[A-Z]{{3}}|[Dd]ollars)",
     ),
 ]
 

@@ -25,9 +25,7 @@ from supervisor import AlreadyDecided, NotFound, SupervisorError, aio
 @contextlib.asynccontextmanager
 async def lifespan(app: FastAPI):
     store = os.environ.get("SUPERVISOR_STORE", ".supervisor/runs.db")
-    async with aio.open_runtime([desk], store) as runtime:
-        for run in await runtime.runs(status="interrupted", agent=desk.name):
-            await runtime.resume(run.run_id, wait=False)
+    async with aio.open_runtime([desk], store, recover=True) as runtime:
         yield {"runtime": runtime}
 
 

@@ -53,11 +53,22 @@ def scripted_rules(request):
             {"tool": "care", "args": {"task": f"Send a voucher for order {number}."}},
         ]
     if request.agent == "desk":
-        return " ".join(m["content"] for m in request.messages if m["role"] == "tool")
+        reports = [m["content"] for m in request.messages if m["role"] == "tool"]
+        return " ".join(report.partition("\n")[0] for report in reports)
     if request.purpose == "solve":
-        paid = re.findall(r"gave: (Paid .*?\.)(?:\s|$)", request.messages[-1]["content"])
-        return " ".join(paid) or f"Nothing was paid by {request.agent} for order {number}."
+        return scripted_answer(request.agent, request.messages[-1]["content"], number)
     return {"steps": scripted_plan(request.agent, request.turn, number)}
+
+
+def scripted_answer(agent: str, evidence: str, number: str) -> str:
+    """It goes by the journal's list of changes, since a person may word a result in any way."""
+    changes = evidence.rpartition("Changes made: ")[2]
+    made = re.match(r'(\w+)\((?:.*?customer="(.*?)")?.*?amount=([\d.]+)', changes)
+    if made is None:
+        return f"Nothing was paid by {agent} for order {number}."
+    if made[1] == "refund":
+        return f"Paid a refund of ${float(made[3]):.2f} for order {number}."
+    return f"Paid a voucher of ${float(made[3]):.2f} to {made[2]}."
 
 
 def scripted_plan(agent: str, turn: int, number: str) -> list[dict]:
@@ -124,6 +135,11 @@ def build(ledger, model=None) -> Supervisor:
     )
     async def refund(number: str, amount: float, context: ToolContext) -> str:
         """Pay money back for an order."""
+        # An approval rule only decides who is asked. What may be paid is the tool's own business.
+        if (order := (RECENT | ARCHIVE).get(number)) is None:
+            raise ToolError(f"There is no order {number}.")
+        if not 0 < amount <= order["total"]:
+            raise ToolError(f"A refund must be above $0, and at most ${order['total']:.2f}.")
         pay("refund", number, amount, context)
         return f"Paid a refund of ${amount:.2f} for order {number}."
 

@@ -1,4 +1,8 @@
+import pytest
+import trio
+
 from examples.refund_desk import build
+from supervisor import open_runtime
 from supervisor.testing import Crash, Person, check_recovery, simulate
 
 TASK = "Order 17 came broken."
@@ -32,3 +36,30 @@ def test_a_rejected_refund_is_not_paid_and_the_result_says_so():
     result = simulate(build(ledger), TASK, faults=[Person("reject", "refund")])
     assert [payment["kind"] for payment in ledger] == ["voucher"]
     assert "rejected" in result.missing[0]
+
+
+def test_a_doubt_that_is_settled_as_paid_is_reported_as_paid():
+    class Unsteady(list):
+        def append(self, payment):
+            if payment["kind"] == "refund":
+                raise ConnectionError
+
+    async def main():
+        async with open_runtime() as runtime:
+            [doubt] = (await runtime.run(build(Unsteady()), "Order 18.", run_id="r")).pending
+            return await runtime.resolve("r", doubt.id, done=True, result={"receipt": 7})
+
+    assert "Paid a refund of $24.50" in trio.run(main).output
+
+
+@pytest.mark.parametrize("amount", [-500, 0, 89.01])
+def test_an_amount_that_cannot_be_owed_is_not_paid_even_if_approved(amount):
+    ledger = []
+
+    async def main():
+        async with open_runtime() as runtime:
+            [request] = (await runtime.run(build(ledger), TASK, run_id="r")).pending
+            return await runtime.approve("r", request.id, args={"amount": amount})
+
+    assert "at most $89.00" in trio.run(main).missing[0]
+    assert [payment["kind"] for payment in ledger] == ["voucher"]

@@ -127,7 +127,7 @@ class Agent(abc.ABC, Generic[Out]):
         self, context: Context, task: str, answer: Json, observations: Sequence[Observation]
     ) -> JsonObject:
         """The answer as it is journaled, once it is valid. Raises Unreadable."""
-        accepted = {"answer": self._output.read(answer, observations)}
+        accepted = self._output.read(answer, observations)
         if self._effect_names:
             results = [seen.value for seen in context.results_under(context.path)]
             known = [self._given(context, task), results, [seen.error for seen in observations]]

@@ -21,6 +21,7 @@ from subagents.react._loop import Loop
 from subagents.tools._tool import Tool
 
 _FINAL = re.compile(r"(?:\banswer\**:\**|\bthe answer is:?)", re.IGNORECASE)
+_FINAL_LINE = re.compile(r"^[ *#]*(?:final )?answer\**:\**", re.IGNORECASE | re.MULTILINE)
 
 
 class _Seeker(ReAct[Out]):
@@ -59,14 +60,14 @@ class SelfConsistency(Agent[Out]):
         tally = f"{votes} of {self.samples} samples agreed"
         if 2 * votes >= self.samples and not tied:
             gap = f"The answer was voted on ({tally}) and has no evidence behind it."
-            return Answer(answer, "vote", [gap], cites=())
+            return Answer.of(answer, "vote", missing=[gap], cites=())
         if self.first == "react" or not self.tools:
             raise AgentFailed("no_majority", f"Only {tally}, so there is no answer to trust.")
         await context.record("vote", "fallback", {"to": "react", "detail": f"Only {tally}."})
         return await Loop(self._react, context, task, "react/").run()
 
     async def _vote(self, context: Context, task: str) -> tuple[Json, int, bool]:
-        """The commonest answer, its votes, and whether another has as many."""
+        """The commonest accepted answer, its votes, and whether another has as many."""
         opening = brief(task, context.inputs, result_limit(context))
         small = context.model.constrained
         reasoning = {"type": "string", "maxLength": 300}
@@ -84,11 +85,12 @@ class SelfConsistency(Agent[Out]):
                 )
             except AgentFailed:
                 return []
-            return [said["parsed"]["answer"]]
+            return [said["parsed"]]
 
         branches = [functools.partial(sample, number + 1) for number in range(self.samples)]
         answers = [answer for found in await context.gather(branches) for answer in found]
-        votes = [sum(same(_bare(one), _bare(other)) for other in answers) for one in answers]
+        bare = [_bare(accepted["answer"]) for accepted in answers]
+        votes = [sum(same(one, other) for other in bare) for one in bare]
         if not answers:
             return None, 0, False
         most = max(votes)
@@ -101,10 +103,12 @@ class SelfConsistency(Agent[Out]):
         if isinstance(blob, dict) and "thought" in blob and "answer" in blob:
             answer = blob["answer"]
         else:
-            answer = _FINAL.split(text)[-1].strip().strip("*").replace("**.", ".")
+            # A label that starts a line comes first, since the answer may use the same words.
+            label = _FINAL_LINE if _FINAL_LINE.search(text) else _FINAL
+            answer = label.split(text)[-1].strip().strip("*").replace("**.", ".")
             if not self._output.is_text:  # "Answer: 42." ends a sentence
                 answer = answer.removesuffix(".")
-        return {"answer": self._output.read(answer, ())}
+        return self._output.read(answer, ())
 
     def _lead(self, small: bool) -> list[Message]:
         form = 'Reply with JSON: {"thought": …, "answer": …}.' if small else 'End with "Answer: …".'

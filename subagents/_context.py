@@ -1,6 +1,6 @@
 """The context: an agent's only door to the world."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 import attrs
@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from subagents.tools._tool import Tool
 
 T = TypeVar("T")
+ASKED_AGAIN = "/#ask"
+
+
+def place_of_request(path: str, number: int) -> str:
+    """Where a person is asked about the same call or plan for the nth time."""
+    return path if number == 1 else f"{path}{ASKED_AGAIN}{number}"
 
 
 class Unreadable(ValueError):
@@ -76,6 +82,13 @@ class Answer:
     missing: Sequence[str] = ()
     conflicts: Sequence[str] = ()
     cites: Sequence[str] | None = None  # paths behind the answer; None means every result
+    typed: JsonObject | None = None  # This is what `Output.load` needs beside the output.
+
+    @classmethod
+    def of(cls, accepted: JsonObject, answered_by: str, **more: Any) -> "Answer":
+        """The answer in a reply that an agent has accepted."""
+        kept: JsonObject = {"cites": accepted.get("cites"), "typed": accepted.get("typed")}
+        return cls(accepted["answer"], answered_by, **kept | more)
 
 
 class Context(Protocol):
@@ -128,13 +141,17 @@ class Context(Protocol):
         args: JsonObject,
         why: str,
         cites: Sequence[Observation],
+        **details: Json,
     ) -> JsonObject:
-        """A person's decision on a request."""
+        """A person's decision on a request. `details` are stored with the request."""
 
     async def record(self, name: str, kind: str, data: JsonObject) -> JsonObject:
         """Journal a decision. One that is already there stands, and is returned."""
 
     def recall(self, name: str, kind: str) -> JsonObject | None: ...
+
+    def has_begun(self, name: str) -> bool:
+        """Whether the call here has been made, reused, or put to a person."""
 
     def lost(self, name: str, tool: str) -> NoReturn:
         """Halt the run: the journal holds a call to a tool that the agent no longer has."""
@@ -144,6 +161,9 @@ class Context(Protocol):
 
     def effects(self) -> list[Effect]:
         """The effects of this agent and its subagents so far."""
+
+    def undone(self) -> Collection[str]:
+        """The paths of those effects that failed or were rejected, and have not been done since."""
 
     def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> Awaitable[list[T]]:
         """Run branches at once. If any unwinds, so does this, once all have settled."""

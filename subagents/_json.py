@@ -1,5 +1,6 @@
 """Plain JSON data: the only kind of value that is journaled or shown to a model."""
 
+import math
 import os
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -8,6 +9,7 @@ import msgspec
 
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
+DEEPEST_VALUE = 200
 
 
 def _unfold(value: object) -> Json:
@@ -56,6 +58,45 @@ def plain(value: object) -> Json:
         return loads(encode(value))
     except (RecursionError, ValueError) as error:
         raise TypeError(f"the value is not JSON data ({error})") from None
+
+
+def storable(value: object) -> Json:
+    """A value from outside as plain data. Raises TypeError if JSON cannot hold it.
+
+    JSON has no infinity and no NaN, and would write null for them. They are kept as text.
+    """
+    if value is None or isinstance(value, str | int):
+        return plain(value)
+    try:
+        data = encode(value)
+        if data.count(b"[") + data.count(b"{") > DEEPEST_VALUE and is_deeper(loads(data)):
+            raise TypeError(f"the value is nested more than {DEEPEST_VALUE} deep")
+        if b"null" in data:
+            value = _spell_out(msgspec.to_builtins(value, enc_hook=_unfold))
+            data = encode(value)
+        return loads(data)
+    except (RecursionError, ValueError) as error:
+        raise TypeError(f"the value is not JSON data ({error})") from None
+
+
+def _spell_out(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _spell_out(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_spell_out(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(Decimal(value))
+    return value
+
+
+def is_deeper(value: Json, limit: int = DEEPEST_VALUE) -> bool:
+    """Whether lists and objects are nested more than so deep."""
+    level = [value]
+    for _ in range(limit + 1):
+        if not (level := [part for part in level if isinstance(part, dict | list)]):
+            return False
+        level = [item for part in level for item in (part.values() if type(part) is dict else part)]
+    return True
 
 
 def dumps(value: object) -> str:

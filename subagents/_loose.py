@@ -3,6 +3,7 @@
 Text that was cut off is never completed. All of it takes linear time.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -13,6 +14,9 @@ from subagents._json import Json, loads, shorten
 MAX_REPLY = 1_000_000
 MAX_DEPTH = 32
 
+_MOST_TAGS = 16
+_REASONING_START = re.compile(r"<think(?:ing)?>")
+_REASONING_END = re.compile(r"</think(?:ing)?>")
 _SPACE = re.compile(r"\s*+")
 _STRING = re.compile(r""""((?:[^"\\]++|\\.)*+)"|'((?:[^'\\]++|\\.)*+)\'""", re.DOTALL)
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\.", re.DOTALL)
@@ -26,15 +30,36 @@ _CUT = "The JSON is cut off. Send it again, whole."
 
 
 def without_reasoning(text: str) -> str:
-    """The reply after its reasoning, whose opening tag may be absent."""
+    """The reply after its reasoning, whose opening tag may be absent.
+
+    An answer may speak of such tags, so one that is quoted, or stands in a sentence, ends nothing.
+    """
     if len(text) > MAX_REPLY:
         raise Unreadable(f"The reply is over {MAX_REPLY:,} characters. Send a shorter one.")
-    if "think" in text:
-        for tag in ("think", "thinking"):
-            text = text.rpartition(f"</{tag}>")[2]
-            if text.lstrip().startswith(f"<{tag}>"):
-                raise Unreadable("The reasoning never closes, so the reply holds no decision.")
-    return text.strip()
+    text = text.strip()
+    for _ in range(_MOST_TAGS if "think" in text else 0):
+        is_open = _REASONING_START.match(text)
+        tags = list(itertools.islice(_REASONING_END.finditer(text), _MOST_TAGS))
+        ends = [tag for tag in tags if _ends_reasoning(text, tag)]
+        if is_open and not tags:
+            raise Unreadable("The reasoning never closes, so the reply holds no decision.")
+        if not is_open and (not ends or _REASONING_START.search(text, 0, ends[0].start())):
+            break
+        text = text[(ends or tags)[0].end() :].strip()
+    return text
+
+
+def _ends_reasoning(text: str, tag: re.Match[str]) -> bool:
+    before, after = text[tag.start() - 1 : tag.start()], text[tag.end() : tag.end() + 2]
+    in_sentence = before == " " and re.match(r"[.,;:)]| [a-z(]|\Z", after)
+    return not (in_sentence or text.startswith(("{", "[{")) or is_mention(text, tag.start()))
+
+
+def is_mention(text: str, at: int) -> bool:
+    """Whether this position is in a code fence or in backticks, or comes just after a quote."""
+    line = text[text.rfind("\n", 0, at) + 1 : at].replace("```", "")
+    in_code = text.count("```", 0, at) % 2 or line.count("`") % 2
+    return bool(in_code) or re.search(r"""(?:^|[\s(])["'“‘]\Z""", line[-3:]) is not None
 
 
 def unfenced(text: str) -> str:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from subagents._context import Observation, Unreadable
-from subagents._json import Json, JsonObject, as_text, plain, shorten
+from subagents._json import Json, JsonObject, as_text, canonical, plain, shorten
 from subagents._loose import json_in, whole_json
 from subagents._quotes import Place, choices, occurs, quoted_fields, texts, values_at
+from subagents._restoring import restore
 from subagents._shapes import Misfit, Shape, json_types, sketch
+from subagents._snapshots import snapshot
 
 
 def proof(observations: Sequence[Observation]) -> list[Json]:
@@ -47,16 +49,21 @@ class Output:
             _narrow(schema, place, choices(place, quote, proof(observations)))
         return schema
 
-    def read(self, answer: Json, observations: Sequence[Observation]) -> Json:
-        """The answer as valid plain data. Raises Unreadable."""
+    def read(self, answer: Json, observations: Sequence[Observation]) -> JsonObject:
+        """The valid `answer` as plain data. Raises Unreadable.
+
+        If converting changed it, `typed` holds what `load` needs to convert it only once.
+        """
         if self.is_text:
             text = "" if answer is None else as_text(answer).strip()
             if not text:
                 raise Unreadable("The answer is empty.")
-            return text
+            return {"answer": text}
+        given = self._decode(answer)
         try:
-            data = plain(self.shape.load(self._decode(answer)))
-        except Misfit as error:
+            loaded = self.shape.load_whole(given)
+            data = plain(loaded)
+        except (Misfit, TypeError) as error:
             raise Unreadable(f"The answer does not fit: {error}. {self.hint}") from None
         if self.fields and isinstance(data, dict):  # in the order in which they were declared
             data = {
@@ -64,7 +71,16 @@ class Output:
             } | data
         if self.quotes:
             self._check_quotes(data, list(texts(proof(observations))))
-        return data
+        if self.shape.is_plain or data == given == snapshot(loaded):
+            return {"answer": data}
+        return {"answer": data, "typed": {"given": plain(given), "converted": snapshot(loaded)}}
+
+    def load(self, answer: Json, typed: JsonObject | None) -> Any:
+        """A stored answer as its type, with the values that it had. Raises Misfit."""
+        if self.shape.is_plain:
+            return self.shape.load(answer)
+        given, first = (typed["given"], typed["converted"]) if typed else (answer, answer)
+        return restore(lambda data: self.shape.load(plain(data)), given, first)[0]
 
     def _decode(self, answer: Json) -> Json:
         if not isinstance(answer, str):
@@ -72,9 +88,20 @@ class Output:
         try:
             return whole_json(answer)
         except Unreadable:
-            if self.shape.types & {"object", "array"}:
-                return next(json_in(answer), answer)
-            return answer.strip()
+            if not self.shape.types & {"object", "array"}:
+                return answer.strip()
+        found = list({canonical(value): value for value in json_in(answer)}.values())
+        fitting = [value for value in found if len(found) == 1 or self._fits(value)]
+        if len(fitting) > 1:
+            raise Unreadable("The reply holds several JSON values. Reply with the answer alone.")
+        return next(iter(fitting + found), answer)
+
+    def _fits(self, value: Json) -> bool:
+        try:
+            self.shape.load_whole(value)
+        except Misfit:
+            return False
+        return True
 
     def _check_quotes(self, data: Json, evidence: list[str]) -> None:
         for place, quote in self.quotes:

@@ -39,7 +39,7 @@ def quoted_fields(kind: Any, inside: tuple[Any, ...] = ()) -> Iterator[tuple[Pla
     if origin is Annotated:
         marks = [part for part in parts if isinstance(part, Quote)]
         yield from [((), marks[-1])] if marks else quoted_fields(parts[0], inside)
-    elif origin is not None:
+    elif origin is not None and origin is not typing.ClassVar:
         step = ("*",) if isinstance(origin, type) and issubclass(origin, Iterable) else ()
         for part in parts:
             for place, quote in quoted_fields(part, inside):

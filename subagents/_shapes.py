@@ -1,5 +1,6 @@
 """A Python type as a JSON schema, and JSON data as that type."""
 
+import functools
 import math
 from collections.abc import Callable
 from decimal import Decimal
@@ -9,7 +10,11 @@ from typing import Any
 import attrs
 import msgspec
 
-from subagents._json import Json, JsonObject, as_text
+from subagents._errors import describe
+from subagents._json import Json, JsonObject, as_text, encode
+from subagents._losses import misplaced_keys
+from subagents._records import Constructed, is_plain, readable
+from subagents._snapshots import snapshot
 
 
 class Misfit(ValueError):
@@ -19,17 +24,28 @@ class Misfit(ValueError):
 def _build(kind: type, value: Json) -> object:
     if hasattr(kind, "model_validate"):
         try:
-            return kind.model_validate(value)
+            # As JSON, since a strict model takes a date or a tuple only from that.
+            return kind.model_validate_json(encode(value))  # type: ignore[attr-defined]
         except ValueError as error:
             faults: list[JsonObject] = getattr(error, "errors", list)()
             raise ValueError(
                 "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in faults)
             ) from None
+    if issubclass(kind, Constructed):
+        return kind.make(_convert(value, kind.fields()))
     if issubclass(kind, PurePath) and isinstance(value, str):
         return kind(value)
     if kind is object:
         return value
     raise TypeError(f"Expected {kind.__name__}")
+
+
+def _convert(value: Json, kind: Any) -> Any:
+    # Strictly first: a lax reading would turn the text "null" or "007" into something else.
+    try:
+        return msgspec.convert(value, kind, dec_hook=_build, str_keys=True)
+    except msgspec.ValidationError:
+        return msgspec.convert(value, kind, strict=False, dec_hook=_build)
 
 
 def _describe(kind: type) -> JsonObject:
@@ -148,7 +164,15 @@ def _finite(value: object) -> bool:
         return math.isfinite(value)
     if isinstance(value, Decimal):
         return value.is_finite() and abs(value.adjusted()) < 1000
-    return not isinstance(value, list) or all(map(_finite, value))
+    if isinstance(value, dict):
+        return all(map(_finite, value.values()))
+    return not isinstance(value, list | tuple) or all(map(_finite, value))
+
+
+def _leaves(value: Json) -> set[str]:
+    if isinstance(value, dict | list):
+        return set().union(*map(_leaves, value.values() if isinstance(value, dict) else value))
+    return set() if value is None else {as_text(value)}
 
 
 def _refuse_private(schema: Json) -> None:
@@ -175,6 +199,25 @@ class Shape:
         self.types = json_types(schema)
         self.is_text = self.types - {"null"} == {"string"}
 
+    @functools.cached_property
+    def is_plain(self) -> bool:
+        """Whether a loaded value can be stored as JSON and loaded again with no change."""
+        return is_plain(self.kind)
+
+    @functools.cached_property
+    def _readable(self) -> Any:
+        return readable(self.kind)
+
+    def load_whole(self, value: Json) -> Any:
+        """As `load`, but it raises Misfit if something that was meant for a field is dropped."""
+        loaded = self.load(value)
+        if isinstance(value, dict | list):
+            for key, part, fields in misplaced_keys(value, self.schema):
+                # An alias or a validator may have found a place for it.
+                if not _leaves(part) <= _leaves(snapshot(loaded, reveal=True)):
+                    raise Misfit(f"There is no field {key!r}; there are {', '.join(fields)}")
+        return loaded
+
     def load(self, value: Json) -> Any:
         """The data as this type. "3" is a number and 3 is text where the type asks for it."""
         kind = type(value)
@@ -183,13 +226,11 @@ class Shape:
         if self.is_text and (kind is int or kind is float):
             value = as_text(value)
         try:
-            # Strictly first: a lax reading would turn the text "null" or "007" into something else.
-            try:
-                loaded = msgspec.convert(value, self.kind, dec_hook=_build, str_keys=True)
-            except msgspec.ValidationError:
-                loaded = msgspec.convert(value, self.kind, strict=False, dec_hook=_build)
+            loaded = _convert(value, self._readable)
         except (ValueError, TypeError, OverflowError) as error:
             raise Misfit(str(error).replace("`", "")) from None
-        if not _finite(loaded):
+        except BaseException as error:  # A user's validator may raise anything.
+            raise Misfit(describe(error)) from None
+        if not _finite(loaded if self.is_plain else snapshot(loaded)):
             raise Misfit("Expected a finite number")
         return loaded

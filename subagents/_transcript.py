@@ -12,6 +12,7 @@ from subagents._loose import without_reasoning
 from subagents.models._model import LineGrammar, Message, Purpose, Reply, Request, ToolSpec
 
 TRIES = 3
+FIRST_CALL = ".1"
 _BYTES_A_TOKEN = 3  # cautious for prose; the provider's own count corrects it
 _DIGITS = b"0123456789"
 _STUB = 160
@@ -139,6 +140,7 @@ class Transcript:
         schema: JsonObject | None = None,
         varied: bool = False,
         lines: LineGrammar | None = None,
+        retries_at: str = "",
     ) -> JsonObject:
         """The first reply that `read` accepts. Raises AgentFailed when the tries run out."""
 
@@ -161,7 +163,8 @@ class Transcript:
             if self._size > self._room:
                 self._compact(self._room // 2)
             request = Request(purpose, self._log, tools, schema, varied, lines=lines)
-            said = await self._context.ask(place_of_try(name, attempt), request, read_whole, shrink)
+            place = name if attempt == 1 else place_of_try(retries_at or name, attempt)
+            said = await self._context.ask(place, request, read_whole, shrink)
             if "fault" not in said:
                 return said
             shown = said.get("text") or dumps(said.get("calls") or "")

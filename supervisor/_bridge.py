@@ -18,16 +18,19 @@ T = TypeVar("T")
 async def on_asyncio(loop: asyncio.AbstractEventLoop, call: Callable[[], Awaitable[T]]) -> T:
     """From trio: await the call on the loop. If cancelled, cancel it there and wait for that."""
     token, ended = trio.lowlevel.current_trio_token(), trio.Event()
-    tasks: list[asyncio.Task[T]] = []
+    tasks: list[asyncio.Task[outcome.Maybe[T]]] = []
 
-    async def work() -> T:
-        return await call()
+    async def work() -> outcome.Maybe[T]:
+        try:
+            return outcome.Value(await call())
+        except SystemExit as error:  # Left to asyncio, it would stop the caller's whole loop.
+            return outcome.Error(error)
 
     def begin() -> None:
         tasks.append(loop.create_task(work()))
         tasks[0].add_done_callback(end)
 
-    def end(task: asyncio.Task[T]) -> None:
+    def end(task: asyncio.Task[outcome.Maybe[T]]) -> None:
         if not task.cancelled():
             task.exception()  # seen, so that asyncio does not log one that came too late
         token.run_sync_soon(ended.set)
@@ -42,7 +45,7 @@ async def on_asyncio(loop: asyncio.AbstractEventLoop, call: Callable[[], Awaitab
         raise
     if tasks[0].cancelled():
         raise RuntimeError("The call was cancelled by its asyncio loop.")
-    return tasks[0].result()
+    return tasks[0].result().unwrap()
 
 
 async def _outlast(done: "asyncio.Future[Any]", cancel: Callable[[], None]) -> None:
@@ -94,10 +97,21 @@ class TrioThread:
             except Exception as error:
                 self._settle(done, outcome.Error(error))
             finally:
-                self._settle(done, outcome.Error(RuntimeError("The runtime was closed.")))
+                close()
 
-        self._soon(contextvars.copy_context().run, self._calls.start_soon, work)
-        await _outlast(done, lambda: self._soon(scope.cancel))
+        def close(_: object = None) -> None:
+            self._settle(done, outcome.Error(RuntimeError("The runtime was closed.")))
+
+        def begin() -> None:
+            with contextlib.suppress(RuntimeError):  # The thread is ending, and `close` follows.
+                self._calls.start_soon(work)
+
+        self._ended.add_done_callback(close)
+        try:
+            self._soon(contextvars.copy_context().run, begin)
+            await _outlast(done, lambda: self._soon(scope.cancel))
+        finally:
+            self._ended.remove_done_callback(close)
         value: T = done.result().unwrap()
         return value
 

@@ -3,17 +3,21 @@
 import contextlib
 import getpass
 import time
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from subagents._agent import Agent
-from subagents._json import Json, JsonObject, plain
-from subagents._shapes import Misfit, Shape
+from subagents._json import Json, JsonObject, as_text, canonical, dumps, plain, shorten, storable
+from subagents._snapshots import ABSENT
 from subagents.rewoo._parse import read_steps
 from subagents.rewoo._plan import Step
 from subagents.rewoo._validate import validate
+from subagents.tools._arguments import stored_args
+from subagents.tools._signatures import outline
+from subagents.tools._tool import Tool
 from supervisor._errors import AlreadyDecided, NotFound, SupervisorError
-from supervisor._ledger import Ledger, request_id
+from supervisor._ledger import Ledger, request_id, subject_of
 from supervisor.journal._journal import Event, Journal
 
 VERBS = {
@@ -22,65 +26,75 @@ VERBS = {
     "question": ("answer", "reject"),
     "in_doubt": ("resolve",),
 }
-_KINDS = {
-    "string": str,
-    "integer": int,
-    "number": float,
-    "boolean": bool,
-    "array": list,
-    "object": dict,
-    "null": None,
-}
 
 
 def whoever(by: str | None) -> str:
     with contextlib.suppress(KeyError, OSError):
-        return by or getpass.getuser()
+        return str(plain(by or getpass.getuser()))
     return "unknown"
 
 
-def _taken(name: str, decision: Event) -> AlreadyDecided:
+def outcome_of(decision: Event) -> str:
+    """What was decided, by whom and when."""
     data, when = decision.data, datetime.fromtimestamp(decision.at).astimezone()
+    details = [f"edited to {dumps(data['args'])}"] if "args" in data else []
+    details += [as_text(data[name]) for name in ("reason", "value") if data.get(name)]
+    what = shorten(": ".join([data["verdict"].replace("_", " "), *details]), 1000)
+    return f"({what}) by {data['by']} on {when:%Y-%m-%d %H:%M %Z}"
+
+
+def _taken(name: str, decision: Event) -> AlreadyDecided:
     return AlreadyDecided(
-        f"Request {name} was already decided ({data['verdict'].replace('_', ' ')}) by {data['by']} "
-        f"on {when:%Y-%m-%d %H:%M %Z}, and the first decision stands."
+        f"Request {name} was already decided {outcome_of(decision)}, and the first decision stands."
     )
 
 
-def _check_types(args: JsonObject, types: dict[str, list[str]]) -> None:
-    """All that a process without the tool can check: the names and the kinds of JSON value."""
-    for name, value in args.items():
-        if name not in types:
-            raise ValueError(f"There is no argument {name!r}; there are {', '.join(types)}.")
-        if types[name] and not any(_fits(value, _KINDS[kind]) for kind in types[name]):
-            raise ValueError(f"Argument {name!r} must be {' or '.join(types[name])}.")
+def _as_given(edit: Json, given: Json, shown: Json) -> Json:
+    """The edit, with each part that only repeats what was shown put back as it was given.
+
+    What is shown has been converted, and must not be converted again.
+    """
+    if canonical(edit) == canonical(shown):
+        return given
+    if isinstance(edit, dict) and isinstance(given, dict) and isinstance(shown, dict):
+        parts = {
+            key: _as_given(part, given.get(key, ABSENT), shown[key]) if key in shown else part
+            for key, part in edit.items()
+        }
+        return {key: part for key, part in parts.items() if part is not ABSENT}
+    if isinstance(edit, list) and isinstance(given, list) and isinstance(shown, list):
+        if len(edit) == len(given) == len(shown) and any(isinstance(p, dict) for p in edit):
+            return list(map(_as_given, edit, given, shown))
+        # Items may have been added or removed, so each is looked for among all that were shown.
+        pairs = dict(zip(map(canonical, shown), given, strict=False))
+        is_reordered = sorted(pairs) == sorted(map(canonical, given))
+        return edit if is_reordered else [pairs.get(canonical(item), item) for item in edit]
+    return edit
 
 
-def _fits(value: Json, kind: Any) -> bool:
-    try:
-        Shape(kind).load(value)
-    except Misfit:
-        return False
-    return True
+def _tools_of(request: JsonObject, top: Agent[Any] | None) -> Mapping[str, Tool]:
+    """The tools of the agent that asks, or without its code, their outlines in the request."""
+    for agent in top._team() if top else ():
+        if agent.name == request["agent"]:
+            return agent._by_name
+    stored = request.get("tools", {})
+    if "types" in request:
+        stored = {request["tool"]: {"types": request["types"]}}
+    return {name: outline(name, **signature) for name, signature in stored.items()}
 
 
 def _check_edit(ledger: Ledger, request: Event, args: object, top: Agent[Any] | None) -> None:
     """Refuse a bad edit now, while the request is still open to a better one."""
     if not isinstance(args, dict):
         raise ValueError("The arguments must be a JSON object.")
-    data = request.data
-    if top is None and "types" in data:
-        _check_types(args, data["types"])
-    for agent in top._team() if top else ():
-        if agent.name == data["agent"] and data["kind"] == "plan":
-            steps = [Step.from_json(s) for s in read_steps(args.get("steps"), agent._by_name)]
-            own = f"{request.path.rpartition('/')[0]}/"
-            done = [
-                e.path.rpartition("/")[2] for e in ledger.index.values() if e.path.startswith(own)
-            ]
-            validate(steps, agent._by_name, [*ledger.started.data.get("inputs", ()), *done])
-        elif agent.name == data["agent"] and data["tool"] in agent._by_name:
-            agent._by_name[data["tool"]].bind(args)
+    data, tools = request.data, _tools_of(request.data, top)
+    if data["kind"] == "plan" and tools:
+        own = f"{subject_of(request.path).rpartition('/')[0]}/"
+        done = (e.path.rpartition("/")[2] for e in ledger.index.values() if e.path.startswith(own))
+        known = data.get("known", [*ledger.started.data.get("inputs", ()), *done])
+        validate([Step.from_json(s) for s in read_steps(args.get("steps"), tools)], tools, known)
+    elif data["kind"] == "approval" and data["tool"] in tools:
+        stored_args(tools[data["tool"]], args)
 
 
 async def decide(
@@ -105,10 +119,12 @@ async def decide(
     is_moot = ledger.is_over or ledger.all("cancel") or request not in ledger.open_requests()
     if is_moot and kind != "in_doubt":
         raise SupervisorError(f"Run {run_id} no longer waits for request {name}.")
-    decision = plain(decision | {"by": whoever(by), "at": time.time()})
+    decision = storable(decision | {"by": whoever(by), "at": time.time()})
     if "args" in decision:
         if request.data["kind"] == "approval" and isinstance(decision["args"], dict):
-            decision["args"] = request.data["args"] | decision["args"]
+            given = request.data["args"]
+            edit = _as_given(decision["args"], given, request.data.get("shown", given))
+            decision["args"] = given | edit
         try:
             _check_edit(ledger, request, decision["args"], top)
         except ValueError as error:

@@ -9,6 +9,7 @@ from typing import Any
 import trio
 
 from subagents._agent import Agent
+from subagents._errors import describe
 from subagents._json import JsonObject, as_text, plain
 from subagents.models._model import Model
 from supervisor._budget import spent
@@ -66,8 +67,8 @@ async def _make_deps(run: Run, top: Agent[Any]) -> JsonObject | None:
         try:
             made = top.deps(plain(run.inputs))
             run.deps = await run.services.finish(made) if inspect.isawaitable(made) else made
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
+        except BaseException as error:
+            cause = describe(error)
             return {"kind": "invalid_input", "message": f"The deps of {top.name} raised {cause}"}
     return None
 
@@ -76,6 +77,7 @@ async def take_on(
     run: Run, dispatch: Dispatch, agent: Agent[Any], top: Agent[Any], inherited: Model | None
 ) -> Report:
     """Serve the dispatch that a driver was given, unless it is refused or `top` makes no deps."""
+    run.top = top
     if error := run.refusal or await _make_deps(run, top):
         return Report(run.id, dispatch.path, "halted", error)
     return await serve(run, dispatch, agent, inherited)
@@ -157,6 +159,16 @@ async def _drive(run: Run, agent: Agent[Any] | None, changes: JsonObject) -> Non
             run.take(event)
             return
         await run.catch_up()  # someone decided something while the run was going
+
+
+async def raise_doubts(run: Run) -> None:
+    """Put an interrupted run's unfinished effects to a person, and let go. It needs no agent."""
+    try:
+        await run.catch_up()
+        for intent in run.ledger.unsettled_intents():
+            await run.write(intent.path, "request", doubt(intent, CRASHED + run.caveat))
+    finally:
+        await run.journal.release(run.lease, (run.ledger.stopped or {}).get("status", "running"))
 
 
 async def drive(run: Run, agent: Agent[Any] | None, changes: JsonObject) -> None:

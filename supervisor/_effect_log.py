@@ -1,8 +1,10 @@
 """What a run really changed, derived from its events. No I/O."""
 
 from subagents._context import Effect
-from subagents._json import JsonObject, plain
-from supervisor._ledger import Ledger
+from subagents._json import JsonObject, call_text, plain, shorten
+from subagents._quotes import texts
+from subagents.tools._arguments import rough_form
+from supervisor._ledger import Ledger, args_of
 from supervisor.journal._journal import Event
 
 _NOT_RUN = {
@@ -29,8 +31,75 @@ def effects_of(ledger: Ledger, under: str = "") -> list[Effect]:
     return [effect for _, effect in sorted(found, key=lambda pair: pair[0])]
 
 
+def undone(ledger: Ledger, under: str) -> list[str]:
+    """The paths of the effects that did not happen, and that no later call has made good.
+
+    A call makes one good if it has the same key, or has each of its arguments but for case and
+    spacing.
+    """
+    paths: list[str] = []
+    later: dict[str, list[Effect]] = {}
+    for effect in reversed(effects_of(ledger, under)):
+        done = later.setdefault(effect.tool, [])
+        if effect.status in ("done", "repeat"):
+            done.append(effect)
+        elif not any(_makes_good(ledger, other, effect) for other in done):
+            paths.append(effect.path)
+    return paths
+
+
+def _makes_good(ledger: Ledger, done: Effect, failed: Effect) -> bool:
+    key = _key(ledger, failed.path)
+    shared = {name: value for name, value in done.args.items() if name in failed.args}
+    is_same_key = key is not None and key == _key(ledger, done.path)
+    return is_same_key or rough_form(shared) == rough_form(failed.args)
+
+
+def _key(ledger: Ledger, call: str) -> str | None:
+    intent = ledger.latest_intent.get(call)
+    return None if intent is None else intent.path.split("/")[1]
+
+
+def overtaken_repeats(ledger: Ledger) -> list[str]:
+    """A sentence for each effect that was dropped as a repeat, after another may have undone it.
+
+    In "lock, unlock, lock", the third call is not made, and the door stays open. Another effect
+    counts if it is of the same tool or shares a value, and was asked for only in between.
+    """
+    repeats = [(e.data["repeat_of"], e.seq) for e in ledger.all("tool") if "repeat_of" in e.data]
+    repeats += [(event.data["from"], event.seq) for event in ledger.all("reused")]
+    if not repeats:
+        return []
+    done = {effect.path: effect for effect in effects_of(ledger) if effect.status == "done"}
+    first = {path: ledger.index.get((f"effect/{_key(ledger, path)}/1", "intent")) for path in done}
+    began = {path: (first[path] or ledger.latest_intent[path]).seq for path in done}
+    last_asked = began | dict(sorted(repeats, key=lambda repeat: repeat[1]))
+    notes = []
+    for path in dict.fromkeys(path for path, _ in repeats if path in done):
+        between = (
+            other
+            for at, other in done.items()
+            if began[path] < began[at] and last_asked[at] < last_asked[path]
+        )
+        if other := next((each for each in between if _may_undo(each, done[path])), None):
+            notes.append(
+                f"{_written(done[path])} was asked for again after {_written(other)}, and did not "
+                "run again. If it should have, make the tool repeatable."
+            )
+    return notes
+
+
+def _may_undo(one: Effect, other: Effect) -> bool:
+    ours, theirs = set(texts(one.args)), set(texts(other.args))
+    return one.tool == other.tool or ours == theirs or not ours.isdisjoint(theirs)
+
+
+def _written(effect: Effect) -> str:
+    return f"{effect.tool}({shorten(call_text(effect.args), 100)})"
+
+
 def _ended(path: str, data: JsonObject, status: str) -> Effect:
-    args = data.get("edited", data["args"])
+    args = args_of(data)
     return Effect(
         data["tool"], plain(args), plain(data.get("value", data.get("error"))), status, path
     )

@@ -9,6 +9,10 @@ class JournalError(SupervisorError):
     """The store cannot be opened, read or written."""
 
 
+class StoreDown(JournalError):
+    """The store's server does not answer, or is still starting."""
+
+
 class NotFound(SupervisorError, LookupError):
     """There is no such run or request."""
 

@@ -5,12 +5,25 @@ import itertools
 import re
 from collections.abc import Iterable
 
+from subagents._context import ASKED_AGAIN
 from subagents._json import Json, JsonObject
 from supervisor.journal._journal import SIGNALS, Event
 
 
 def request_id(event: Event) -> str:
     return hashlib.sha256(f"{event.run_id}/{event.path}".encode()).hexdigest()[:8]
+
+
+def subject_of(request_path: str) -> str:
+    """The path of the call or the plan that a request is about, however often it was asked."""
+    return request_path.partition(ASKED_AGAIN)[0]
+
+
+def args_of(data: JsonObject) -> JsonObject:
+    """The arguments of a stored call or request, as its tool converted them."""
+    given: JsonObject = data["edited" if "edited" in data else "args"]
+    shown = data.get("shown")
+    return given if shown is None else {k: shown.get(k, value) for k, value in given.items()}
 
 
 def drive_path(number: int) -> str:
@@ -28,6 +41,8 @@ class Ledger:
         self.index: dict[tuple[str, str], Event] = {}
         self.by_kind: dict[str, list[Event]] = {}
         self.latest_intent: dict[str, Event] = {}  # by the path of the call that made it
+        self.rejections: list[Event] = []
+        self.has_unmetered_calls = False  # A model has reported neither its tokens nor a cost.
         self.last_seq = 0
         self.model_calls = self.tool_calls = self.input_tokens = self.output_tokens = 0
         self.cost: float | None = 0.0
@@ -48,6 +63,8 @@ class Ledger:
             if usage := data.get("usage"):
                 self.input_tokens += usage.get("input_tokens", 0)
                 self.output_tokens += usage.get("output_tokens", 0)
+            elif "cost" not in data:
+                self.has_unmetered_calls = True
             if self.cost is not None:
                 self.cost = self.cost + data["cost"] if "cost" in data else None
         elif kind == "tool":
@@ -56,6 +73,8 @@ class Ledger:
         elif kind == "intent":
             self.tool_calls += 1
             self.latest_intent[data["call"]] = event
+        elif kind == "decision" and data["verdict"] == "rejected":
+            self.rejections.append(event)
         return True
 
     def all(self, kind: str) -> list[Event]:
@@ -137,7 +156,8 @@ class Ledger:
         return [
             event
             for event in self.all("request")
-            if (event.path, "decision") not in self.index and (event.path, "tool") not in self.index
+            if (event.path, "decision") not in self.index
+            and (subject_of(event.path), "tool") not in self.index
         ]
 
     def unsettled_intents(self) -> list[Event]:

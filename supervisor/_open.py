@@ -10,6 +10,7 @@ import trio
 from subagents._agent import Agent, ModelChoice
 from supervisor._door._services import Services
 from supervisor._opening import RunOptions
+from supervisor._recovery import Recovery
 from supervisor._result import Result
 from supervisor._runtime import Runtime
 from supervisor.journal._journal import Journal
@@ -25,18 +26,23 @@ async def open_with(
     lend: Callable[[Journal, trio.Nursery], Services],
     agents: Iterable[Agent[Any]],
     store: Store | Journal,
+    recover: bool = False,
 ) -> AsyncIterator[Runtime]:
     if not trio.lowlevel.in_trio_task():
         raise RuntimeError("This runs on trio. Under asyncio, use supervisor.aio instead.")
     journal = store if isinstance(store, Journal) else await open_journal(store)
-    services = None
+    services, recovering = None, trio.CancelScope()
     try:
         async with trio.open_nursery() as nursery:
             services = lend(journal, nursery)
             try:
-                yield Runtime(services, agents)
+                runtime = Runtime(services, agents)
+                if recover:
+                    await nursery.start(Recovery(runtime).keep_up, recovering)
+                yield runtime
             finally:
                 services.closed = True
+                recovering.cancel()
     except BaseExceptionGroup as group:
         error = sole(group)
         raise error from error.__cause__
@@ -55,14 +61,19 @@ def open_runtime(
     model: ModelChoice | None = None,
     tracer_provider: Any = None,
     meter_provider: Any = None,
+    recover: bool = False,
 ) -> contextlib.AbstractAsyncContextManager[Runtime]:
     """A runtime that can carry on the stored runs of `agents`, and of any agent that it is given.
 
     `model` serves agents that name none. Leaving the block waits for the runs that were started
     in the background. An exception interrupts them, and they can be resumed.
+
+    With `recover`, it carries on each run of those agents that is interrupted, or is decided and
+    has no driver, for as long as it is open.
     """
     observers = Observers(tracer_provider, meter_provider)
-    return open_with(functools.partial(Services, model=model, observers=observers), agents, store)
+    lend = functools.partial(Services, model=model, observers=observers)
+    return open_with(lend, agents, store, recover)
 
 
 async def run(

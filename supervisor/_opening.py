@@ -5,7 +5,7 @@ import re
 from typing import Any, TypedDict
 
 from subagents._agent import Agent
-from subagents._json import JsonObject, plain
+from subagents._json import JsonObject, plain, storable
 from supervisor._budget import BudgetLike, limits
 from supervisor._door._services import Services
 from supervisor._errors import SupervisorError
@@ -42,7 +42,7 @@ async def opening(
     started = {"agent": agent.name, "task": plain(task), "trace_id": os.urandom(16).hex()}
     if (inputs := options.get("inputs")) is not None:
         try:
-            started["inputs"] = plain(inputs)
+            started["inputs"] = storable(inputs)
         except TypeError as error:
             raise TypeError(f"The inputs cannot be stored: {error}. Pass it in deps.") from None
         if not isinstance(started["inputs"], dict):
@@ -57,7 +57,7 @@ async def opening(
         if "has_deps" in started:
             raise SupervisorError("deps cannot travel to a worker. Give the agent a deps= factory.")
         started["remote"] = True
-    if (conversation := options.get("conversation")) is not None:
+    if (conversation := plain(options.get("conversation"))) is not None:
         wanted = Filter(conversation=conversation, status=DONE, limit=_TURNS_KEPT)
         started["conversation"] = conversation
         started["follows"] = [run.run_id for run in reversed(await services.journal.runs(wanted))]

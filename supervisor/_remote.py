@@ -5,11 +5,8 @@ from typing import TYPE_CHECKING, Any
 import trio
 
 from subagents._agent import Agent
-from subagents._json import JsonObject
 from subagents.models._model import Model
-from supervisor._door._late import record_late
 from supervisor._door._run import Run
-from supervisor._errors import JournalError
 from supervisor.bus._envelopes import Dispatch, Report
 from supervisor.journal._journal import Event
 
@@ -21,7 +18,6 @@ _LOOK_AGAIN = 2.0
 
 class RemoteRun(Run):
     bus = "postgresql"
-    caveat = " Its worker may only be frozen, so the attempt may still be running."
 
     @property
     def _queue(self) -> "Queue":
@@ -52,20 +48,6 @@ class RemoteRun(Run):
             await self.catch_up()
         body = self.ledger.data(dispatch.path, "finished")
         return None if body is None else Report(self.id, dispatch.path, "finished", body)
-
-    async def write(self, path: str, kind: str, data: JsonObject) -> Event:
-        try:
-            event = await super().write(path, kind, data)
-        except JournalError:
-            # This worker lost its lease in the middle of an effect, and still knows how it ended.
-            if kind == "tool" and "value" in data and "took" in data and "effect" in data:
-                await record_late(
-                    self.services, self.ledger.index[data["effect"], "intent"], data["value"]
-                )
-            raise
-        if kind == "intent":
-            await self._queue.confirm(self.lease)
-        return event
 
     async def is_elsewhere(self, intent: Event) -> bool:
         driver = intent.data["driver"]

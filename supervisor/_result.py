@@ -8,8 +8,8 @@ import attrs
 from subagents._agent import Out
 from subagents._context import Effect
 from subagents._json import Json, JsonObject, plain
-from supervisor._effect_log import effects_of
-from supervisor._ledger import Ledger, in_path_order, request_id
+from supervisor._effect_log import effects_of, overtaken_repeats
+from supervisor._ledger import Ledger, args_of, in_path_order, request_id
 from supervisor._states import DONE, FAILED, WAITING
 from supervisor.journal._journal import Event
 
@@ -39,7 +39,10 @@ class Replan:
 
 @attrs.frozen
 class Pending:
-    """A request that waits for a person. `why` is the model's words; the rest is the journal's."""
+    """A request that waits for a person. `why` is the model's words; the rest is the journal's.
+
+    The `args` of an approval are what the tool will get: converted, and with their defaults.
+    """
 
     id: str
     kind: str
@@ -84,7 +87,7 @@ class Result(Generic[Out]):
 
 def _shown(event: Event) -> JsonObject:
     data = event.data
-    shown = {"path": event.path, "tool": data["tool"], "args": data.get("edited", data["args"])}
+    shown = {"path": event.path, "tool": data["tool"], "args": args_of(data)}
     if "error" in data:
         shown["error"] = data["error"]
     else:
@@ -114,7 +117,7 @@ def pending_of(ledger: Ledger, request: Event) -> Pending:
         request_id(request),
         data["kind"],
         data["tool"],
-        plain(data["args"]),
+        plain(data.get("shown", data["args"]) if data["kind"] == "approval" else args_of(data)),
         data.get("why", ""),
         [_shown(event) for event in evidence],
         data["agent"],
@@ -143,13 +146,13 @@ def result_of(ledger: Ledger, unfinished: str = "running", output: Any = None) -
         ledger.started.run_id,
         ledger.trace_id,
         status,
-        output(answer) if output and finished else answer,
+        output(answer, finished.get("typed")) if output and finished else answer,
         Failure(**stopped["error"]) if status == FAILED else None,
         Usage(ledger.model_calls, ledger.tool_calls, ledger.input_tokens, ledger.output_tokens),
         [Replan(e.data["agent"], e.data["trigger"], e.data["detail"]) for e in replans],
         [pending_of(ledger, request) for request in in_path_order(requests)],
         list(finished.get("missing", ())),
-        list(finished.get("conflicts", ())),
+        [*finished.get("conflicts", ()), *(overtaken_repeats(ledger) if finished else ())],
         finished.get("answered_by"),
         ledger.cost,
         _evidence(ledger, finished),

@@ -10,13 +10,13 @@ import attrs
 import trio
 
 from subagents._agent import Agent
-from subagents._json import Json, JsonObject
+from subagents._json import Json, JsonObject, plain
 from subagents._shapes import Misfit
 from supervisor._budget import BudgetLike, limits
 from supervisor._decisions import decide, whoever
 from supervisor._door._services import Services
 from supervisor._drive import LocalRun, drive
-from supervisor._errors import JournalError, RunBusy, SupervisorError
+from supervisor._errors import RunBusy, SupervisorError
 from supervisor._events import Events, no_run, no_worker
 from supervisor._housekeeping import prunable
 from supervisor._ledger import Ledger
@@ -37,8 +37,9 @@ class Runtime:
         self._agents = {agent.name: agent for agent in agents}
         # Only for unfinished runs that cannot be rebuilt by name: their agent and their deps.
         self._kept: dict[str, tuple[Agent[Any], Any]] = {}
-        self._broken: dict[str, JournalError] = {}  # runs in the background that lost their store
+        self._broken: dict[str, Exception] = {}  # runs in the background that could not be driven
         self._origin: JsonObject = {}  # what the command line adds to a `started` event
+        self._receipt: JsonObject = {}  # what it adds to a decision, for a dashboard to know it by
 
     async def run(self, agent: Agent[T], task: str, **options: Unpack[RunOptions]) -> Result[T]:
         """Run until it is done, fails or waits. A known `run_id` is carried on, never restarted."""
@@ -106,8 +107,8 @@ class Runtime:
         wanted = Filter(
             status=WAITING if status == "waiting" else status,
             agent=agent,
-            conversation=conversation,
-            search=search,
+            conversation=plain(conversation),
+            search=plain(search),
             since=since,
             limit=limit,
             offset=offset,
@@ -193,8 +194,8 @@ class Runtime:
         self, run_id: str, request: str, verb: str, decision: JsonObject, by: str | None, wait: bool
     ) -> Result[Any]:
         ledger = await self._load(run_id)
-        agent = self._agent_of(ledger)
-        await decide(self._journal, ledger, request, verb, decision, by, agent)
+        agent, was_parked = self._agent_of(ledger), ledger.stopped is not None
+        await decide(self._journal, ledger, request, verb, decision | self._receipt, by, agent)
         ledger = await self._load(run_id)
         if self._is_for_workers(ledger):  # it was queued together with the decision
             if wait and await self._has_worker(run_id):
@@ -202,6 +203,8 @@ class Runtime:
         elif self._lacks(ledger) is None:
             with contextlib.suppress(RunBusy):  # its driver reads the decision before it parks
                 return await self._carry_on(ledger, {}, wait)
+            if wait and was_parked:  # A runtime that recovers has just taken it on.
+                return await self.wait(run_id)
         return await self.get(run_id)
 
     async def _load(self, run_id: str) -> Ledger:
@@ -267,7 +270,7 @@ class Runtime:
             self._kept.pop(ledger.started.run_id, None)
         if agent is not None and not agent._output.is_text:
             with contextlib.suppress(Misfit):  # the type has changed since: give the plain data
-                return result_of(ledger, unfinished, agent._output.shape.load)
+                return result_of(ledger, unfinished, agent._output.load)
         return result_of(ledger, unfinished)
 
     async def _carry_on(self, ledger: Ledger, changes: JsonObject, wait: bool) -> Result[Any]:
@@ -283,14 +286,8 @@ class Runtime:
             return await self.wait(run_id) if wait else self._going(ledger)
         if not ledger.all("cancel") and (lack := self._lacks(ledger)):
             raise SupervisorError(f"To go on, run {run_id} needs {lack}.")
-        lease = await self._journal.acquire(run_id)
-        if lease is None:
-            raise RunBusy(
-                f"Run {run_id} is already running in another process or task. Follow it with "
-                f"`supervisor show {run_id}`, or cancel it."
-            )
+        run = await self._acquire(ledger)
         self._broken.pop(run_id, None)
-        run = LocalRun(self._services, lease, ledger)
         run.deps = self._deps_of(run_id)
         self._services.readers[run_id] = None
         if wait:
@@ -299,10 +296,20 @@ class Runtime:
         self._services.nursery.start_soon(self._in_background, run, changes)
         return self._going(ledger)
 
+    async def _acquire(self, ledger: Ledger) -> LocalRun:
+        run_id = ledger.started.run_id
+        lease = await self._journal.acquire(run_id)
+        if lease is None:
+            raise RunBusy(
+                f"Run {run_id} is already running in another process or task. Follow it with "
+                f"`supervisor show {run_id}`, or cancel it."
+            )
+        return LocalRun(self._services, lease, ledger)
+
     async def _in_background(self, run: LocalRun, changes: JsonObject) -> None:
         try:
             await drive(run, self._agent_of(run.ledger), changes)
-        except JournalError as error:  # the other runs go on, and `wait` raises it
+        except Exception as error:  # the other runs go on, and `wait` raises it
             self._broken[run.id] = error
         if run.ledger.is_over:
             self._kept.pop(run.id, None)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable
 import attrs
 
 from subagents._json import JsonObject, as_text, call_text, dumps
-from subagents._transcript import try_at
+from subagents._transcript import FIRST_CALL, try_at
 from subagents.react._loop import places
 from subagents.rewoo._plan import details, steps_from
 from supervisor._events import no_worker
+from supervisor._ledger import args_of, subject_of
 from supervisor._states import Phases
 from supervisor.journal._journal import Event
 
@@ -129,6 +130,7 @@ class Story:
         self.tokens += tokens
         self.model_calls += 1
         place = event.path if event.path in self._at else try_at(event.path)[0]
+        place = place.removesuffix(FIRST_CALL)
         if "fault" in data:
             changed = self._remark(event, "note", "asked again", data["fault"], "warning")
         elif data["purpose"] == "plan":
@@ -185,7 +187,7 @@ class Story:
     def _on_tool(self, event: Event, data: JsonObject) -> list[Node]:
         self.tool_calls += "took" in data
         node = self._call(event.path, data["tool"])
-        node.text = call_text(data.get("edited") or data["args"])
+        node.text = call_text(args_of(data))
         node.start, node.end = event.at - data.get("took", 0), event.at
         if "error" in data:
             return self._settle(event, "failed", data["error"])
@@ -238,13 +240,14 @@ class Story:
 
     def _on_request(self, event: Event, data: JsonObject) -> list[Node]:
         what = {"in_doubt": "in doubt", "question": "waits for an answer"}.get(data["kind"])
-        changed = self._settle(event, "waiting", what or "waits for approval", data.get("call", ""))
+        path = data.get("call") or subject_of(event.path)
+        changed = self._settle(event, "waiting", what or "waits for approval", path)
         if data["kind"] != "plan":
-            changed[0].text = call_text(data["args"])
+            changed[0].text = call_text(args_of(data))
         return changed
 
     def _on_decision(self, event: Event, data: JsonObject) -> list[Node]:
-        node = self._call(self._effects.get(event.path, event.path))
+        node = self._call(self._effects.get(event.path) or subject_of(event.path))
         verdict = data["verdict"]
         if node.state == "waiting":
             states = {"rejected": "failed", "answered": "done"}

@@ -11,6 +11,7 @@ import msgspec
 import trio
 
 from subagents._agent import Agent
+from subagents._errors import describe
 from supervisor._door._services import Services
 from supervisor._drive import drive, take_on
 from supervisor._errors import JournalError, SupervisorError
@@ -121,7 +122,7 @@ class Worker:
         except JournalError as error:
             self._say(f"Let go of {lease.run_id} {lease.path}: {error}")
         except Exception as error:  # as a crash would be: the lease runs out, and the try counts
-            self._say(f"Run {lease.run_id} {lease.path} raised {type(error).__name__}: {error}")
+            self._say(f"Run {lease.run_id} {lease.path} raised {describe(error)}")
             is_done = True
         finally:
             if not is_done:

@@ -105,6 +105,7 @@ async def open_runtime(
     model: ModelChoice | None = None,
     tracer_provider: Any = None,
     meter_provider: Any = None,
+    recover: bool = False,
 ) -> AsyncIterator[Runtime]:
     """As `supervisor.open_runtime`. A web app keeps one open for its whole life."""
     thread = TrioThread()
@@ -114,7 +115,7 @@ async def open_runtime(
         services.loop = thread.loop
         return services
 
-    async with thread.holding(lambda: open_with(lend, agents, store)) as inner:
+    async with thread.holding(lambda: open_with(lend, agents, store, recover)) as inner:
         yield Runtime(thread, inner)
 
 

@@ -15,8 +15,8 @@ PUBLIC = {
     " ToolContext ToolError tool",
     "subagents.models": "Anthropic ChatCompletions Local Model ModelError Ollama Reply Request"
     " Responses",
-    "subagents.tools": "MCPTools ask_user calc compare_value list_amounts llm lookup prompt_tool search"
-    " search_document",
+    "subagents.tools": "MCPTools ask_user calc compare_value list_amounts llm lookup"
+    " prompt_tool search search_document",
     "supervisor": "AlreadyDecided Budget Event JournalError NotFound Result RunBusy Runtime"
     " Supervisor SupervisorError open_runtime run run_sync",
     "supervisor.aio": "Runtime open_runtime run",

@@ -141,7 +141,7 @@ class HttpModel(Model):
             self._tariff = await trio.to_thread.run_sync(
                 listed_tariff, self.name, endpoint.shown, self.provider
             )
-        return attrs.evolve(reply, model=reply.model or self.name, cost=self._tariff(reply))
+        return attrs.evolve(reply, model=reply.model or self.name, cost=_cost(self._tariff, reply))
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
@@ -178,7 +178,7 @@ class HttpModel(Model):
                 return events
 
     async def _post(self, body: JsonObject, request: Request) -> list[JsonObject]:
-        from subagents.models._transport import FAILURES, Connections
+        from subagents.models._transport import FAILURES, Connections, Endless
 
         def read_along(event: JsonObject) -> None:
             if request.on_text is None:
@@ -197,6 +197,12 @@ class HttpModel(Model):
             answer = await connections.post(encode(body), self._headers, self._timeout, read_along)
         except FAILURES as error:
             raise self._unreachable(error) from None
+        except Endless as error:
+            raise ModelError(
+                f"{self._who} was cut off after {error}, as its reply did not end. "
+                "Give it a limit on tokens in its settings.",
+                code="too_long",
+            ) from None
         finally:
             if request.resources is None:
                 await resources.aclose()
@@ -227,6 +233,14 @@ class HttpModel(Model):
             what = f"cannot be reached ({cause}). Start the server, or check the base URL"
             what += f" ({self._api.url_variable})"
         return ModelError(f"{self._who} {what}.", code=code, retryable=True)
+
+
+def _cost(tariff: Tariff, reply: Reply) -> float | None:
+    """The cost is unknown if the server left out a count of tokens, unless the model is free."""
+    is_counted = reply.input_tokens and (reply.output_tokens or not (reply.text or reply.calls))
+    if is_counted or tariff(Reply(input_tokens=1, output_tokens=1)) == 0:
+        return tariff(reply)
+    return None
 
 
 def _first_words(error: BaseException | None) -> str:

@@ -1,6 +1,8 @@
 """Moves JSON to a server and back. Imported on the first request, as httpx is slow to load."""
 
 import functools
+import json
+import re
 import ssl
 import urllib.request
 from collections.abc import Callable, Mapping
@@ -14,6 +16,13 @@ from subagents._json import JsonObject, loads
 
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError)
 _CONNECT_TIMEOUT = 10.0
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+# A reply of the largest size that is read fits well inside these, however it is streamed.
+_MOST_BYTES, _BYTES_AN_EVENT, _MOST_EVENTS = 16_000_000, 400, 300_000
+
+
+class Endless(Exception):
+    """The server has sent more than any reply could hold."""
 
 
 @attrs.frozen
@@ -101,7 +110,11 @@ async def _read(
             events.append(event := _parse(payload))
             on_event(event)
 
+    size = 0
     async for data in response.aiter_bytes():
+        size += len(data)
+        if size > _MOST_BYTES + _BYTES_AN_EVENT * len(events) or len(events) > _MOST_EVENTS:
+            raise Endless(f"{size // 1_000_000} MB in {len(events):,} events")
         take(data)
     take(b"", last=True)
     return events
@@ -118,7 +131,7 @@ class _Framing:
 
     def feed(self, data: bytes, last: bool) -> list[bytes]:
         self._rest += data
-        if not self.streamed:
+        if not self.streamed or not (last or b"\n" in data):
             return [bytes(self._rest)] if last else []
         # Split as bytes: text would also be split at U+2028, which JSON strings may hold.
         *lines, rest = (bytes(self._rest) + b"\n\n" * last).split(b"\n")
@@ -139,7 +152,8 @@ def _parse(payload: bytes) -> JsonObject:
     if payload == b"[DONE]":
         return {"done": True}
     try:
-        event = loads(payload)
+        # A stream may cut a surrogate pair in two, and msgspec refuses half of one.
+        event = json.loads(payload) if _SURROGATE.search(payload) else loads(payload)
     except (ValueError, RecursionError):
         event = None
     if isinstance(event, dict):

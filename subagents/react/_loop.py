@@ -10,6 +10,7 @@ from subagents._json import JsonObject, encode
 from subagents._provenance import facts, refuse_invented
 from subagents._transcript import Transcript, brief, result_limit
 from subagents.models._model import Purpose, Reply
+from subagents.react._failures import Failures
 from subagents.react._offer import Offer
 from subagents.react._parse import TEXT_FORM, read_calls
 from subagents.react._protocols import Shown
@@ -58,7 +59,7 @@ class Loop:
         self._reviews = [*agent._reviews(), *reviews]
         self._stuck = StuckDetector() if agent.detect_stuck else None
         self._call_ids: set[str] = set()
-        self._failed: dict[str, list[str]] = {}
+        self._failures = Failures()
         self._purpose: Purpose = "act"
 
     async def solve(self, opening: Callable[[int], str], seen: Sequence[Observation]) -> Answer:
@@ -141,20 +142,8 @@ class Loop:
             branches.append(functools.partial(call, place, tool, action["args"], why, cites, given))
         seen = await self._context.gather(branches)
         self.observations += seen
-        self._note_failures(seen)
+        self._failures.note(seen)
         return seen
-
-    def _note_failures(self, seen: Sequence[Observation]) -> None:
-        """A failure stays on the record until the same tool succeeds in a later turn."""
-        for observation in seen:
-            if observation.error is None and self._failed:
-                self._failed.pop(observation.tool, None)
-        for observation in seen:
-            gaps = observation.missing
-            if observation.error is not None:
-                gaps = [f"{observation.tool} failed: {observation.error}"]
-            if gaps:
-                self._failed.setdefault(observation.tool, []).extend(gaps)
 
     def _watch(self, seen: Sequence[Observation], shown: Sequence[Shown]) -> Finding | None:
         if self._stuck is None:
@@ -183,6 +172,6 @@ class Loop:
         )
 
     def _answer(self, move: JsonObject) -> Answer:
-        missing = list(dict.fromkeys(gap for gaps in self._failed.values() for gap in gaps))
+        missing = self._failures.standing(self._context)
         conflicts = [conflict for review in self._reviews for conflict in review.conflicts()]
-        return Answer(move["answer"], "react", missing, conflicts, move.get("cites"))
+        return Answer.of(move, "react", missing=missing, conflicts=conflicts)

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from subagents._calls import find_tool, named_args
 from subagents._context import Unreadable
 from subagents._json import Json, JsonObject
-from subagents._loose import bracketed, json_in, read_json, unfenced, whole_json
+from subagents._loose import bracketed, is_mention, json_in, read_json, unfenced, whole_json
 from subagents._shapes import Misfit
 from subagents.models._model import Call
-from subagents.tools._tool import Tool, plain_args
+from subagents.tools._arguments import stored_args
+from subagents.tools._tool import Tool
 
 MAX_ACTIONS = 128
 Tools = Mapping[str, Tool]
@@ -21,6 +22,7 @@ _LABEL = re.compile(
 )
 _CALL = re.compile(r"[`*\"']{0,3}([\w.-]{1,80}+(?: [Aa]nswer)?)[`*\"']{0,3}[ \t]*+")
 _FENCE = re.compile(r"```\w*+\s*+")
+_TAGGED = re.compile(r"<tool_call>\s*+(?:```\w*+\s*+)?(?=[{<]|\Z)")
 _FINISH = ("finish", "final answer", "final_answer")
 _TOOL_KEYS = ("tool", "action", "name")
 _ARG_KEYS = ("args", "action_input", "arguments", "parameters", "input", "tool_input")
@@ -45,7 +47,7 @@ def _move(thought: Json, asked: Sequence[tuple[Json, Json]], tools: Tools) -> Js
             return move | {"answer": given["answer"] if wrapped else given}
         tool = find_tool(name, tools)
         try:
-            actions.append({"tool": tool.name, "args": plain_args(tool, named_args(tool, given))})
+            actions.append({"tool": tool.name, "args": stored_args(tool, named_args(tool, given))})
         except Misfit as error:
             raise Unreadable(str(error)) from None
     move["actions"] = actions
@@ -81,9 +83,13 @@ def read_calls(text: str, calls: Sequence[Call], tools: Tools) -> JsonObject:
 
 def read_native(text: str, tools: Tools) -> JsonObject:
     """Text without calls is the answer, unless it is a call that the server failed to notice."""
-    if "<tool_call>" in text:
-        thought, *tagged = text.split("<tool_call>")
-        blobs = [whole_json(part.partition("</tool_call>")[0]) for part in tagged]
+    if tools and (tag := _TAGGED.search(text)) and not _is_quoted_call(text, tag):
+        thought = text[: tag.start()]
+        blobs: list[Json] = []
+        while tag and len(blobs) <= MAX_ACTIONS:
+            blob, end = read_json(text, tag.end())
+            blobs.append(blob)
+            tag = _TAGGED.search(text, end)
         if move := _from_blob(blobs, tools, thought):
             return move
         raise Unreadable('A tool call needs a "name" and "arguments".')
@@ -94,6 +100,12 @@ def read_native(text: str, tools: Tools) -> JsonObject:
     if head and head[1] in tools and head[2] in _ARG_KEYS:
         return _from_blob(whole_json(body), tools) or {"answer": text}
     return {"answer": text}
+
+
+def _is_quoted_call(text: str, tag: re.Match[str]) -> bool:
+    """Whether the call is an example in an answer. A real one in a code fence ends the reply."""
+    is_last = text.rstrip("` \n").endswith("</tool_call>") and text.endswith("```")
+    return is_mention(text, tag.start()) and not is_last
 
 
 def read_json_move(text: str, tools: Tools, fields: frozenset[str]) -> JsonObject:
@@ -136,7 +148,8 @@ def read_text(text: str, tools: Tools) -> JsonObject:
 def _unopened(text: str, start: int, end: int | None = None) -> str:
     """A part of the text, up to the close of a code fence that opened before it."""
     part = text[start:end]
-    return (part.partition("```")[0] if text.count("```", 0, start) % 2 else part).strip()
+    is_closed_here = text.count("```", 0, start) % 2 and part.count("```") % 2
+    return (part.rpartition("```")[0] if is_closed_here else part).strip()
 
 
 def _read_action(

@@ -67,18 +67,19 @@ class Caller:
         """The call's arguments, or else what becomes of a step that is not to run."""
         if step.when and (held := await self.held_by_condition(at, step, values)):
             return held
+        # A validator may judge otherwise today, so what the journal says of the call stands.
+        has_begun = self._context.has_begun(at)
+        if not (has_begun or tool.inner) and (verdict := self._context.recall(at, "verdict")):
+            return Outcome(step, "broken", None, verdict["trigger"], verdict["detail"])
         try:
-            args = arguments(step, tool, values)
-            if tool.effect and not self._has_begun(at):
+            args = arguments(step, tool, values, validate=not has_begun)
+            if tool.effect and not has_begun:
                 self._trace(step, tool, args, cites)
         except Absent as absent:
             return await self.fail(at, step, "missing_field", f"{step.id} cannot run: {absent}.")
         except (Misfit, Unreadable) as error:
             return await self.fail(at, step, "tool_failed", f"{step.id} cannot run. {error}")
         return args
-
-    def _has_begun(self, at: str) -> bool:
-        return any(self._context.recall(at, kind) is not None for kind in ("tool", "request"))
 
     async def call(
         self,
@@ -92,7 +93,7 @@ class Caller:
         """Raises Deferred, or whatever the context unwinds with."""
         if seen := await self._reuse(at, step, tool, args, values):
             return Outcome(step, "done", seen, reused=True)
-        if not tool.effect and self.waiting.concern(args) and not self._has_begun(at):
+        if not tool.effect and self.waiting.concern(args) and not self._context.has_begun(at):
             raise Deferred
         try:
             seen = await self._context.call(at, tool, args, step.why, cites)

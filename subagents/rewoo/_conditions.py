@@ -6,7 +6,8 @@ from subagents._compare import PRESENCE, holds
 from subagents._json import Json, JsonObject, as_text, dumps, shorten
 from subagents.rewoo._plan import Condition, Step
 from subagents.rewoo._references import Absent, follow, substitute
-from subagents.tools._tool import Tool, plain_args
+from subagents.tools._arguments import stored_args
+from subagents.tools._tool import Tool
 
 
 def fault(trigger: str, detail: str) -> JsonObject:
@@ -63,7 +64,7 @@ def false_condition(step: Step, values: Mapping[str, Json]) -> Condition | None:
     return None
 
 
-def arguments(step: Step, tool: Tool, values: Mapping[str, Json]) -> JsonObject:
+def arguments(step: Step, tool: Tool, values: Mapping[str, Json], validate: bool) -> JsonObject:
     args: JsonObject = substitute(step.args, values)
     for name, value in args.items():
         shape = tool.shapes.get(name)
@@ -73,4 +74,4 @@ def arguments(step: Step, tool: Tool, values: Mapping[str, Json]) -> JsonObject:
             raise Absent(f"{step.args[name]} is null")
         if shape.is_text and value is not None:
             args[name] = as_text(value)
-    return plain_args(tool, args)
+    return stored_args(tool, args, validate)

@@ -183,7 +183,7 @@ class Loop:
         try:
             output = substitute(template, values)
             accepted = self._agent._accept(self._context, self._task, output, list(done.values()))
-            return Answer(accepted["answer"], "plan", cites=accepted.get("cites"))
+            return Answer.of(accepted, "plan")
         except (Absent, Unreadable) as error:
             if all(outcome.state == "done" for outcome in outcomes) and outcomes:
                 detail = f"The plan's output cannot be read: {error}"
@@ -221,7 +221,8 @@ class Loop:
 
     async def _solve(self, may_hand_back: bool = False) -> Answer:
         agent = self._agent
-        gaps = [*(o.detail for o in self._broken), *undone_effects(self._plans, agent._by_name)]
+        undone = undone_effects(self._plans, agent._by_name, self._context.undone())
+        gaps = [*(outcome.detail for outcome in self._broken), *undone]
         self._solves += 1
         name = "solve" if self._solves == 1 else f"solve{self._solves}"
         outcomes = without_mended(self._plans, gaps)
@@ -229,7 +230,7 @@ class Loop:
             agent, self._context, name, self._task, self._opening, outcomes, may_hand_back
         )
         missing = [*dict.fromkeys([*gaps, *self._left_undone])]
-        return Answer(answer.output, "rewoo", missing, cites=answer.cites)
+        return attrs.evolve(answer, answered_by="rewoo", missing=missing, conflicts=())
 
 
 def _has_skipped(outcomes: Sequence[Outcome]) -> bool:

@@ -6,6 +6,7 @@ later one. These waits only order the steps. A step that failed, or that waits f
 had its turn, and holds back only the steps that depend on it.
 """
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 
 from subagents._context import Observation
@@ -14,6 +15,8 @@ from subagents._quotes import texts
 from subagents.rewoo._outcome import Outcome, calls_of, is_effect
 from subagents.rewoo._plan import Step
 from subagents.tools._tool import Tool
+
+_GUARDS_CITED = 10
 
 
 def predecessors(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[str, list[str]]:
@@ -31,6 +34,27 @@ def predecessors(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[str, 
             before[step.id] = last_effect
             reads_since.append(step.id)
     return before
+
+
+class Guards:
+    """The steps whose results are judged, all of which must hold before a later effect runs.
+
+    Effects take their turns in order, so each need only add the guards since the one before it.
+    """
+
+    def __init__(self) -> None:
+        self._obstacles: dict[str, str] = {}  # This holds the first guard of each bad state.
+        self._latest: deque[str] = deque(maxlen=_GUARDS_CITED)
+
+    def after(self, names: Sequence[str], outcomes: Mapping[str, Outcome]) -> list[str]:
+        """Add guards that have had their turn. Returns those that decide whether an effect runs."""
+        for name in names:
+            if name not in outcomes:
+                self._obstacles.setdefault("waiting", name)
+            elif outcomes[name].state in ("broken", "blocked"):
+                self._obstacles.setdefault("failed", name)
+        self._latest += names
+        return [*self._obstacles.values(), *self._latest]
 
 
 class WaitingEffects:

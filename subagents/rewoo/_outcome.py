@@ -1,6 +1,6 @@
 """What came of each step, and what that leaves for a new plan and for the answer."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
 import attrs
@@ -10,6 +10,8 @@ from subagents._json import Json
 from subagents._quotes import texts
 from subagents.rewoo._pick import UnknownWord
 from subagents.rewoo._plan import Step
+from subagents.rewoo._references import references_in
+from subagents.tools._arguments import rough_form
 from subagents.tools._tool import Tool
 
 _ITEMS_SHOWN_APART = 20
@@ -91,19 +93,47 @@ def sound(outcomes: Sequence[Outcome]) -> list[Observation]:
     return [o.seen for o in as_shown(outcomes) if o.seen and not o.failed_check]
 
 
-def undone_effects(plans: Sequence[Sequence[Outcome]], tools: Mapping[str, Tool]) -> list[str]:
-    """Effects that failed or were held back. Only an effect of a later plan makes up for one."""
-    gaps: list[str] = []
+def undone_effects(
+    plans: Sequence[Sequence[Outcome]], tools: Mapping[str, Tool], failed: Collection[str]
+) -> list[str]:
+    """The effects that were meant and have not happened.
+
+    `failed` holds the paths of the calls that failed and have not been done since. A step that
+    never got as far as its call is made up for by a later plan's step for the same thing.
+    """
+    gaps: list[Outcome] = []
     for outcomes in plans:
         effects = [o for o in calls_of(outcomes) if is_effect(o.step, tools)]
-        if any((o.has_value and not o.reused) or o.state == "skipped" for o in effects):
-            gaps = []
+        for later in effects:
+            if (later.has_value and not later.reused) or later.state == "skipped":
+                mended = next((gap for gap in gaps if _is_made_up_for(gap, later)), None)
+                gaps = [gap for gap in gaps if gap is not mended]
         for o in effects:
-            if o.state == "blocked":
-                gaps.append(f"{o.step.id} {o.step.tool} was not run: {o.detail}.")
-            elif o.state == "broken" and not o.has_value:
-                gaps.append(o.detail)
-    return gaps
+            never_called = o.state in ("broken", "blocked") and o.seen is None
+            if never_called or (o.seen and o.seen.path in failed):
+                gaps.append(o)
+    return [
+        f"{o.step.id} {o.step.tool} was not run: {o.detail}." if o.state == "blocked" else o.detail
+        for o in gaps
+    ]
+
+
+def _is_made_up_for(gap: Outcome, later: Outcome) -> bool:
+    if gap.seen is not None or gap.step.tool != later.step.tool:
+        return False
+    if gap.state == "broken":  # Its arguments were at fault, so the later step has others.
+        return True
+    given = later.seen.args if later.seen else later.step.args
+    return all(
+        rough_form(value) == rough_form(given[name])
+        for name, value in gap.step.args.items()
+        if name in given and _is_name_or_figure(value) and _is_name_or_figure(given[name])
+    )
+
+
+def _is_name_or_figure(value: Json) -> bool:
+    """A reference may now be filled in another way, and a sentence may be worded otherwise."""
+    return not any(references_in(value)) and all(text.count(" ") < 3 for text in texts(value))
 
 
 def is_effect(step: Step, tools: Mapping[str, Tool]) -> bool:

@@ -1,5 +1,6 @@
 """Getting each plan of one task: saved or asked for, validated, and approved if need be."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from subagents._aids import gets_aids
-from subagents._context import AgentFailed, Context, Observation, Unreadable
+from subagents._context import AgentFailed, Context, Observation, Unreadable, place_of_request
 from subagents._grounding import Source, trace_figures
 from subagents._json import Json, JsonObject, dumps
 from subagents._provenance import facts, grounded_arguments, refuse_invented
@@ -25,6 +26,7 @@ from subagents.rewoo._schema import LOOSE_PLAN, exact_plan
 from subagents.rewoo._tiny import like, numbers_in, short_plan
 from subagents.rewoo._types import Types
 from subagents.rewoo._validate import validate
+from subagents.tools._signatures import signatures
 from subagents.tools._tool import Tool
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ class Planner:
         self._opening = opening
         self._form = agent._form(context.model)
         self._transcript: Transcript | None = None
+        self._is_gated = agent.approve_plan
         self.edited = False
         self._latest: JsonObject = {"steps": []}
         self._latest_text = ""
@@ -64,11 +67,12 @@ class Planner:
         self._earlier = earlier
         if self._agent._saved is not None and name == "plan1":
             # The file may be learned again while a run waits, and the run keeps the plan it had.
-            saved = self._context.recall(name, "plan") or attrs.asdict(self._agent._saved)
-            try:
-                self._refuse_invalid(saved, "The saved plan does not fit")
-            except AgentFailed as failure:
-                raise PlanUnfit(failure.kind, str(failure)) from None
+            if (saved := self._context.recall(name, "plan")) is None:
+                saved = attrs.asdict(self._agent._saved)
+                try:
+                    self._refuse_invalid(saved, "The saved plan does not fit")
+                except AgentFailed as failure:
+                    raise PlanUnfit(failure.kind, str(failure)) from None
             self._latest, self._latest_text = await self._context.record(name, "plan", saved), ""
         else:
             setting, form = self._setting(), self._form
@@ -83,7 +87,9 @@ class Planner:
             )
             self._latest = said["parsed"]
             self._latest_text = said["text"] if "variables" in self._latest else ""
-        if self._agent.approve_plan and self._latest["steps"]:
+        # Once a person has been asked about a task's plan, no change of code leaves them out.
+        self._is_gated |= self._context.recall(name, "request") is not None
+        if self._is_gated and self._latest["steps"]:
             await self._approval(name)
         self._variables |= self._latest.get("variables", {})
         return steps_from(self._latest)
@@ -177,18 +183,30 @@ class Planner:
         return read
 
     async def _approval(self, name: str) -> None:
-        steps = self._latest["steps"]
+        """Wait for a person's word on the latest plan. After an invalid edit, ask again."""
+        agent, context, steps = self._agent, self._context, self._latest["steps"]
         why = " ".join(step["why"] for step in steps if "why" in step)
-        cites = sound(self._earlier)
-        args = {"steps": steps}
-        decision = await self._context.wait_for(name, "plan", self._agent.name, args, why, cites)
-        if decision["verdict"] == "rejected":
-            self._rejected.append(essences(steps_from(self._latest)))
-            raise PlanRejected(f"A person rejected the plan. {decision['reason']}".strip())
-        if "args" in decision:
-            edited = {"steps": decision["args"].get("steps"), "version": PLAN_VERSION}
-            edited = self._context.recall(name, "edited_plan") or edited
-            edited = edited | {"steps": self._refuse_invalid(edited, "The edited plan is invalid")}
+        cites, args = sound(self._earlier), {"steps": steps}
+        details = {"tools": signatures(agent.tools), "known": list(self._setting().values)}
+        for number in itertools.count(1):
+            place = place_of_request(name, number)
+            decision = await context.wait_for(
+                place, "plan", agent.name, args, why, cites, **details
+            )
+            if context.recall(place_of_request(name, number + 1), "request") is not None:
+                continue
+            if decision["verdict"] == "rejected":
+                self._rejected.append(essences(steps_from(self._latest)))
+                raise PlanRejected(f"A person rejected the plan. {decision['reason']}".strip())
+            try:
+                return await self._take_edit(name, decision["args"]) if "args" in decision else None
+            except AgentFailed as failure:
+                details["note"] = f"Nothing has run. {failure}"
+
+    async def _take_edit(self, name: str, args: JsonObject) -> None:
+        if (edited := self._context.recall(name, "edited_plan")) is None:
+            edited = {"steps": args.get("steps"), "version": PLAN_VERSION}
+            edited["steps"] = self._refuse_invalid(edited, "The edited plan is invalid")
             await self._context.record(name, "edited_plan", edited)
-            self._latest, self._latest_text = edited | {"more": self.wants_more}, ""
-            self.edited = True
+        self._latest, self._latest_text = edited | {"more": self.wants_more}, ""
+        self.edited = True

@@ -56,7 +56,7 @@ async def solve(
     parsed = (await transcript.ask(name, "solve", read, schema=schema))["parsed"]
     if "unfinished" in parsed:
         raise Unfinished(parsed["unfinished"])
-    return Answer(parsed["answer"], "rewoo", cites=parsed.get("cites"))
+    return Answer.of(parsed, "rewoo")
 
 
 async def _read_on(

@@ -11,7 +11,7 @@ from subagents._checks import Check
 from subagents._context import Context, Observation
 from subagents._json import Json, JsonObject, as_text, shorten
 from subagents.rewoo._calling import Caller, Deferred, Trace
-from subagents.rewoo._order import EarlierCalls, predecessors
+from subagents.rewoo._order import EarlierCalls, Guards, predecessors
 from subagents.rewoo._outcome import Outcome, in_scope, is_effect
 from subagents.rewoo._pick import Rows, matching, taken, unknown_words
 from subagents.rewoo._plan import Step
@@ -55,18 +55,23 @@ class Execution:
         self._outcomes: dict[str, Outcome] = {}
         self._settled: dict[str, trio.Event] = {}
         self._parents: dict[str, list[str]] = {}
+        self._guards = Guards()
+        self._new_guards: dict[str, list[str]] = {}  # by effect
+        self._order: list[str] = []
         self._blamed: dict[str, Outcome] = {}  # by the step at which branches failed to join
 
     async def run(self, steps: Sequence[Step]) -> list[Outcome]:
         branches = []
-        guards: list[str] = []
+        guards: list[str] = []  # These are the ones that no effect has waited for yet.
         turns = predecessors(steps, self._tools)
+        self._order = [step.id for step in steps]
         for step in steps:
             if step.pick is None and step.tool not in self._tools:
                 self._context.lost(self._at(step), step.tool)
             needs = [name for name in step.needs() if name in self._settled]
-            waits = guards.copy() if is_effect(step, self._tools) else []
-            self._parents[step.id] = list(dict.fromkeys(needs + waits))
+            self._parents[step.id] = list(dict.fromkeys(needs))
+            if is_effect(step, self._tools):
+                self._new_guards[step.id], guards = guards, []
             self._settled[step.id] = trio.Event()
             branches.append(functools.partial(self._branch, step, needs, turns[step.id]))
             if step.expect or self._checks:
@@ -89,8 +94,11 @@ class Execution:
     async def _branch(self, step: Step, needs: list[str], turns: list[str]) -> None:
         """A step that gets no outcome waits on one that has unwound, and `gather` unwinds."""
         try:
-            for name in (*turns, *self._parents[step.id]):
+            for name in (*turns, *needs, *self._new_guards.get(step.id, ())):
                 await self._settled[name].wait()
+            if step.id in self._new_guards:
+                guards = self._guards.after(self._new_guards[step.id], self._outcomes)
+                self._parents[step.id] = list(dict.fromkeys(needs + guards))
             if all(name in self._outcomes for name in self._parents[step.id]):
                 self._outcomes[step.id] = await self._settle(step, needs)
             elif is_effect(step, self._tools):
@@ -252,11 +260,18 @@ class Execution:
         return Observation(path, step.tool, step.args, value, hearsay=hearsay, behind=calls)
 
     def _lineage(self, name: str) -> list[Outcome]:
-        """The finished steps that this one stands on, in plan order."""
-        found, pending = set(), list(self._parents[name])
+        """The finished steps that this one stands on, in plan order, for the checks to see.
+
+        Where there are checks, every step is a guard, so an effect stands on all that is before it.
+        """
+        found, pending, count = set(), [name], 0
         while pending:
-            if (parent := pending.pop()) not in found:
-                found.add(parent)
-                pending += self._parents[parent]
-        lineage = [self._outcomes[name] for name in self._parents if name in found]
+            if (step := pending.pop()) in self._new_guards:
+                count = max(count, self._order.index(step))
+            else:
+                parents = [parent for parent in self._parents[step] if parent not in found]
+                found.update(parents)
+                pending += parents
+        later = [step for step in self._order[count:] if step in found] if found else []
+        lineage = map(self._outcomes.__getitem__, self._order[:count] + later)
         return [outcome for outcome in lineage if outcome.state == "done"]

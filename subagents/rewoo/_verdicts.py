@@ -57,7 +57,8 @@ class Verdicts:
         return _blame(outcomes[-1], verdict) if verdict else None
 
     def _objection(self, outcomes: Sequence[Outcome]) -> JsonObject:
-        used = {name for outcome in outcomes for name in outcome.step.needs()}
+        has_surprises = any(outcome.state != "done" for outcome in self._before.values())
+        used = {name for o in outcomes for name in o.step.needs()} if has_surprises else ()
         before = [o for name, o in self._before.items() if o.state == "done" or name in used]
         reason = objection(
             self._checks, {o.step.id: o.seen for o in (*before, *outcomes) if o.seen}

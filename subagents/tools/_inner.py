@@ -9,7 +9,7 @@ import attrs
 from subagents._context import AgentFailed, Context, Observation, Unreadable
 from subagents._json import JsonObject
 from subagents._shapes import Shape, result_schema
-from subagents._transcript import Transcript, system
+from subagents._transcript import FIRST_CALL, Transcript, system
 from subagents.tools._tool import Tool
 
 Inner = Callable[[Context, str, JsonObject, str, Sequence[Observation]], Awaitable[Observation]]
@@ -38,8 +38,11 @@ async def _read(
     if len(prompt) > context.model.window * 3 and context.recall(name, "model") is None:
         error = f"The prompt, of {len(prompt):,} characters, is too long for the model. Pass less."
         return Observation(path, tool_name, args, error=error)
+    # In a ReAct turn, `llm.2` is the second call of the tool, so a second try cannot stand there.
+    retries_at = f"{name}{FIRST_CALL}" if name.endswith(f"/{tool_name}") else name
     try:
-        said = await Transcript(context, [_READER], prompt).ask(name, "read", _said)
+        transcript = Transcript(context, [_READER], prompt)
+        said = await transcript.ask(name, "read", _said, retries_at=retries_at)
     except AgentFailed as failure:
         return Observation(path, tool_name, args, error=str(failure))
     return Observation(path, tool_name, args, said["parsed"], hearsay=True)

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack, overload
 
 import attrs
 
-from subagents._json import Json, JsonObject, plain
+from subagents._json import Json, JsonObject
 from subagents._shapes import Misfit, Shape, closed, result_schema, sketch_fields
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -124,7 +124,7 @@ class Tool:
                 raise Misfit(f"{self.name} has no argument {name!r}; call {self.signature}.")
             if name not in unknown_yet:
                 try:
-                    bound[name] = self.shapes[name].load(value)
+                    bound[name] = self.shapes[name].load_whole(value)
                 except Misfit as error:
                     raise Misfit(f"Argument {name!r} of {self.name}: {error}.") from None
         return bound
@@ -267,16 +267,3 @@ def tool(
         return _from_function(given, **options)
 
     return make if function is None else make(function)
-
-
-def plain_args(tool: Tool, args: JsonObject) -> JsonObject:
-    """Valid arguments in the form that is journaled. Raises Misfit."""
-    if tool._takes_as_is(args):
-        return args.copy()
-    result: JsonObject = plain(tool.bind(args))
-    return result
-
-
-def fresh_args(tool: Tool, args: JsonObject) -> JsonObject:
-    """Journaled arguments as the function's types, in a copy that the function may change."""
-    return args.copy() if tool._takes_as_is(args) else tool.bind(plain(args))

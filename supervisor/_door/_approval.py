@@ -1,12 +1,22 @@
 """Asking a person, and gating a call on the answer."""
 
-from subagents._json import JsonObject, canonical, dumps
+import itertools
+
+from subagents._context import place_of_request
+from subagents._errors import describe
+from subagents._json import JsonObject, canonical, dumps, shorten
 from subagents._provenance import origins
 from subagents._shapes import Misfit
-from subagents.tools._tool import plain_args
-from supervisor._door._attempt import Call
+from subagents._snapshots import differences, part_at, snapshot
+from subagents.tools._arguments import restored_args, rough_form, stored_args
+from subagents.tools._signatures import types_of
+from supervisor._door._call import Call
+from supervisor._door._identity import has_same_args, is_same_tool
 from supervisor._door._run import Run
 from supervisor._door._unwind import Waiting, must_match
+
+_CHANGED = "The tool's code has changed since this call was approved, and so has what would run."
+_DEFAULT = "its default"
 
 
 async def wait_for(run: Run, path: str, request: JsonObject) -> JsonObject:
@@ -20,19 +30,104 @@ async def wait_for(run: Run, path: str, request: JsonObject) -> JsonObject:
     return decision
 
 
+async def approve(call: Call, concern: str = "") -> JsonObject | None:
+    """None when the call may run, with any edit applied to it; otherwise why it may not.
+
+    With a `concern`, a person is asked whatever the tool's own rule says.
+    """
+    ledger, note = call.run.ledger, concern
+    if ledger.data(call.path, "request") is None:
+        call.fix_values()
+        for rejected, decision in _rejections(call):
+            if has_same_args(call, rejected):
+                return _rejection(decision, "A person has already rejected this call")
+            if rough_form(rejected["args"]) == rough_form(call.args):
+                note = "A person has rejected a call that differs only in case or spacing."
+        try:
+            rule = call.tool.approval
+            if not (note or (rule(call.values(), call.context()) if callable(rule) else rule)):
+                return None
+        except BaseException as error:  # A rule that breaks must not let the call through.
+            note = f"The approval rule raised {describe(error)}"
+    for number in itertools.count(1):
+        place = place_of_request(call.path, number)
+        request = ledger.data(place, "request") or _request(call, note)
+        call.must_be(request)
+        decision = await wait_for(call.run, place, request)
+        if ledger.data(place_of_request(call.path, number + 1), "request") is not None:
+            continue
+        if decision["verdict"] == "rejected":
+            return _rejection(decision, "A person rejected this call")
+        if not (note := _take_approval(call, request, decision.get("args"))):
+            break
+    return None
+
+
+def _take_approval(call: Call, request: JsonObject, edit: JsonObject | None) -> str:
+    """Give the call the values that were approved. If that cannot be, returns why to ask again."""
+    # A request without `shown` is from an older journal, and its arguments are what was shown.
+    is_older = "shown" not in request
+    given = call.args if is_older and edit is None else request["args"]
+    _set_args(call, given)
+    call.fix_values()
+    try:
+        edit = None if edit is None else stored_args(call.tool, edit)
+        shown = request["args" if is_older else "shown"]
+        values, is_faithful = restored_args(call.tool, given, shown, edit)
+    except Misfit as error:
+        return f"Nothing has run. The edit to {shorten(dumps(edit), 500)} is invalid. {error}"
+    _set_args(call, given if edit is None else edit)
+    if not (is_faithful or is_older):
+        return _CHANGED
+    call.shown = snapshot(values)
+    return ""
+
+
+def _set_args(call: Call, args: JsonObject) -> None:
+    call.edited = None if canonical(args) == canonical(call.args) else args
+    call.shown = None
+
+
+def _request(call: Call, note: str) -> JsonObject:
+    call.fix_values()
+    args, shown = call.final_args, call.shown or {}
+    request = {
+        "kind": "approval",
+        "agent": call.agent,
+        "tool": call.tool.name,
+        "args": args,
+        "shown": shown,
+        "why": call.why,
+        "cites": [seen.path for seen in call.cites],
+        "types": types_of(call.tool),
+        "sources": dict.fromkeys(shown, _DEFAULT) | origins(args, _sources(call)),
+    }
+    if call.edited is not None:
+        request["asked"] = call.args
+    if any(_is_converted(args, shown, place) for place in differences(args, shown)):
+        note += " It is shown as the tool converts it. Write any edit as it is before that."
+    return request | {"note": note.strip()} if note else request
+
+
+def _is_converted(args: JsonObject, shown: JsonObject, place: tuple[str | int, ...]) -> bool:
+    """Whether a figure stands for another once converted, as dollars do for cents."""
+    return all(type(part_at(data, place)) in (int, float) for data in (args, shown))
+
+
 def _rejection(decision: JsonObject, head: str) -> JsonObject:
     reason = f" Reason: {decision['reason']}" if decision.get("reason") else ""
     return {"error": f"{head}, so it did not run.{reason}", "error_type": "rejected"}
 
 
-def _rejected_before(call: Call) -> JsonObject | None:
-    ledger, wanted = call.run.ledger, canonical([call.tool.name, call.args])
-    for decision in ledger.all("decision"):
-        asked = ledger.data(decision.path, "request")
-        refused = asked is not None and decision.data["verdict"] == "rejected"
-        if asked and refused and canonical([asked["tool"], asked["args"]]) == wanted:
-            return _rejection(decision.data, "A person has already rejected this call")
-    return None
+def _rejections(call: Call) -> list[tuple[JsonObject, JsonObject]]:
+    """Each rejected request for this tool, with its decision."""
+    ledger = call.run.ledger
+    pairs = [(ledger.data(event.path, "request"), event.data) for event in ledger.rejections]
+    return [
+        (request, decision)
+        for request, decision in pairs
+        if request and request["kind"] == "approval" and is_same_tool(call, request)
+    ]
 
 
 def _sources(call: Call) -> JsonObject:
@@ -51,38 +146,3 @@ def _sources(call: Call) -> JsonObject:
         "a saved plan": [s.get("args") for e in ledger.all("plan") for s in e.data["steps"]],
         **call.given,
     }
-
-
-async def approve(call: Call) -> JsonObject | None:
-    """None when the call may run, with any edit applied to it; otherwise why it may not."""
-    run, tool = call.run, call.tool
-    request: JsonObject = {
-        "kind": "approval",
-        "agent": call.agent,
-        "tool": tool.name,
-        "args": call.args,
-        "why": call.why,
-        "cites": [seen.path for seen in call.cites],
-    }
-    if run.ledger.data(call.path, "request") is None:
-        try:
-            rule = tool.approval
-            if not (rule(call.rule_args(), call.context()) if callable(rule) else rule):
-                return None
-        except Exception as error:  # a rule that breaks must not open the gate
-            request["note"] = f"The approval rule raised {type(error).__name__}: {error}"
-        if refusal := _rejected_before(call):
-            return refusal
-        request["types"] = {name: sorted(shape.types) for name, shape in tool.shapes.items()}
-        request["sources"] = origins(call.args, _sources(call))
-    decision = await wait_for(run, call.path, request)
-    if decision["verdict"] == "rejected":
-        return _rejection(decision, "A person rejected this call")
-    if "args" in decision:
-        try:
-            edited = plain_args(tool, decision["args"])
-        except Misfit as error:
-            message = f"A person edited the arguments to {dumps(decision['args'])}. {error}"
-            return {"error": message, "error_type": "invalid_edit"}
-        call.edited = edited if canonical(edited) != canonical(call.args) else None
-    return None

@@ -6,10 +6,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+import attrs
 import trio
 
 from subagents._context import Unreadable
-from subagents._json import Json, JsonObject, plain
+from subagents._errors import describe, message_of
+from subagents._json import Json, JsonObject, is_deeper, plain
 from subagents.models._model import Model, ModelError, Reply, Request
 from supervisor._door._run import Run, since
 from supervisor._errors import JournalError
@@ -63,17 +65,15 @@ async def ask(
                 break
             except JournalError:  # no fault of the model's
                 raise
-            except Exception as error:
+            except BaseException as error:
+                raised = describe(error)
                 code = error.code if isinstance(error, ModelError) else type(error).__name__
                 if code == "overflow" and shrink is not None and (smaller := shrink()):
                     span.retry(code)
                     request = smaller
                     continue
-                cause = (
-                    str(error)
-                    if isinstance(error, ModelError)
-                    else f"{model.name} raised {code}: {error}"
-                )
+                is_ours = isinstance(error, ModelError)
+                cause = message_of(error, True) if is_ours else f"{model.name} raised {raised}"
                 span.fail(code, cause)
                 raise run.stop("model_error", cause) from error
         said = _record(reply, read)
@@ -87,18 +87,20 @@ async def ask(
 def _relay(run: Run, span: Span, path: str, agent: str, purpose: str) -> Callable[[str], None]:
     def hear(text: str) -> None:
         span.chunk()
-        run.tell_readers(path, {"agent": agent, "purpose": purpose, "text": text})
+        run.tell_readers(path, {"agent": agent, "purpose": purpose, "text": plain(text)})
 
     return hear
 
 
 def _record(reply: Reply, read: Callable[[Reply], Json]) -> JsonObject:
+    if not reply.text.isascii():  # It may hold half of a surrogate pair.
+        reply = attrs.evolve(reply, text=plain(reply.text))
     said: JsonObject = {"text": reply.text}
     try:
         said["parsed"] = read(reply)
     except Unreadable as fault:
         said["fault"] = plain(str(fault))
-        if reply.calls:
+        if reply.calls and not is_deeper(list(reply.calls)):
             said["calls"] = plain(reply.calls)
     if reply.input_tokens or reply.output_tokens:
         said["usage"] = {name: count for name in _USAGE if (count := getattr(reply, name))}

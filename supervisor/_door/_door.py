@@ -8,15 +8,19 @@ import trio
 
 from subagents._agent import Agent
 from subagents._context import AgentFailed, Effect, Observation
+from subagents._errors import describe
 from subagents._json import Json, JsonObject, as_text, dumps, shorten
 from subagents.models._model import Model, Reply, Request
+from subagents.tools._arguments import is_plain_call
 from subagents.tools._tool import Tool
 from supervisor._door import _asking, _effects
 from supervisor._door._approval import approve, wait_for
-from supervisor._door._attempt import Call, attempt
+from supervisor._door._attempt import attempt
+from supervisor._door._call import Call
 from supervisor._door._run import Run
 from supervisor._door._unwind import Halt, Waiting, gather, mismatch, must_match
-from supervisor._effect_log import effects_of
+from supervisor._effect_log import effects_of, undone
+from supervisor._errors import JournalError
 from supervisor._ledger import in_path_order
 from supervisor.bus._envelopes import Dispatch, Report
 
@@ -26,7 +30,7 @@ _PARTIAL = 8
 _DISPATCHED = "the task that a supervisor wrote"
 
 
-def _observation(path: str, data: JsonObject) -> Observation:
+def _observation(path: str, data: JsonObject, args: JsonObject) -> Observation:
     note = ""
     if "edited" in data:
         note = f"A person changed the arguments to {dumps(data['edited'])}. "
@@ -36,12 +40,30 @@ def _observation(path: str, data: JsonObject) -> Observation:
     return Observation(
         path,
         data["tool"],
-        data["args"],
+        args,
         data.get("value"),
         data.get("error"),
         note.strip(),
         rejected,
     )
+
+
+async def _make(call: Call) -> JsonObject:
+    """The data of the `tool` event of a call that has none yet. May raise Waiting."""
+    run, tool, ledger = call.run, call.tool, call.run.ledger
+    if tool.effect or call.path in ledger.latest_intent:
+        return await _effects.perform(call)
+    is_gated = tool.approval or ledger.rejections or (call.path, "request") in ledger.index
+    outcome = await approve(call) if is_gated else None
+    if outcome is not None:
+        outcome["read_only"] = True  # This keeps a rejected read out of the run's effects.
+    else:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        await run.spend("tool_calls", call.path)
+        if not is_plain_call(tool, call.args):
+            call.fix_values()
+        outcome = await attempt(call)
+    return (await run.write(call.path, "tool", call.ending(outcome))).data
 
 
 class Door:
@@ -90,24 +112,20 @@ class Door:
         call_id: str | None = None,
     ) -> Observation:
         run, path = self._run, f"{self.path}/{name}"
-        if (stored := run.ledger.data(path, "tool")) is not None:
-            must_match(path, [stored["tool"], stored["args"]], [tool.name, args])
-            return _observation(path, stored)
-        if tool.inner:
+        stored = run.ledger.data(path, "tool")
+        if tool.inner and stored is None:
             seen: Observation = await tool.function(self, name, args, why, cites)
             return seen
-        call = Call(run, self._agent, path, tool, args, why, cites, call_id, self._given)
-        if tool.effect or path in run.ledger.latest_intent:
-            return _observation(path, await _effects.perform(call))
-        gated = tool.approval or (path, "request") in run.ledger.index
-        outcome = await approve(call) if gated else None
-        if outcome is not None:
-            outcome["read_only"] = True  # This keeps a rejected read out of the run's effects.
-        else:
-            await trio.lowlevel.checkpoint_if_cancelled()
-            await run.spend("tool_calls", path)
-            outcome = await attempt(call)
-        return _observation(path, (await run.write(path, "tool", call.ending(outcome))).data)
+        # A ReAct loop numbers its turns. Any other name starts with that of a plan or a fallback.
+        scope = f"{self.path}/" if name[0].isdigit() else f"{self.path}/{name.partition('/')[0]}/"
+        call = Call(run, self._agent, path, tool, args, why, cites, call_id, self._given, scope)
+        if stored is not None:
+            call.must_be(stored)
+            return _observation(path, stored, args)
+        if tool.is_async:
+            return _observation(path, await _make(call), args)
+        async with run.threads:  # The wait comes first, so that it counts towards no time-out.
+            return _observation(path, await _make(call), args)
 
     async def dispatch(self, name: str, agent: Agent[Any], task: str) -> Observation:
         run, path = self._run, f"{self.path}/{name}"
@@ -142,10 +160,11 @@ class Door:
         args: JsonObject,
         why: str,
         cites: Sequence[Observation],
+        **details: Json,
     ) -> JsonObject:
         request = {"kind": kind, "agent": self._agent, "tool": tool, "args": args, "why": why}
         request["cites"] = [seen.path for seen in cites]
-        return await wait_for(self._run, f"{self.path}/{name}", request)
+        return await wait_for(self._run, f"{self.path}/{name}", request | details)
 
     async def record(self, name: str, kind: str, data: JsonObject) -> JsonObject:
         run, path = self._run, f"{self.path}/{name}"
@@ -159,15 +178,27 @@ class Door:
     def recall(self, name: str, kind: str) -> JsonObject | None:
         return self._run.ledger.data(f"{self.path}/{name}", kind)
 
+    def has_begun(self, name: str) -> bool:
+        ledger, path = self._run.ledger, f"{self.path}/{name}"
+        is_stored = any((path, kind) in ledger.index for kind in ("tool", "request", "reused"))
+        return is_stored or path in ledger.latest_intent
+
     def lost(self, name: str, tool: str) -> NoReturn:
         raise mismatch(f"{self.path}/{name}", f"a call to {tool}", "has no such tool")
 
     def results_under(self, path: str) -> list[Observation]:
         events = (e for e in self._run.ledger.all("tool") if e.path.startswith(f"{path}/"))
-        return [_observation(e.path, e.data) for e in in_path_order(events) if "value" in e.data]
+        return [
+            _observation(event.path, event.data, event.data["args"])
+            for event in in_path_order(events)
+            if "value" in event.data
+        ]
 
     def effects(self) -> list[Effect]:
         return effects_of(self._run.ledger, f"{self.path}/")
+
+    def undone(self) -> list[str]:
+        return undone(self._run.ledger, f"{self.path}/")
 
 
 def _finished(run: Run, agent: Agent[Any], path: str, task: str) -> JsonObject | None:
@@ -220,6 +251,14 @@ async def serve(run: Run, dispatch: Dispatch, agent: Agent[Any], inherited: Mode
     except Halt as halt:
         run.stop(halt.kind, str(halt))
         return Report(run.id, path, "halted", {"kind": halt.kind, "message": str(halt)}, header)
+    except JournalError:
+        raise
+    except BaseException as error:  # It belongs to this run, and must reach no other.
+        message = f"{agent.name} raised {describe(error)}. Put that right, then resume the run."
+        run.stop("internal_error", message)
+        return Report(
+            run.id, path, "halted", {"kind": "internal_error", "message": message}, header
+        )
 
 
 async def _work(door: Door, agent: Agent[Any], task: str) -> JsonObject:
@@ -236,4 +275,6 @@ async def _work(door: Door, agent: Agent[Any], task: str) -> JsonObject:
     }
     if answer.cites is not None:
         body["cites"] = list(answer.cites)
+    if answer.typed is not None:
+        body["typed"] = answer.typed
     return body

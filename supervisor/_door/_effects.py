@@ -6,18 +6,28 @@ the attempt for one call. That call's `tool` event settles it, or else a person'
 
 import contextlib
 import functools
-import hashlib
-import itertools
 
 import attrs
 import trio
 
-from subagents._json import JsonObject, canonical, dumps
+from subagents._errors import describe
+from subagents._json import JsonObject, dumps
+from subagents.tools._arguments import is_plain_call
 from supervisor._door._approval import approve, wait_for
-from supervisor._door._attempt import Call, attempt, storable
+from supervisor._door._attempt import attempt, stored_result
+from supervisor._door._call import Call
+from supervisor._door._identity import (
+    has_same_args,
+    is_same_tool,
+    key_of,
+    near_repeat_note,
+    near_repeats,
+    next_key,
+)
 from supervisor._door._late import record_late
 from supervisor._door._shield import shielded
-from supervisor._door._unwind import must_match
+from supervisor._errors import JournalError
+from supervisor._ledger import args_of
 from supervisor.journal._journal import Event
 
 CRASHED = "The process stopped after this effect began and before its result was stored."
@@ -26,27 +36,9 @@ STILL_RUNNING = " The attempt may still be running, so check before you resolve 
 
 def doubt(intent: Event, note: str) -> JsonObject:
     """The request that asks a person whether an effect happened."""
-    shown = {name: intent.data[name] for name in ("agent", "tool", "args", "why", "cites", "call")}
-    return shown | {"kind": "in_doubt", "note": note}
-
-
-def _same_args(call: Call, args: JsonObject) -> bytes:
-    """Arguments left at their defaults are left out, so that a new parameter changes nothing."""
-    defaults, bound = call.tool.defaults, call.tool.bind(args)
-    return canonical({k: v for k, v in bound.items() if k not in defaults or defaults[k] != v})
-
-
-def _identity(call: Call) -> str:
-    run, tool = call.run, call.tool
-    scope = ["run", run.id]
-    if tool.key is None:
-        key = _same_args(call, call.final_args)
-    else:
-        key = canonical(tool.key(call.rule_args(), call.context()))
-        if run.conversation is not None and not tool.repeatable:
-            scope = ["conversation", run.conversation]
-    place = call.path if tool.repeatable else ""
-    return hashlib.sha256(canonical([*scope, tool.name, place]) + key).hexdigest()[:32]
+    names = ("agent", "tool", "args", "shown", "why", "cites", "call")
+    copied = {name: intent.data[name] for name in names if name in intent.data}
+    return copied | {"kind": "in_doubt", "note": note}
 
 
 async def _fate(call: Call, intent: Event) -> JsonObject | None:
@@ -64,64 +56,75 @@ async def _fate(call: Call, intent: Event) -> JsonObject | None:
 def _repeat(call: Call, intent: Event, fate: JsonObject) -> JsonObject:
     if (intent.run_id, intent.data["call"]) == (call.run.id, call.path):
         return {"value": fate["value"], "effect": intent.path}
-    if _differs(call, intent):
+    if call.tool.key is not None and not has_same_args(call, intent.data):
         return _clash(call, intent)
     return {"value": fate["value"], "repeat_of": intent.data["call"]}
-
-
-def _differs(call: Call, intent: Event) -> bool:
-    try:
-        return _same_args(call, intent.data["args"]) != _same_args(call, call.final_args)
-    except ValueError:
-        return True
 
 
 def _clash(call: Call, intent: Event) -> JsonObject:
     message = (
         f"{call.tool.name} has already been called under the same key with other arguments "
-        f"({dumps(intent.data['args'])}), so this call did not run."
+        f"({dumps(args_of(intent.data))}), so this call did not run."
     )
     return {"error": message, "error_type": "key_conflict"}
 
 
 async def _already_done(call: Call) -> JsonObject | None:
     """The result of this very effect if the run has it, so that nobody is asked in vain."""
-    with contextlib.suppress(Exception):  # a key that raises is reported after the approval
-        key = _identity(call)
-        for number in itertools.count(1):
-            intent = call.run.ledger.index.get((f"effect/{key}/{number}", "intent"))
-            result = intent and call.run.ledger.data(intent.data["call"], "tool")
-            if intent is None or (result and "value" in result):
-                break
-        if intent and result and not _differs(call, intent):
-            return _repeat(call, intent, result)
+    ledger, number = call.run.ledger, 1
+    if not ledger.latest_intent or not isinstance(key := await _key_or_failure(call), str):
+        return None  # A key that raises is reported after the approval.
+    while intent := ledger.index.get((f"effect/{key}/{number}", "intent")):
+        result = ledger.data(intent.data["call"], "tool")
+        if not is_same_tool(call, intent.data):
+            key, number = next_key(key), 0
+        elif result and "value" in result:
+            repeat = _repeat(call, intent, result)
+            return repeat if "value" in repeat else None
+        number += 1
     return None
+
+
+async def _key_or_failure(call: Call) -> str | JsonObject:
+    try:
+        return await key_of(call)
+    except JournalError:
+        raise
+    except BaseException as error:
+        message = f"The key of {call.tool.name} raised {describe(error)}"
+        return {"error": message, "error_type": "invalid_key"}
+
+
+async def _concern(call: Call) -> str:
+    """Why a person must look at this call although its tool may not ask for that."""
+    for intent in near_repeats(call):
+        if "error" not in (await _fate(call, intent) or {}):
+            return near_repeat_note(intent.data, args_of(intent.data))
+    return ""
+
+
+async def _cleared(call: Call) -> str | JsonObject:
+    """The key under which the call may run, or else its outcome."""
+    ledger = call.run.ledger
+    is_asked = ledger.data(call.path, "request") is not None
+    concern = "" if is_asked else await _concern(call)
+    may_wait = concern or is_asked or call.tool.approval or ledger.rejections
+    is_undecided = ledger.data(call.path, "decision") is None
+    done = await _already_done(call) if may_wait and is_undecided else None
+    return done or await approve(call, concern) or await _key_or_failure(call)
 
 
 async def perform(call: Call) -> JsonObject:
     """The data of the call's `tool` event, which is written. May raise Waiting."""
     run = call.run
-    begun = run.ledger.latest_intent.get(call.path)
-    outcome = None
-    if begun is not None:
+    if (begun := run.ledger.latest_intent.get(call.path)) is not None:
         # It was approved and keyed back then, whatever the code says now.
-        asked = begun.data.get("asked", begun.data["args"])
-        must_match(call.path, [begun.data["tool"], asked], [call.tool.name, call.args])
-        call.edited = begun.data["args"] if "asked" in begun.data else None
-        key = begun.path.split("/")[1]
-    else:
-        undecided = run.ledger.data(call.path, "decision") is None
-        outcome = (
-            await _already_done(call) if call.tool.approval and undecided else None
-        ) or await approve(call)
-        try:
-            key = _identity(call)
-        except Exception as error:
-            message = f"The key of {call.tool.name} raised {type(error).__name__}: {error}"
-            outcome = outcome or {"error": message, "error_type": "invalid_key"}
-    if outcome is None:
-        async with run.lock(key):
-            outcome = await _once(call, key)
+        call.must_be(begun.data)
+        call.follow(begun.data)
+    outcome = await _cleared(call) if begun is None else begun.path.split("/")[1]
+    if isinstance(outcome, str):
+        async with run.lock(outcome):
+            outcome = await _once(call, outcome)
     return (await run.write(call.path, "tool", call.ending(outcome))).data
 
 
@@ -134,6 +137,9 @@ async def _once(call: Call, key: str) -> JsonObject:
         intent = run.ledger.index.get((place, "intent")) or await _claim(call, key, place)
         if intent is None:
             continue
+        if number == 1 and not _has_attempted(call, key) and not is_same_tool(call, intent.data):
+            async with run.lock(next_key(key)):
+                return await _once(call, next_key(key))
         fate = await _fate(call, intent)
         if fate is None:
             if refusal := await _settle(call, key, intent):
@@ -142,6 +148,12 @@ async def _once(call: Call, key: str) -> JsonObject:
             return _repeat(call, intent, fate)
         else:
             number += 1  # nothing happened, so the key is free again
+
+
+def _has_attempted(call: Call, key: str) -> bool:
+    """A call keeps a key under which it has begun, whichever tools the agents have today."""
+    begun = call.run.ledger.latest_intent.get(call.path)
+    return begun is not None and begun.path.split("/")[1] == key
 
 
 async def _claim(call: Call, key: str, place: str) -> Event | None:
@@ -153,6 +165,7 @@ async def _claim(call: Call, key: str, place: str) -> Event | None:
         run.bell.ring("cancel")
         raise run.stop("cancelled", "The run was cancelled.")
     await trio.lowlevel.checkpoint()
+    call.fix_values()
     await run.spend("tool_calls", place)
     claim: JsonObject = {
         "call": call.path,
@@ -165,6 +178,8 @@ async def _claim(call: Call, key: str, place: str) -> Event | None:
     }
     if call.edited is not None:
         claim["asked"] = call.args
+    if call.shown != call.final_args or not is_plain_call(call.tool, call.final_args):
+        claim["shown"] = call.shown
     if call.tool.idempotent:
         claim["idempotent"] = True
 
@@ -193,9 +208,11 @@ async def _settle(call: Call, key: str, intent: Event) -> JsonObject | None:
         return None
     if call.tool.idempotent and run.ledger.data(intent.path, "request") is None:
         data = intent.data
-        edited = data["args"] if "asked" in data else None
-        asked = data["asked" if "asked" in data else "args"]
-        owner = attrs.evolve(call, path=data["call"], args=asked, edited=edited)
+        owner = attrs.evolve(
+            call, path=data["call"], args=data["asked" if "asked" in data else "args"]
+        )
+        owner.follow(data)
+        owner.fix_values()
         again = functools.partial(_make, owner, key, intent, doubtful=True)
         await shielded(again, call.tool.timeout)
     else:
@@ -210,11 +227,12 @@ async def _make(
     run = call.run
 
     async def late(value: object) -> None:
-        await record_late(run.services, intent, storable(call.tool, value))
+        with contextlib.suppress(TypeError):  # Its work is not finished, so the doubt stays.
+            await record_late(run.services, intent, stored_result(call.tool, value))
 
     outcome = {"error": "The run was stopped and it did not finish in time.", "unknown": "timeout"}
     with patience:
-        outcome = await attempt(call, key, None if call.tool.idempotent else late)
+        outcome = await attempt(call, key, None if call.tool.idempotent else late, patience)
     if "value" in outcome or not (doubtful or "unknown" in outcome):
         outcome["effect"] = intent.path
         await run.write(call.path, "tool", call.ending(outcome))

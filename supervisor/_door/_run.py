@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import functools
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -13,13 +14,19 @@ from subagents._agent import Agent
 from subagents._json import JsonObject
 from subagents.models._model import Model
 from supervisor._budget import spent
+from supervisor._door._effect_index import EffectIndex
+from supervisor._door._late import record_late
 from supervisor._door._logged import RunLog
 from supervisor._door._services import Services
 from supervisor._door._unwind import Halt
+from supervisor._errors import JournalError
 from supervisor._ledger import Ledger
 from supervisor.bus._envelopes import Dispatch, Report
 from supervisor.journal._journal import Event, Lease
 from telemetry._logs import open_log
+
+_THREADS = 40
+_CUT_OFF = " Its process may only be frozen or cut off, so the attempt may still be running."
 
 
 def since(began: float) -> float:
@@ -29,7 +36,6 @@ def since(began: float) -> float:
 
 class Run(abc.ABC):
     bus: str  # the messaging system, as spans name it
-    caveat = ""  # on an effect whose driver is gone
 
     def __init__(
         self, services: Services, lease: Lease, ledger: Ledger, read_to: int | None = None
@@ -45,6 +51,7 @@ class Run(abc.ABC):
         self.observer = services.observers.observe(self.id, self.conversation)
         self.bell = self.journal.bell(self.id)
         self.deps: Any = None
+        self.top: Agent[Any] | None = None
         self.history: Sequence[Sequence[str]] = ()
         self.budget: JsonObject = {}
         self.halt: Halt | None = None
@@ -54,6 +61,20 @@ class Run(abc.ABC):
         self._calls: dict[str, int] = {}
         log = open_log(self.id)
         self._log = None if log is None else RunLog(log, ledger)
+
+    @functools.cached_property
+    def effects(self) -> EffectIndex:
+        return EffectIndex(self.ledger)
+
+    @functools.cached_property
+    def threads(self) -> trio.Semaphore:
+        """A sync tool's call holds one of these. A thread that is abandoned no longer does."""
+        return trio.Semaphore(_THREADS)
+
+    @property
+    def caveat(self) -> str:
+        """What a person must know about an effect whose driver seems to be gone."""
+        return "" if self.journal.queue is None else _CUT_OFF
 
     @abc.abstractmethod
     async def send(self, dispatch: Dispatch, agent: Agent[Any], model: Model) -> Report:
@@ -82,9 +103,19 @@ class Run(abc.ABC):
 
     async def write(self, path: str, kind: str, data: JsonObject) -> Event:
         """Append, and return the event that stands there."""
-        event = await self.journal.append(self.id, path, kind, data, self.lease)
+        queue = self.journal.queue
+        try:
+            event = await self.journal.append(self.id, path, kind, data, self.lease)
+        except JournalError:
+            # This driver lost its lease in the middle of an effect, and still knows how it ended.
+            if queue and kind == "tool" and data.keys() >= {"value", "took", "effect"}:
+                intent = self.ledger.index[data["effect"], "intent"]
+                await record_late(self.services, intent, data["value"])
+            raise
         if event.run_id == self.id:
             self.take(event)
+        if queue and kind == "intent":
+            await queue.confirm(self.lease)
         return event
 
     def take(self, event: Event) -> None:
@@ -111,11 +142,18 @@ class Run(abc.ABC):
         ledger, budget = self.ledger, self.budget
         used = {what: await self._calls_before(what, path)}
         if what == "model_calls":
+            if ledger.has_unmetered_calls and "tokens" in budget:
+                raise self.stop(
+                    "budget",
+                    "The model did not say how many tokens it used, so a budget of tokens cannot "
+                    "be kept. Have its server report usage, or limit model calls instead.",
+                )
             if "cost" in budget and ledger.cost is None:
                 raise self.stop(
                     "budget",
-                    "The model's price is unknown, so a budget of money cannot be kept. Give the "
-                    "model its prices, install trio-supervisor[prices], or limit tokens instead.",
+                    "The model's price is unknown, or its server reports no usage, so a budget of "
+                    "money cannot be kept. Give the model its prices, install "
+                    "trio-supervisor[prices], or limit tokens or model calls instead.",
                 )
             used |= {"tokens": ledger.input_tokens + ledger.output_tokens, "cost": ledger.cost or 0}
         for name, amount in used.items():

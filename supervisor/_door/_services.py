@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import os
 import threading
 import weakref
@@ -40,6 +41,8 @@ class Services:
         self._mailboxes = Mailboxes(nursery)
         self._models: dict[object, Model] = {}
         self._token = trio.lowlevel.current_trio_token()
+        # Each run has its own limit. One that all shared would let slow tools hold up every run.
+        self._threads = trio.CapacityLimiter(math.inf)
         self.closed = False
 
     def model(self, choice: ModelChoice | None) -> Model:
@@ -100,7 +103,9 @@ class Services:
             return [value]
 
         try:
-            [value] = await trio.to_thread.run_sync(work, abandon_on_cancel=True)
+            [value] = await trio.to_thread.run_sync(
+                work, abandon_on_cancel=True, limiter=self._threads
+            )
         except trio.Cancelled:
             given_up = True
             report()

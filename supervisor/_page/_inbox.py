@@ -29,14 +29,16 @@ class Inbox:
         self._seen: dict[str, _Seen] = {}
         self._swept = -math.inf
 
-    async def view(self) -> JsonObject:
-        """Oldest first. `more` says that further runs wait, which show as these are decided."""
+    async def view(self, pages: int) -> JsonObject:
+        """Oldest first. `more` says that further runs wait, which another page would show."""
         found: dict[str, RunInfo] = {}
-        more = False
+        more, count = False, pages * _RUNS_EACH
         for status in (WAITING, "running", "interrupted"):
-            runs = await self._journal.runs(Filter(status=status, limit=_RUNS_EACH + 1))
-            more |= status == WAITING and len(runs) > _RUNS_EACH
-            found |= {run.run_id: run for run in runs[:_RUNS_EACH]}
+            runs = await self._journal.runs(
+                Filter(status=status, limit=count + 1, oldest_first=True)
+            )
+            more |= status != "running" and len(runs) > count
+            found |= {run.run_id: run for run in runs[:count]}
         found |= {run.run_id: run for run in await self._ended_with_requests()}
         for run_id, seen in self._seen.items():
             if seen.requests and run_id not in found:
@@ -64,8 +66,11 @@ class Inbox:
             news = await self._journal.read(run.run_id, seen.seq)
             if not news:
                 return seen
-            if not seen.requests and all(event.kind != "request" for event in news):
+            is_quiet = run.status != "interrupted" and all(e.kind != "request" for e in news)
+            if is_quiet and not seen.requests:
                 return _Seen(stamp, news[-1].seq, [])
         ledger = Ledger(await self._journal.read(run.run_id))
-        requests = requests_of(ledger, result_of(ledger)) if ledger.open_requests() else []
+        is_interrupted = run.status == "interrupted"
+        result = result_of(ledger, run.status if is_interrupted else "running")
+        requests = requests_of(ledger, result) if is_interrupted or ledger.open_requests() else []
         return _Seen(stamp, ledger.last_seq, requests)

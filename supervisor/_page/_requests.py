@@ -2,19 +2,31 @@
 
 from typing import Any
 
+import attrs
+
 from subagents._json import JsonObject, as_text, call_text
 from subagents.rewoo._plan import Step, written
 from supervisor._ledger import Ledger, request_id
 from supervisor._page._text import clipped, exact, in_lines
-from supervisor._result import Result
+from supervisor._result import Result, pending_of
+
+_KILLED = (
+    "It is not known whether this happened. Resume the run, and you will be asked, unless the tool "
+    "is idempotent and can simply be tried again."
+)
 
 
 def requests_of(ledger: Ledger, result: Result[Any]) -> list[JsonObject]:
-    """The arguments are never cut."""
+    """The open requests, and the effects in which the run was killed. No argument is cut."""
     asked = {request_id(event): event for event in ledger.all("request")}
+    pairs = [(asked[request.id], request) for request in result.pending]
+    for intent in ledger.unsettled_intents() if result.status == "interrupted" else ():
+        event = attrs.evolve(intent, data=intent.data | {"kind": "interrupted", "note": _KILLED})
+        # The doubt that follows a resume stands at the same path, and needs a card of its own.
+        pairs.append((event, attrs.evolve(pending_of(ledger, event), id=f"{request_id(event)}-0")))
     views = []
-    for request in result.pending:
-        event, args = asked[request.id], request.args
+    for event, request in pairs:
+        args = event.data.get("shown", request.args)
         view = {
             "run": result.run_id,
             "task": clipped(ledger.started.data["task"]),
@@ -25,7 +37,8 @@ def requests_of(ledger: Ledger, result: Result[Any]) -> list[JsonObject]:
             "at": event.at,
             "args": [[exact(name)[1:-1], in_lines(exact(v))] for name, v in args.items()],
             "sources": [request.sources.get(name) for name in args],
-            "editable": exact(args, 2),
+            # An edit is converted as the model's arguments are, so it starts from those.
+            "editable": exact(args | event.data["args"], 2),
             "why": request.why,
             "note": request.note,
             "evidence": [_evidence(item) for item in request.evidence],
@@ -38,7 +51,7 @@ def requests_of(ledger: Ledger, result: Result[Any]) -> list[JsonObject]:
             view["why"] = "\n".join(f"{s['id']}: {s['why']}" for s in args["steps"] if s.get("why"))
         elif request.kind == "question":
             view |= {"args": [], "question": as_text(args["question"])}
-        elif request.kind == "in_doubt":
+        elif request.kind in ("in_doubt", "interrupted"):
             view["key"] = event.path.split("/")[1]
         views.append(view)
     return views

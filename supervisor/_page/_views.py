@@ -7,9 +7,10 @@ import attrs
 import trio
 
 from subagents._json import JsonObject
+from supervisor._decisions import outcome_of
 from supervisor._errors import NotFound
 from supervisor._events import no_run
-from supervisor._ledger import Ledger
+from supervisor._ledger import Ledger, request_id
 from supervisor._page._details import details_of
 from supervisor._page._inbox import Inbox
 from supervisor._page._run import run_view
@@ -94,9 +95,16 @@ class Views:
         names = names_of(self._followed[run_id].story)
         return {"run": view, "details": [[name, details_of(node)] for node, name in names.items()]}
 
-    async def inbox(self) -> JsonObject:
+    async def inbox(self, query: Mapping[str, str] | None = None) -> JsonObject:
         async with self._reading:
-            return await self._inbox.view()
+            return await self._inbox.view(_count(query or {}, "pages") or 1)
+
+    async def decision(self, run_id: str, request: str) -> JsonObject:
+        """How a request that is no longer open was settled."""
+        for event in (await self._follow(run_id)).ledger.all("decision"):
+            if request_id(event) == request:
+                return {"text": f"It was decided {outcome_of(event)}."}
+        return {"text": "Its run shows how it was settled."}
 
     async def _follow(self, run_id: str) -> _Followed:
         async with self._reading:

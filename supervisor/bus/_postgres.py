@@ -13,12 +13,21 @@ import trio
 from subagents._json import JsonObject, loads
 from supervisor._errors import JournalError
 from supervisor.bus._envelopes import Dispatch
+from supervisor.bus._processes import has_died, this_process
 from supervisor.journal._journal import Bell, Event, Journal, Lease
 from supervisor.journal._postgres_wire import Connection, Lost, Pool
 from supervisor.journal._sql import EVENT_COLUMNS, event_of
 
 LEASE = 30.0
 _WORK = " work"  # the name of a bell, which no run's id can be
+# A program that drives its own run also holds an advisory lock, which goes with its connection.
+# Without that lock it may be dead or only cut off, so it keeps the run until its lease runs out.
+# After a restart of the server, it gets one lease's time to come back.
+MAY_BE_LIVE = f"""
+    m.path = '' AND m.agent IS NULL AND m.token IS NOT NULL AND NOT supervisor_is_held(m)
+    AND now() < greatest(m.due, pg_postmaster_start_time() + interval '{LEASE}s')"""
+_NO_OTHER = f"""NOT EXISTS (
+    SELECT FROM supervisor_messages m WHERE run = $1 AND token <> {{}} AND {MAY_BE_LIVE})"""
 _RENEW = """
     UPDATE supervisor_messages m SET due = now() + $2::float8 * interval '1s'
     FROM json_to_recordset($1) AS held (run_id text, path text, token text)
@@ -82,7 +91,9 @@ class Queue:
         await self._ended.wait()
 
     async def _attend(self, connection: Connection) -> None:
-        await connection.query(f"LISTEN supervisor; SELECT pg_try_advisory_lock({self._process})")
+        await connection.query("LISTEN supervisor")
+        if connection.has_session:
+            await connection.query(f"SELECT pg_try_advisory_lock({self._process})")
 
     async def _keep(self, connection: Connection) -> None:
         try:
@@ -150,18 +161,27 @@ class Queue:
         self._held.pop(lease, None)
 
     def _token(self) -> str:
-        return f"{self._process}.{next(self._tokens)}"
+        return f"{self._process}.{next(self._tokens)}.{this_process()}"
+
+    async def _dead_driver(self, run_id: str) -> str:
+        """The token of the run's driver, if that is known to have died before its lease ran out."""
+        query = f"SELECT token FROM supervisor_messages m WHERE run = $1 AND {MAY_BE_LIVE}"
+        return next((token for (token,) in await self._query(query, run_id) if has_died(token)), "")
 
     async def acquire(self, run_id: str) -> Lease | None:
         lease, asked = Lease(run_id, self._token()), time.monotonic()
-        query = "SELECT supervisor_acquire($1, $2, $3)"
-        if await self._query(query, run_id, lease.token, self.lease) != [(True,)]:
+        query = (
+            f"SELECT supervisor_acquire($1, $2, $3) WHERE {_NO_OTHER.format('ALL (ARRAY[$2, $4])')}"
+        )
+        values = (run_id, lease.token, self.lease, await self._dead_driver(run_id))
+        if await self._query(query, *values) != [(True,)]:
             return None
         self._held[lease] = asked
         return lease
 
     async def enqueue(self, run_id: str, changes: JsonObject) -> None:
-        await self._query("SELECT supervisor_enqueue($1, $2)", run_id, changes)
+        query = f"SELECT supervisor_enqueue($1, $2) WHERE {_NO_OTHER.format('$3')}"
+        await self._query(query, run_id, changes, await self._dead_driver(run_id))
 
     def work_bell(self) -> Bell:
         return self._journal.bell(_WORK)

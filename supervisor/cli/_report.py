@@ -12,7 +12,7 @@ from supervisor.cli._options import store_flag
 from supervisor.cli._terminal import Terminal, one_line
 
 EXIT = {"done": 0, "running": 3, "waiting_for_human": 3}
-_RESUMABLE = ("model_error", "journal_mismatch", "worker_lost")
+_RESUMABLE = ("model_error", "journal_mismatch", "worker_lost", "internal_error")
 _HEADS = {
     "approval": "{agent} asks to call",
     "plan": "{agent} asks to run this plan",

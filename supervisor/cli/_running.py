@@ -42,6 +42,8 @@ def add_commands(commands: options.Commands) -> None:
             parser.add_argument("request", metavar="REQUEST")
         if name != "resume":
             parser.add_argument("--by", metavar="NAME", help="who decides (default: your login)")
+        if name not in ("resume", "cancel"):
+            parser.add_argument("--receipt", help=argparse.SUPPRESS)  # The dashboard passes it.
         if name != "cancel":
             parser.add_argument(
                 "--agent",
@@ -155,6 +157,8 @@ async def _act_on(
 ) -> int:
     async with options.runtime_of(args) as runtime:
         seen = await adopt(runtime, args.run, args.agent)
+        if is_decision and args.receipt:
+            runtime._receipt["receipt"] = args.receipt
         result = await act(runtime)
         may_offer = result.pending and not is_decision and terminal.is_interactive
         follows = result.status == "running" and (

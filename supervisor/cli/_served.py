@@ -78,7 +78,9 @@ class ServedStore:
                 case "span":
                     return await views.span(run_id, query.get("span", ""))
                 case "inbox":
-                    return await views.inbox()
+                    return await views.inbox(query)
+                case "decision":
+                    return await views.decision(run_id, query.get("request", ""))
             raise NotFound(f"There is no view {name!r}.")
 
     async def decide(self, run_id: str, request: str, action: str, text: str) -> str:

@@ -1,13 +1,19 @@
 """`supervisor worker`."""
 
 import argparse
+import itertools
+from collections.abc import Callable
 
 import trio
 
-from supervisor._errors import SupervisorError
+from supervisor._errors import StoreDown, SupervisorError
+from supervisor._recovery import Recovery
 from supervisor.cli import _options as options
 from supervisor.cli._load import top_agents
 from supervisor.cli._terminal import Terminal
+from supervisor.journal._open import open_journal
+
+_RESTART = 60.0
 
 
 def _seconds(text: str) -> float:
@@ -20,7 +26,7 @@ def _seconds(text: str) -> float:
 
 def add_commands(commands: options.Commands) -> None:
     parser = commands.add(
-        "worker", _work, "serve a file's agents from a PostgreSQL store", json=False
+        "worker", _work, "serve a file's agents, and carry on their runs", json=False
     )
     parser.add_argument(
         "agent", metavar="FILE.py[:NAME]", help="with NAME: that agent and those below it"
@@ -51,10 +57,37 @@ def add_commands(commands: options.Commands) -> None:
     parser.set_defaults(drains=True)
 
 
+async def _until_up(store: str, say: Callable[[str], None]) -> None:
+    for tries in itertools.count():
+        try:
+            return await (await open_journal(store)).aclose()
+        except StoreDown as error:
+            if not tries:
+                say(f"{error} Waiting up to {_RESTART:.0f} seconds for it to start.")
+        await trio.sleep(0.5)
+
+
+async def _recover(args: argparse.Namespace, say: Callable[[str], None]) -> int:
+    """SQLite has no queue, so a worker carries on the whole runs that have no driver."""
+    if args.only is not None:
+        raise SupervisorError(
+            "--only needs PostgreSQL. On SQLite, choose an agent with FILE.py:NAME."
+        )
+    agents = top_agents(args.agent)
+    async with options.runtime_of(args, agents, create=True) as runtime:
+        names = ", ".join(agent.name for agent in agents)
+        say(f"This worker carries on the interrupted and the decided runs of {names}.")
+        await Recovery(runtime, say).keep_up(trio.CancelScope())
+    return 0
+
+
 async def _work(args: argparse.Namespace, terminal: Terminal) -> int:
-    if "://" not in args.store:
-        raise SupervisorError("Workers need PostgreSQL. Pass --store postgresql://…")
     options.announce_model(args.model)
+    say = (lambda _: None) if args.quiet else terminal.note
+    if "://" not in args.store:
+        return await _recover(args, say)
+    with trio.move_on_after(_RESTART):
+        await _until_up(args.store, say)
     async with options.runtime_of(args, create=True) as runtime:
         from supervisor._worker import Worker, by_name
 
@@ -66,7 +99,6 @@ async def _work(args: argparse.Namespace, terminal: Terminal) -> int:
                 raise SupervisorError(
                     f"There is no agent {min(unknown)!r} to serve; there are {', '.join(known)}."
                 )
-        say = (lambda _: None) if args.quiet else terminal.note
         worker = Worker(
             runtime._services,
             known,

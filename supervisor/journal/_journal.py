@@ -64,6 +64,7 @@ class Filter:
     before: float | None = None
     limit: int | None = None
     offset: int = 0
+    oldest_first: bool = False
 
 
 class Bell:
@@ -140,7 +141,14 @@ class Journal(abc.ABC):
 
     @abc.abstractmethod
     async def runs(self, wanted: Filter) -> list[RunInfo]:
-        """Newest first. A running run that no live driver has is `interrupted`."""
+        """Newest first, unless told otherwise.
+
+        A run is `interrupted` if it needs carrying on and nobody is doing that: its driver has
+        died, or it was waiting and has been decided.
+        """
+
+    async def relist_decided(self) -> None:  # noqa: B027 - only SQLite has such runs
+        """List as interrupted the decided runs that an older journal still lists as waiting."""
 
     @abc.abstractmethod
     async def delete(self, runs: Sequence[RunInfo]) -> list[str]:

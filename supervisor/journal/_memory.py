@@ -1,8 +1,14 @@
-"""A journal that lasts as long as its runtime."""
+"""A journal that lasts as long as its runtime.
 
+It holds the runs that are being driven and the latest that have stopped. The others are moved to
+an archive, and come back when they are asked for.
+"""
+
+import heapq
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -10,6 +16,11 @@ from subagents._json import JsonObject
 from supervisor._errors import JournalError
 from supervisor.journal._journal import SIGNALS, Event, Filter, Journal, Lease, RunInfo
 from supervisor.journal._sql import listed_task
+
+if TYPE_CHECKING:
+    from supervisor.journal._archive import Archive
+
+_STOPPED_KEPT = 100
 
 
 @attrs.define
@@ -50,30 +61,67 @@ def _matches(run: RunInfo, wanted: Filter) -> bool:
     )
 
 
+def _start(run: RunInfo) -> float:
+    return run.started
+
+
 class MemoryJournal(Journal):
     def __init__(self) -> None:
         super().__init__()
         self._runs: dict[str, _Run] = {}
         self._intents: dict[str, Event] = {}
         self._tokens = itertools.count(1)
+        self._stopped: dict[
+            str, None
+        ] = {}  # These are the runs that may be archived, oldest first.
+        self._archive: Archive | None = None
+
+    def _get(self, run_id: str) -> _Run | None:
+        run = self._runs.get(run_id)
+        if run is None and self._archive and (found := self._archive.take(run_id)):
+            info, events = found
+            index = {(event.path, event.kind): event for event in events}
+            signals = sum(event.kind in SIGNALS for event in events)
+            run = _Run(events[0], info.updated, events, index, info.status, info.summary)
+            run.signals, self._runs[run_id] = signals, run
+            self._intents |= {event.path: event for event in events if event.kind == "intent"}
+            self._note_stopped(run_id)
+        return run
+
+    def _note_stopped(self, run_id: str) -> None:
+        self._stopped[run_id] = None
+        if len(self._stopped) > _STOPPED_KEPT:
+            from supervisor.journal._archive import Archive
+
+            self._archive = self._archive or Archive()
+            oldest = self._runs[next(iter(self._stopped))]
+            if self._archive.put(oldest.info(), oldest.events):
+                self._forget(oldest.started.run_id)
+
+    def _forget(self, run_id: str) -> None:
+        self._stopped.pop(run_id, None)
+        for event in self._runs.pop(run_id).events:
+            if event.kind == "intent":
+                del self._intents[event.path]
 
     def _writable(self, run_id: str, lease: Lease | None) -> _Run:
-        run = self._runs.get(run_id)
+        run = self._runs.get(run_id) or self._get(run_id)
         if run is None or (lease is not None and lease.token != run.token):
             raise JournalError(f"Run {run_id} has been taken over by another driver, or deleted.")
         return run
 
     async def create(self, run_id: str, started: JsonObject) -> bool:
-        if run_id in self._runs:
+        if self._get(run_id):
             return False
         event = Event(run_id, "", "started", started, time.time(), 1)
         self._runs[run_id] = _Run(event, event.at, [event], {("", "started"): event})
         return True
 
     async def acquire(self, run_id: str) -> Lease | None:
-        run = self._runs.get(run_id)
+        run = self._get(run_id)
         if run is None or run.token is not None:
             return None
+        self._stopped.pop(run_id, None)
         run.token, run.status = str(next(self._tokens)), "running"
         return Lease(run_id, run.token)
 
@@ -91,6 +139,7 @@ class MemoryJournal(Journal):
             return None
         event = await self.append(lease.run_id, path, "stopped", stopped, lease)
         run.token, run.status, run.summary, run.updated = None, stopped["status"], summary, event.at
+        self._note_stopped(lease.run_id)
         return event
 
     async def append(
@@ -98,35 +147,51 @@ class MemoryJournal(Journal):
     ) -> Event:
         run = self._writable(run_id, lease)
         event = Event(run_id, path, kind, data, time.time(), len(run.events) + 1)
-        if kind == "intent" and self._intents.setdefault(path, event) is not event:
-            return self._intents[path]
+        if kind == "intent":
+            if self._archive and (owner := self._archive.owner_of(path)):
+                self._get(owner)
+            if self._intents.setdefault(path, event) is not event:
+                return self._intents[path]
         standing = run.index.setdefault((path, kind), event)
         if standing is event:
             run.events.append(event)
-            run.signals += kind in SIGNALS
+            if kind in SIGNALS:
+                run.signals += 1
+                if run.status == "waiting_for_human":
+                    run.status = "running"
+                    self._stopped.pop(run_id, None)
             self.ring(run_id, kind)
         return standing
 
     async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
-        run = self._runs.get(run_id)
+        run = self._get(run_id)
         return run.events[after : None if limit is None else after + limit] if run else []
 
     async def find(self, run_id: str, path: str, kind: str) -> Event | None:
-        run = self._runs.get(run_id)
+        run = self._get(run_id)
         return run.index.get((path, kind)) if run else None
 
     async def runs(self, wanted: Filter) -> list[RunInfo]:
-        ids = reversed(self._runs) if wanted.run_id is None else {wanted.run_id} & self._runs.keys()
-        found = (info for name in ids if _matches(info := self._runs[name].info(), wanted))
+        if wanted.run_id is not None:
+            run = self._get(wanted.run_id)
+            return [run.info()] if run and _matches(run.info(), wanted) else []
+        held = (
+            run.info()
+            for run in self._runs.values()
+            if wanted.conversation in (None, run.started.data.get("conversation"))
+        )
+        listed = sorted((info for info in held if _matches(info, wanted)), key=_start)
+        found: Iterable[RunInfo] = listed if wanted.oldest_first else listed[::-1]
+        if self._archive:
+            archived = self._archive.runs(wanted)
+            found = heapq.merge(found, archived, key=_start, reverse=not wanted.oldest_first)
         end = None if wanted.limit is None else wanted.offset + wanted.limit
         return list(itertools.islice(found, wanted.offset, end))
 
     async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
-        gone = [
-            r.run_id for r in runs if r.run_id in self._runs and self._runs[r.run_id].info() == r
-        ]
-        for run_id in gone:
-            for event in self._runs.pop(run_id).events:
-                if event.kind == "intent":
-                    del self._intents[event.path]
+        gone = []
+        for listed in runs:
+            if (run := self._get(listed.run_id)) and run.info() == listed:
+                self._forget(listed.run_id)
+                gone.append(listed.run_id)
         return gone

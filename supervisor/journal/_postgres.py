@@ -7,19 +7,25 @@ from collections.abc import Sequence
 from typing import Self
 
 from subagents._json import JsonObject, encode, loads
-from supervisor._errors import JournalError
-from supervisor.bus._postgres import Queue, stale
+from supervisor._errors import JournalError, StoreDown
+from supervisor.bus._postgres import MAY_BE_LIVE, Queue, stale
+from supervisor.bus._processes import has_died
 from supervisor.journal._journal import FORMAT, Event, Filter, Journal, Lease, RunInfo
 from supervisor.journal._postgres_wire import Connection, Lost, Pool
-from supervisor.journal._sql import EVENT_COLUMNS, event_of, info_of, listed_task, where
+from supervisor.journal._sql import EVENT_COLUMNS, direction, event_of, info_of, listed_task, where
 
 _SETUP_LOCK = 0x54535550
 _EVENTS = f"SELECT {EVENT_COLUMNS} FROM supervisor_events WHERE run = $1"
-_RUNS = """
+# A decision queues its run for the workers, and none of them may serve the run's agent.
+_IS_UNSERVED = """signals > 0 AND NOT supervisor_is_held(m) AND NOT EXISTS (
+    SELECT FROM supervisor_workers WHERE until > now() AND agents::jsonb ? m.agent)"""
+# The last column is the token of a driver that has lost its connection, and may still be alive.
+_RUNS = f"""
     SELECT id, agent, task, CASE WHEN status = 'running' AND NOT EXISTS (
-        SELECT FROM supervisor_messages m
-        WHERE m.run = id AND m.path = '' AND (m.agent IS NOT NULL OR supervisor_is_held(m))
-    ) THEN 'interrupted' ELSE status END AS shown, conversation, started, updated, summary
+        SELECT FROM supervisor_messages m WHERE m.run = id AND m.path = '' AND CASE
+            WHEN m.agent IS NULL THEN supervisor_is_held(m) ELSE NOT ({{unserved}}) END
+    ) THEN 'interrupted' ELSE status END AS shown, conversation, started, updated, summary,
+    (SELECT token FROM supervisor_messages m WHERE m.run = id AND {MAY_BE_LIVE}) AS cut_off
     FROM supervisor_runs"""
 
 
@@ -65,7 +71,8 @@ class PostgresJournal(Journal):
                 connection.close()
                 raise
         except Lost as lost:
-            raise journal._pool.explain(lost) from None
+            error = journal._pool.explain(lost)
+            raise (StoreDown(error) if await journal._pool.is_down() else error) from None
         return journal
 
     async def create(self, run_id: str, started: JsonObject) -> bool:
@@ -135,14 +142,21 @@ class PostgresJournal(Journal):
 
     async def runs(self, wanted: Filter) -> list[RunInfo]:
         clause, values = where(wanted, "words")
+        numbers = itertools.count(4)
+        clause = "".join(f"${next(numbers)}" if mark == "?" else mark for mark in clause)
+        # Whoever follows one run goes on waiting for a worker, so to them it is still running.
+        runs = _RUNS.format(unserved=_IS_UNSERVED if wanted.run_id is None else "false")
         query = (
-            f"SELECT * FROM ({_RUNS} WHERE {clause}) listed WHERE shown = coalesce(?, shown)"
-            " ORDER BY started DESC LIMIT ? OFFSET ?"
+            f"SELECT * FROM ({runs} WHERE {clause}) listed"
+            " WHERE shown = coalesce($1, shown) OR cut_off IS NOT NULL"
+            f" ORDER BY started {direction(wanted)} LIMIT $2 OFFSET $3"
         )
-        numbers = itertools.count(1)
-        query = "".join(f"${next(numbers)}" if mark == "?" else mark for mark in query)
-        rows = await self._query(query, *values, wanted.status, wanted.limit, wanted.offset)
-        return [info_of(row, row[3]) for row in rows]
+        rows = await self._query(query, wanted.status, wanted.limit, wanted.offset, *values)
+        listed = (
+            info_of(row, row[3] if row[8] is None or has_died(row[8]) else "running")
+            for row in rows
+        )
+        return [run for run in listed if wanted.status in (None, run.status)]
 
     async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
         gone: list[str] = []

@@ -4,13 +4,14 @@ A lost connection is made again and the statement is repeated, so each must be s
 """
 
 import contextlib
+import hashlib
 from collections.abc import Callable
 from typing import Any
 
 import psycopg
 import trio
 from psycopg import pq
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from subagents._json import encode
 from supervisor._errors import JournalError
@@ -23,6 +24,8 @@ _DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 15, "application_name": "
 # Plans are cached, and one that was made while a table was small must suit it when it is large.
 _SETTINGS = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
 _PASSING = ("08", "40", "57P", "53300")  # lost connection, deadlock, shutdown, no slot left
+_NO_SESSION = ("26000", "42P05")  # A prepared statement is missing, or is there already.
+_POOLER = "A pooler in transaction mode causes that. Use session mode, or connect directly."
 _READERS: dict[int, Callable[[bytes], Any]] = {16: b"t".__eq__, 20: int, 23: int, 701: float}
 
 
@@ -42,7 +45,12 @@ class Connection:
     def __init__(self, parameters: dict[str, Any]) -> None:
         self._owner = psycopg.connect(**parameters, autocommit=True, client_encoding="utf8")
         try:
-            self._owner.execute(_SETTINGS)
+            # A pooler gives out a process id of its own. Behind one, the next statement may get
+            # another session, so nothing is kept in this one.
+            served_by = self._owner.execute("SELECT pg_backend_pid()").fetchone()
+            self.has_session = served_by == (self._owner.info.backend_pid,)
+            if self.has_session:
+                self._owner.execute(_SETTINGS)
         except BaseException:
             self._owner.close()
             raise
@@ -62,8 +70,12 @@ class Connection:
         link = self._pq
         if not values:
             return await self._exchange(link.send_query, sql.encode())
+        if not self.has_session:
+            return await self._exchange(
+                link.send_query_params, sql.encode(), [*map(_parameter, values)]
+            )
         if (name := self._prepared.get(sql)) is None:
-            name = f"s{len(self._prepared)}".encode()
+            name = hashlib.sha256(sql.encode()).hexdigest()[:32].encode()
             await self._exchange(link.send_prepare, name, sql.encode())
             self._prepared[sql] = name
         return await self._exchange(link.send_query_prepared, name, [*map(_parameter, values)])
@@ -89,9 +101,9 @@ class Connection:
                 message = result.error_field(pq.DiagnosticField.MESSAGE_PRIMARY) or b"no answer"
                 if state.startswith(_PASSING):
                     raise Lost(message.decode(errors="replace"))
+                remedy = _POOLER if state in _NO_SESSION else "Put that right, then try again."
                 raise JournalError(
-                    f"PostgreSQL refused a statement: {message.decode(errors='replace')}. "
-                    "Put that right, then try again."
+                    f"PostgreSQL refused a statement: {message.decode(errors='replace')}. {remedy}"
                 )
         last = results[-1]
         readers = [_READERS.get(last.ftype(column), bytes.decode) for column in range(last.nfields)]
@@ -125,9 +137,10 @@ class Pool:
                 "The store's URL cannot be read. Write postgresql://USER:PASSWORD@HOST/DATABASE, "
                 "with any special character of the password percent-encoded."
             )
-        self._parameters = _DEFAULTS | given
+        self._parameters: dict[str, Any] = _DEFAULTS | given
         self._idle: list[Connection] = []
         self._slots = trio.Semaphore(_CONNECTIONS)
+        self._threads = trio.CapacityLimiter(_CONNECTIONS + 1)  # Tools cannot use these up.
 
     def explain(self, lost: Lost) -> JournalError:
         cause = " ".join(str(lost).split())
@@ -139,9 +152,17 @@ class Pool:
 
     async def connect(self) -> Connection:
         try:
-            return await trio.to_thread.run_sync(Connection, self._parameters)
+            return await trio.to_thread.run_sync(
+                Connection, self._parameters, limiter=self._threads
+            )
         except psycopg.Error as error:
             raise Lost(str(error)) from None
+
+    async def is_down(self) -> bool:
+        """Whether the server does not answer or is starting, as opposed to refusing this user."""
+        address = make_conninfo(**self._parameters).encode()
+        state = await trio.to_thread.run_sync(pq.PGconn.ping, address, limiter=self._threads)
+        return state in (pq.Ping.REJECT, pq.Ping.NO_RESPONSE)
 
     async def query(self, sql: str, *values: object, patience: float = PATIENCE) -> list[Row]:
         """It is finished even if the caller is cancelled."""

@@ -24,6 +24,10 @@ def listed_task(task: str) -> str:
     return task[:_TASK_SHOWN].replace("\0", " ")
 
 
+def direction(wanted: Filter) -> str:
+    return "ASC" if wanted.oldest_first else "DESC"
+
+
 def where(wanted: Filter, words: str) -> tuple[str, list[Any]]:
     """The clause and its values. `words` is what is searched, in lower case.
 
@@ -34,7 +38,8 @@ def where(wanted: Filter, words: str) -> tuple[str, list[Any]]:
         search = search and search.replace(special, f"!{special}")
     tests = {
         "id = ?": wanted.run_id,
-        "status = ?": status,
+        # A conversation has few runs and a status has many, so the status's index is kept out.
+        "status = ?" if wanted.conversation is None else "status || '' = ?": status,
         "agent = ?": wanted.agent,
         "conversation = ?": wanted.conversation,
         f"{words} LIKE ? ESCAPE '!'": f"%{search}%" if search else None,

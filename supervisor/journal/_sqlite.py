@@ -19,6 +19,7 @@ from supervisor.journal._journal import SIGNALS, Event, Filter, Journal, Lease, 
 from supervisor.journal._sql import (
     EVENT_COLUMNS,
     RUN_COLUMNS,
+    direction,
     event_of,
     info_of,
     listed_task,
@@ -35,6 +36,10 @@ _INSERT = (
     " WHERE id = ?1 AND (?6 IS NULL OR driver = ?6) ON CONFLICT DO NOTHING"
 )
 _RELEASE = "UPDATE runs SET driver = NULL, status = ? WHERE id = ? AND driver = ?"
+_RELIST = """
+    UPDATE runs SET status = 'running' WHERE status = 'waiting_for_human' AND (
+        SELECT max(+seq) FROM events WHERE run = id AND kind IN ('decision', 'cancel')
+    ) > (SELECT max(+seq) FROM events WHERE run = id AND kind = 'stopped')"""
 _SELECT = f"SELECT {EVENT_COLUMNS} FROM events WHERE"
 
 
@@ -83,7 +88,9 @@ class SqliteJournal(Journal):
     @classmethod
     async def open(cls, path: Path) -> Self:
         try:
-            journal = await trio.to_thread.run_sync(cls, path.expanduser().resolve())
+            journal = await trio.to_thread.run_sync(
+                cls, path.expanduser().resolve(), limiter=trio.CapacityLimiter(1)
+            )
         except (sqlite3.Error, OSError) as error:
             raise file.explain(error, path) from None
         # A thread keeps the time, so that a mock clock has no timer of ours to jump to.
@@ -215,9 +222,18 @@ class SqliteJournal(Journal):
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
     ) -> Event:
         token = lease.token if lease else None
-        event = await self._do(
-            lambda db: _insert(db, run_id, path, kind, data, token), kind in _DURABLE
-        )
+
+        def signal(db: Db) -> Event:
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                event = _insert(db, run_id, path, kind, data, token)
+                db.execute(f"{_RELIST} AND id = ?", (run_id,))
+            return event
+
+        def plain(db: Db) -> Event:
+            return _insert(db, run_id, path, kind, data, token)
+
+        event = await self._do(signal if kind in SIGNALS else plain, kind in _DURABLE)
         self.ring(run_id, kind)
         return event
 
@@ -239,7 +255,9 @@ class SqliteJournal(Journal):
 
     async def runs(self, wanted: Filter) -> list[RunInfo]:
         clause, values = where(wanted, "lower(id || ' ' || agent || ' ' || task)")
-        query = f"SELECT {RUN_COLUMNS}, driver FROM runs WHERE {clause} ORDER BY started DESC"
+        # The index of conversations is in the order of rows, so a long one needs no sorting.
+        order = f"{'started' if wanted.conversation is None else 'rowid'} {direction(wanted)}"
+        query = f"SELECT {RUN_COLUMNS}, driver FROM runs WHERE {clause} ORDER BY {order}"
 
         def work(db: Db) -> list[RunInfo]:
             with contextlib.closing(db.execute(query, values)) as rows:
@@ -257,6 +275,9 @@ class SqliteJournal(Journal):
                 return [info_of(*pair) for pair in itertools.islice(kept, wanted.offset, end)]
 
         return await self._do(work, slow=wanted.run_id is None)
+
+    async def relist_decided(self) -> None:
+        await self._do(lambda db: db.execute(_RELIST).close(), slow=True)
 
     async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
         def work(db: Db, batch: Sequence[RunInfo]) -> list[str]:

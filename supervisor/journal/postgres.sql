@@ -44,7 +44,7 @@ CREATE TABLE supervisor_workers (
 CREATE FUNCTION supervisor_hurry() RETURNS text LANGUAGE sql AS
 $$ SELECT set_config('synchronous_commit', 'off', true) $$;
 
--- A program that drives its own run also holds an advisory lock, so that its death is known at once.
+-- A program that drives its own run also holds an advisory lock, which goes with its connection.
 CREATE FUNCTION supervisor_is_held(m supervisor_messages) RETURNS bool LANGUAGE sql AS $$
     SELECT m.token IS NOT NULL AND m.due > now() AND (m.agent IS NOT NULL OR EXISTS (
         SELECT FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1

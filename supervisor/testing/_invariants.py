@@ -7,8 +7,9 @@ from typing import Any
 from subagents._json import JsonObject, canonical, dumps
 from subagents._transcript import try_at
 from subagents.rewoo._plan import steps_from
+from subagents.tools._functions import code_of
 from subagents.tools._tool import ToolContext
-from supervisor._ledger import Ledger
+from supervisor._ledger import Ledger, subject_of
 from supervisor._result import Result
 from supervisor._states import IllegalTransition, Phases
 from supervisor.testing._tracer import Tally
@@ -29,7 +30,8 @@ def _effects_run_once(world: World, context: ToolContext) -> Iterator[str]:
         if not tool.effect or run.state != "done":
             continue
         what = tool.key(_args(run), context) if tool.key else _args(run)
-        identity = canonical([tool.name, what, run.path if tool.repeatable else ""])
+        code = id(code_of(tool.function))
+        identity = canonical([tool.name, code, what, run.path if tool.repeatable else ""])
         seen[identity] += 1
         key = getattr(run.kwargs.get(tool.context_parameter or ""), "idempotency_key", None)
         if seen[identity] > 1 and not (tool.idempotent and keys[identity] == key):
@@ -38,7 +40,7 @@ def _effects_run_once(world: World, context: ToolContext) -> Iterator[str]:
 
 
 def _gates_hold(world: World, ledger: Ledger, context: ToolContext) -> Iterator[str]:
-    plans = [e.path for e in ledger.all("request") if e.data["kind"] == "plan"]
+    plans = [subject_of(e.path) for e in ledger.all("request") if e.data["kind"] == "plan"]
     for run in world.executions:
         rule = run.tool.approval
         try:
@@ -94,6 +96,8 @@ def _the_run_settles(world: World, ledger: Ledger, result: Result[Any]) -> Itera
         yield "the run waits, though nothing is left for a person to decide"
     if result.error is not None and result.error.kind == "journal_mismatch":
         yield f"the replay went another way than the run: {result.error.message}"
+    if result.error is not None and result.error.kind == "internal_error":
+        yield f"the run was stopped by an exception: {result.error.message}"
     for intent in ledger.unsettled_intents():
         yield f"the effect at {intent.data['call']} has no result and is not in doubt"
 

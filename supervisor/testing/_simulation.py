@@ -13,8 +13,8 @@ from trio._core import _run as scheduler
 from subagents._agent import Agent, Out
 from subagents.models._model import Model
 from supervisor._budget import BudgetLike
-from supervisor._door._attempt import storable
-from supervisor._ledger import request_id
+from supervisor._door._attempt import stored_result
+from supervisor._ledger import request_id, subject_of
 from supervisor._open import open_with
 from supervisor._opening import RunOptions
 from supervisor._result import Result
@@ -180,7 +180,7 @@ class Simulation:
             later = world.executions[world.since_intent.get(request.path, 0) :]
             tries = [run for run in later if run.path == request.data["call"]]
             if done := next((run for run in tries if run.state == "done"), None):
-                value = storable(done.tool, done.value)
+                value = stored_result(done.tool, done.value)
                 return await runtime.resolve(RUN_ID, name, done=True, result=value, by="simulated")
             if any(run.state == "unknown" for run in tries):
                 return None
@@ -190,7 +190,7 @@ class Simulation:
         if kind == "question":
             answer = self._setting.get("answer", lambda _: "yes")(request.data["args"]["question"])
             return await runtime.answer(RUN_ID, name, answer, by="simulated")
-        world.approved.add(request.path)
+        world.approved.add(subject_of(request.path))
         return await runtime.approve(RUN_ID, name, by="simulated")
 
 

@@ -1,3 +1,4 @@
+import datetime
 import gc
 import weakref
 
@@ -233,3 +234,59 @@ async def test_a_question_waits_for_its_answer(paid, store):
         assert (await runtime.approve("r", request.id)).status == "done"
         await events_of(runtime, "r")
     assert paid == [("ada", 1)]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"step": STEPS},
+        {"steps": [step("E1", "pya", {"to": "bo"})]},
+        {"steps": [step("E1", "pay", {"to": "bo", "amount": "lots"})]},
+        {"steps": [step("E1", "pay", {"to": "#E7"})]},
+    ],
+)
+async def test_a_mistyped_plan_is_refused_even_where_the_agent_is_not_at_hand(paid, store, edit):
+    clerk = planner([total, payer(paid)], STEPS, approve_plan=True)
+    [request] = (await run(clerk, "Go.", store=store, run_id="r")).pending
+    async with open_runtime(store=store) as runtime:
+        with pytest.raises(SupervisorError, match="still waits"):
+            await runtime.approve("r", request.id, args=edit)
+        assert (await runtime.get("r")).pending == [request]
+
+
+@pytest.mark.parametrize("is_plan", [True, False])
+async def test_an_edit_that_only_the_tool_can_fault_is_asked_about_again(store, is_plan):
+    async def book(day: datetime.date) -> str:
+        return "booked"
+
+    steps = [step("E1", "book", {"day": "2027-01-31"})]
+    clerk = planner([tool(book, approval=not is_plan)], steps, approve_plan=is_plan)
+    edit = {"day": "2027-02-31"}
+    [first] = (await run(clerk, "Go.", store=store, run_id="r")).pending
+    async with open_runtime(store=store) as runtime:
+        args = {"steps": [step("E1", "book", edit)]} if is_plan else edit
+        await runtime.approve("r", first.id, args=args)
+    async with open_runtime([clerk], store) as runtime:
+        [second] = (await runtime.resume("r")).pending
+        assert second.args == first.args and "invalid" in second.note
+        assert (await runtime.approve("r", second.id)).evidence[0]["result"] == "booked"
+        await events_of(runtime, "r")
+
+
+@pytest.mark.parametrize("change", ["default", "optional", "required"])
+async def test_an_approval_covers_only_the_parameters_that_were_shown(paid, store, change):
+    async def default(to: str, amount: float = 5000) -> None:
+        paid.append((to, amount))
+
+    async def optional(to: str, amount: float = 1, currency: str = "JPY") -> None: ...
+    async def required(to: str, currency: str, amount: float = 1) -> None: ...
+
+    changed = tool(locals()[change], name="pay", effect=True)
+    ask = call("pay", to="ada")
+    waiting = await run(actor([payer(paid, approval=True)], ask), "Go.", store=store, run_id="r")
+    assert waiting.pending[0].args == {"to": "ada", "amount": 1}
+    async with open_runtime([actor([changed], ask)], store) as runtime:
+        result = await runtime.approve("r", waiting.pending[0].id)
+    wanted = {"default": "done", "optional": WAITING, "required": "journal_mismatch"}
+    assert (result.error.kind if result.error else result.status) == wanted[change]
+    assert paid == [("ada", 1)] * (change == "default")

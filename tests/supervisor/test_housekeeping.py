@@ -1,10 +1,11 @@
+import gc
 import time
 
 import pytest
 import trio
 
 from subagents import ReAct
-from supervisor import NotFound, open_runtime, run
+from supervisor import Event, NotFound, open_runtime, run
 from supervisor.testing import ScriptedModel
 from tests.supervisor.world import actor, crash, payer, run_to_crash, until
 from tests.support import call
@@ -93,3 +94,21 @@ async def test_cancelling_a_run_that_has_ended_changes_nothing(filled):
     async with open_runtime(store=filled) as runtime:
         assert await runtime.get("done") == await runtime.cancel("done")
         assert (await runtime.cancel("failed")).status == "cancelled"  # it could have been resumed
+
+
+async def test_with_no_store_old_runs_leave_memory_and_are_still_there(paid):
+    clerk = actor([payer(paid, key=lambda args, context: args["to"])], call("pay", to="ada"))
+    gated = actor([payer(paid, approval=True)], call("pay", to="bo"), name="gated")
+    async with open_runtime() as runtime:
+        first = await runtime.run(clerk, "Go.", run_id="first", conversation="c")
+        waiting = await runtime.run(gated, "Go.")
+        for _ in range(300):
+            await runtime.run(actor([], name="idle"), "Go.")
+        gc.collect()
+        held = {o.run_id for o in gc.get_objects() if type(o) is Event}
+        listed = [info.run_id for info in await runtime.runs()]
+        assert (len(listed), listed[-1], len(held.intersection(listed))) == (302, "first", 100)
+        await runtime.run(clerk, "Go.", conversation="c")
+        assert await runtime.run(clerk, "Go.", run_id="first") == first
+        assert (await runtime.approve(waiting.run_id, waiting.pending[0].id)).status == "done"
+        assert (paid, len(await runtime.prune())) == ([("ada", 1), ("bo", 1)], 303)

@@ -61,8 +61,8 @@ async def events_of(runtime, run_id, kind=None):
     return [event for event in events if kind in (None, event.kind)]
 
 
-class Crash(BaseException):
-    """Nothing catches this, so the journal is left as a kill would leave it."""
+class Crash(KeyboardInterrupt):
+    """The runtime lets this pass, so the journal is left as a kill would leave it."""
 
 
 async def crash():

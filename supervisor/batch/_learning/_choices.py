@@ -7,7 +7,8 @@ from subagents._compare import same
 from subagents._json import Json, JsonObject, canonical
 from subagents._shapes import Misfit
 from subagents.rewoo._references import PLACEHOLDER, Absent, substitute
-from subagents.tools._tool import Tool, plain_args
+from subagents.tools._arguments import stored_args
+from subagents.tools._tool import Tool
 from supervisor.batch._learning._generalise import Choice, Draft, listed
 from supervisor.batch._learning._ranking import Record, rank, worth
 from supervisor.batch._learning._rehearsal import Rehearsal, is_harmless
@@ -109,4 +110,4 @@ async def ranked(
 def _call(tool: Tool, args: JsonObject, name: str, items: list[Json], trace: Trace) -> JsonObject:
     """A single item is written bare if the run wrote it so, and its result is then reused."""
     is_bare = any(c.tool == tool.name and [c.args.get(name)] == items for c in trace.calls)
-    return plain_args(tool, args | {name: items[0] if is_bare else items})
+    return stored_args(tool, args | {name: items[0] if is_bare else items})

@@ -8,8 +8,10 @@ import attrs
 from subagents._agent import Agent
 from subagents._context import Answer, Context
 from subagents._json import Json, JsonObject, as_text, canonical, plain
+from subagents._shapes import Shape
+from subagents.tools._arguments import stored_args
 from subagents.tools._inner import llm
-from subagents.tools._tool import Tool, ToolError, plain_args
+from subagents.tools._tool import Tool, ToolError
 from supervisor._budget import BudgetLike
 from supervisor._runtime import Runtime
 from supervisor.batch._learning._planned import under_plan
@@ -99,7 +101,7 @@ class Rehearsal:
         self, tool: Tool, trace: Trace, withheld: list[Tool], replayed: list[Call]
     ) -> Tool:
         async def answer(**given: Any) -> Json:
-            args = plain_args(tool, plain(given))
+            args = stored_args(tool, given)
             # The world may have changed since, not least by this sample's own effects.
             (call,) = await self.probe(trace, tool, [args])
             if call is None:
@@ -112,4 +114,6 @@ class Rehearsal:
 
         if tool is llm:
             return tool
-        return Tool(tool.name, tool.description, answer, tool.shapes, tool.required, retries=0)
+        # It takes records as they were given, which is how the trace holds them.
+        shapes = {k: s if s.is_plain else Shape(Any, s.schema) for k, s in tool.shapes.items()}
+        return Tool(tool.name, tool.description, answer, shapes, tool.required, retries=0)

@@ -24,6 +24,7 @@ const DEAD_ENDS = {
 const byId = (id) => document.getElementById(id);
 const main = byId("page");
 let page, inbox, toastTimer;
+let inboxPages = 1;
 
 function toast(text) {
   byId("toast").textContent = text;
@@ -39,9 +40,14 @@ function trouble(error) {
 const actions = {
   async decide(decision) {
     const { next } = await decide(decision);
-    toast(`Recorded. ${next}`);
+    toast(decision.action === "resume" ? next : `Recorded. ${next}`);
     page.now();
     inbox?.now();
+  },
+  decisionOn: async ({ run, id }) => (await view("decision", { run, request: id })).text,
+  showMore() {
+    inboxPages++;
+    page.now();
   },
   async copyLink() {
     await navigator.clipboard.writeText(`${location.origin}/${location.hash}`);
@@ -54,8 +60,10 @@ function countRequests(data) {
   byId("waiting").textContent = `${data.requests.length}${data.more ? "+" : ""}`;
 }
 
+const askInbox = () => view("inbox", { pages: inboxPages });
+
 function watchInbox() {
-  inbox ??= poll(2000, () => view("inbox"), countRequests, () => {});
+  inbox ??= poll(2000, askInbox, countRequests, () => {});
 }
 
 function follow(milliseconds, ask, show) {
@@ -91,7 +99,7 @@ function openRun(run) {
 }
 
 function openInbox() {
-  return follow(1000, () => view("inbox"), (data) => {
+  return follow(1000, askInbox, (data) => {
     countRequests(data);
     inboxPage(main, data, actions);
   });

@@ -1,7 +1,9 @@
 // The buttons under a request. It keeps its own state, so a refresh never loses what was typed.
 
 import { draw, h } from "./dom.js";
+import { steadily } from "./lingering.js";
 
+const PAUSE = 2000; // milliseconds
 const APPROVE = { action: "approve", label: "Approve", primary: true };
 const EDIT = { action: "edit", label: "Edit", ask: "Arguments, as JSON", send: "Approve as edited" };
 const REJECT = { action: "reject", label: "Reject", ask: "Reason, which the model is told", send: "Send rejection" };
@@ -13,6 +15,7 @@ const CHOICES = {
     { action: "done", label: "It happened", ask: "Its result, as JSON or text", send: "Record as done" },
     { action: "not_done", label: "It did not happen", warn: "The effect may then run again.", send: "Record as not done" },
   ],
+  interrupted: [{ action: "resume", label: "Resume", primary: true }],
 };
 
 /** A slip that the server would let through, or explain less well. A decision cannot be undone. */
@@ -29,12 +32,16 @@ function slipIn(text, action, request) {
   return lost && `"${lost}" cannot be left out, since it would keep its old value. Give it a new one.`;
 }
 
-/** The form has `request`, `stage()` and `settle(isSettled)`, for lingering.js. */
-export function decisionForm(request, decide) {
-  const form = h("footer.decision", { "data-own": true });
-  let chosen, error, busy, sent;
+/** The form has `request`, `stage()`, `settle(isSettled)` and `pause()`, for lingering.js. */
+export function decisionForm(request, { decide, decisionOn }) {
+  // A key that is held down must not press the button that its first stroke brings up.
+  const onkeydown = (event) => {
+    if (event.repeat && event.target.tagName === "BUTTON" && event.key !== "Tab") event.preventDefault();
+  };
+  const form = h("footer.decision", { "data-own": true, onkeydown });
+  let chosen, error, busy, sent, paused, outcome;
   let settled = false;
-  const dismiss = () => form.closest(".request").remove();
+  const dismiss = () => form.isConnected && steadily(form.closest("main"), () => form.closest(".request").remove());
 
   async function send({ action }) {
     if (busy) return;
@@ -57,19 +64,19 @@ export function decisionForm(request, decide) {
     if (busy) return;
     [chosen, error] = [choice, null];
     show();
-    form.querySelector("textarea, button").focus();
+    form.querySelector("textarea, .warning, button").focus();
   }
 
   function show() {
-    // The second half of a double click may land on another request that has just moved up.
+    // The second half of a double click may land on the button that the first half brought up.
     const button = (primary, label, act) =>
       h(primary ? "button.primary" : "button",
-        { "data-key": label, "aria-disabled": busy && "true", onclick: (event) => event.detail < 2 && act() },
+        { "data-key": label, "aria-disabled": Boolean(busy || paused) && "true", onclick: (event) => event.detail < 2 && !paused && act() },
         label);
     const start = chosen?.action === "edit" ? request.editable : "";
     const buttons = () => {
       if (settled && !busy) {
-        return [h("b", { role: "status" }, "No longer open. Its run shows how it was settled."), button(false, "Dismiss", dismiss)];
+        return [h("b", { role: "status" }, `No longer open. ${outcome ?? ""}`), button(false, "Dismiss", dismiss)];
       }
       return chosen
         ? [button(true, chosen.send, () => send(chosen)), button(false, "Back", () => choose(null))]
@@ -78,18 +85,30 @@ export function decisionForm(request, decide) {
     const rows = Math.min(start.split("\n").length + 1, 16);
     draw(form,
       chosen?.ask && h("label", chosen.ask, h("textarea", { "data-own": true, rows, spellcheck: "false", dir: start ? "ltr" : "auto" }, start)),
-      chosen?.warn && h("p.dim", chosen.warn),
+      chosen?.warn && h("p.dim.warning", { tabindex: -1 }, chosen.warn),
       error && h("p.bad", { role: "alert" }, error),
       h("div.buttons", buttons(), busy && h("span.dim", "Recording…")));
   }
 
-  function settle(isSettled) {
+  async function settle(isSettled) {
     if (settled === isSettled) return;
     settled = isSettled;
+    show();
+    if (!settled || sent) return;
+    outcome = await decisionOn(request).catch(() => "Its run shows how it was settled.");
+    show();
+  }
+
+  function pause() {
+    clearTimeout(paused);
+    paused = setTimeout(() => {
+      paused = null;
+      show();
+    }, PAUSE);
     show();
   }
 
   show();
   const stage = () => (sent ? "sent" : chosen || error || busy ? "begun" : "untouched");
-  return Object.assign(form, { request, stage, settle });
+  return Object.assign(form, { request, stage, settle, pause });
 }

@@ -1,7 +1,7 @@
 // Every request that waits for a person.
 
 import { draw, h } from "./dom.js";
-import { lingering } from "./lingering.js";
+import { lingering, steadily } from "./lingering.js";
 import { requestCard } from "./request.js";
 
 export function inboxPage(main, { requests: open, more }, actions) {
@@ -12,8 +12,9 @@ export function inboxPage(main, { requests: open, more }, actions) {
       h("h1", "Nothing is waiting for you"),
       h("p", "Calls and plans that need approval, questions, and effects in doubt appear here.")));
   }
-  draw(main, h("div.inbox.stack",
+  steadily(main, () => draw(main, h("div.inbox.stack",
     h("h1", "Inbox"),
     requests.map((request) => requestCard(request, actions)),
-    more && h("p.nothing", "More runs are waiting. They appear as these are decided.")));
+    more && h("p.nothing", "These are the oldest, and more are waiting. ",
+      h("button", { onclick: actions.showMore }, "Show more")))));
 }

@@ -20,3 +20,16 @@ export function lingering(main, requests, isPartial = false) {
   }
   return [...new Map([...drawn, ...open]).values()];
 }
+
+/**
+ * Change the page, then pause each form that may have come under the pointer: a new one, and all of
+ * them if one has gone. A click that was meant for another request then does nothing.
+ */
+export function steadily(main, change) {
+  const forms = () => [...main.querySelectorAll(".decision")];
+  const [before, isFirst] = [forms(), !main.firstChild];
+  change();
+  const hasLost = before.some((form) => !form.isConnected);
+  const known = new Set(before);
+  for (const form of isFirst ? [] : forms()) if (hasLost || !known.has(form)) form.pause();
+}

@@ -14,6 +14,7 @@ const FAILURES = {
   no_majority: "the vote had no majority",
   rejected: "a person rejected the plan",
   worker_lost: "it kept killing its workers",
+  internal_error: "its code raised an exception",
   journal_mismatch: "the code no longer fits the journal",
 };
 

@@ -7,16 +7,17 @@ import { keyOf } from "./lingering.js";
 import { runLink } from "./route.js";
 
 const LONG = 300; // characters of an argument, beyond which it is given the whole width
-const KINDS = { approval: "Approval", plan: "Plan", question: "Question", in_doubt: "In doubt" };
+const KINDS = { approval: "Approval", plan: "Plan", question: "Question", in_doubt: "In doubt", interrupted: "Interrupted" };
 
 function heading({ kind, agent, tool }) {
   if (kind === "in_doubt") return ["Did ", h("code", tool), " happen?"];
+  if (kind === "interrupted") return ["The process stopped during ", h("code", tool)];
   if (kind === "approval") return [`${agent} asks to call `, h("code", tool)];
   return kind === "plan" ? `${agent} asks to run this plan` : `${agent} has a question`;
 }
 
 /** `select` is given on the run's own page. A saved page has no `decide`. */
-export function requestCard(request, { decide, select }) {
+export function requestCard(request, { decide, decisionOn, select }) {
   const { run, kind, why, note, evidence } = request;
   const cite = ({ span, call, text, failed }) =>
     h("li",
@@ -30,7 +31,7 @@ export function requestCard(request, { decide, select }) {
     return [h("dt", name), h("dd", value), origin];
   };
   return h("article.card.request",
-    { "data-key": keyOf(request), "data-state": kind === "in_doubt" ? "warning" : "waiting" },
+    { "data-key": keyOf(request), "data-state": ["in_doubt", "interrupted"].includes(kind) ? "warning" : "waiting" },
     h("header",
       h("span.pill", KINDS[kind]),
       h("h2", heading(request)),
@@ -46,5 +47,5 @@ export function requestCard(request, { decide, select }) {
       h("div.evidence",
         h("h3", "Evidence, from the journal"),
         evidence.length ? h("ul", evidence.map(cite)) : h("p.dim", "No tool had run before this."))),
-    decide && decisionForm(request, decide));
+    decide && decisionForm(request, { decide, decisionOn }));
 }

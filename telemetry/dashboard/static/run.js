@@ -3,7 +3,7 @@
 import { detailsPanel } from "./details.js";
 import { draw, h } from "./dom.js";
 import { clipped, date, duration, money, number } from "./format.js";
-import { lingering } from "./lingering.js";
+import { lingering, steadily } from "./lingering.js";
 import { outcome } from "./outcome.js";
 import { plans } from "./plans.js";
 import { requestCard } from "./request.js";
@@ -44,13 +44,13 @@ export function runPage(main, host) {
   function show() {
     const context = { spans, selected, select };
     const span = spans.get(selected);
-    draw(main,
+    steadily(main, () => draw(main,
       heading(run, host),
       outcome(run, context),
-      lingering(main, run.requests).map((request) => requestCard(request, { decide: host.decide, select })),
+      lingering(main, run.requests).map((request) => requestCard(request, { ...host, select })),
       h("div.work", { "data-open": Boolean(span) },
         h("div.stack", h("div.slot", { "data-own": true }), plansShown > 0 && plans(run.plans, plansShown, morePlans, context)),
-        span && detailsPanel(span, details, close)));
+        span && detailsPanel(span, details, close))));
     // Put in once: an element that is moved loses its focus and its scrolling.
     if (!timeline.element.isConnected) main.querySelector(".slot").append(timeline.element);
     timeline.show(run, selected);

@@ -10,12 +10,14 @@ import traceback
 import pytest
 import trio
 
+from subagents import ReAct
 from subagents.models import ChatCompletions, ModelError, Request
 from subagents.models._model import Resources
 from subagents.models._retry import complete
 from subagents.models._spec import resolve
 from subagents.models._transport import _Framing, _tls
-from tests.model_server import ModelServer, Response
+from supervisor import run
+from tests.model_server import ModelServer, Response, completion, sse
 from tests.subagents.models.wires import ASK, CHAT, SHAPE
 from tests.support import program
 
@@ -231,3 +233,25 @@ def test_events_are_framed_wherever_the_bytes_are_cut():
         framing = _Framing(sse=True, streamed=True)
         payloads = framing.feed(stream[:cut], False) + framing.feed(stream[cut:], True)
         assert payloads == ['{"é":\n1}'.encode(), b"[DONE]"]
+
+
+@pytest.mark.parametrize("piece", [b"a" * 100, b": ping\n\n", b'data: {"choices": []}\n\n'])
+async def test_a_reply_that_does_not_end_is_cut_off(server, piece):
+    body = piece * (17_000_000 // len(piece))
+    server.script = [Response(body, content_type="text/event-stream")]
+    error = await failure(CHAT.model(server))
+    assert (error.code, error.retryable) == ("too_long", False)
+
+
+async def test_a_surrogate_pair_that_a_stream_cuts_in_two_is_joined(server):
+    chunk = '{"choices": [{"delta": {"content": "%s"}, "finish_reason": %s}]}'
+    server.script = [sse([chunk % ("\\ud83d", "null"), chunk % ("\\ude00", '"stop"'), "[DONE]"])]
+    assert (await run(ReAct("a", model=CHAT.model(server)), "Go.")).output == "\U0001f600"
+
+
+@pytest.mark.parametrize("budget", [{"cost": 1}, {"tokens": 10**6}])
+async def test_a_reply_whose_usage_is_not_reported_is_not_free(server, budget):
+    server.script = [completion("") | {"usage": None}]
+    model = ChatCompletions("m", base_url=server.url, prices={"input": 10, "output": 30})
+    result = await run(ReAct("a", model=model), "Go.", budget=budget)
+    assert (result.error.kind, result.cost, result.usage.model_calls) == ("budget", None, 1)

@@ -1,6 +1,7 @@
-"""A journal of format 1, which every later release must open and finish. Never rewrite it.
+"""Journals of format 1, which every later release must open and finish. Never rewrite them.
 
-It holds the refund desk twice: `waits` at its approval, and `doubts` killed inside the refund.
+One holds the refund desk twice: `waits` at its approval, and `doubts` killed inside the refund.
+A second holds the agents of records.py, each parked between an effect and a repeat of it.
 """
 
 import contextlib
@@ -11,14 +12,19 @@ import pytest
 
 from examples import refund_desk
 from supervisor import open_runtime, run
+from tests.supervisor.journal import records
 from tests.supervisor.world import actor, payer, query
 from tests.support import call
 
 
+def load(store, name):
+    with contextlib.closing(sqlite3.connect(store)) as db:
+        db.executescript((Path(__file__).parent / "fixtures" / name).read_text("utf-8"))
+
+
 @pytest.fixture
 def old(store):
-    with contextlib.closing(sqlite3.connect(store)) as db:
-        db.executescript((Path(__file__).parent / "fixtures/format-1.sql").read_text("utf-8"))
+    load(store, "format-1.sql")
     return store
 
 
@@ -46,3 +52,14 @@ async def test_an_effects_identity_never_changes(store, paid):
     # As docs/journal.md has it: the SHA-256 of ["run","r","pay",""]{"amount":89,"to":"é"}
     path = "effect/c031343ee5fcec405a285175d1818a4e/1"
     assert query(store, "SELECT path FROM events WHERE kind = 'intent'") == [(path,)]
+
+
+@pytest.mark.parametrize("style", ["react", "rewoo"])
+async def test_converted_arguments_of_format_1_are_not_converted_or_paid_again(store, paid, style):
+    load(store, "format-1-records.sql")
+    async with open_runtime([records.build(style, paid)], store) as runtime:
+        [request] = (await runtime.get(style)).pending
+        result = await runtime.approve(style, request.id)
+    assert (result.status, request.args["payment"]["amount"]) == ("done", 8900)
+    assert paid == [("bo", 8900, {"x", "y", "z"})]
+    assert [effect.status for effect in result.effects] == ["done", "done", "repeat"]

@@ -1,6 +1,7 @@
 """Agents for the dashboard's tests. They are run from this file, in a test's own folder."""
 
 import os
+import time
 from pathlib import Path
 
 import trio
@@ -14,6 +15,12 @@ MARKUP = (
     "</script><script>document.title='taken'</script><!--"
     "<img src=x onerror=\"document.title='taken'\"><b id=planted>bold</b>"
 )
+
+# A test holds up the next command that loads this file by making `hold`, until it removes `held`.
+if Path("hold").exists():
+    Path("hold").rename("held")
+    while Path("held").exists():
+        time.sleep(0.02)
 
 
 async def until(name):
@@ -112,3 +119,12 @@ LOOP = 'for parcel in parcels():\n    if parcel.kg > 30:\n        reroute(parcel
 looper = ReWOO(
     "looper", tools=[parcels, reroute], model=ScriptedModel(lambda r: "Fine." if r.turn else LOOP)
 )
+
+
+@tool(effect=True, approval=True)
+async def credit(order: str, amount: float = 25) -> str:
+    """Credit an order."""
+    return f"Credited {amount:g}."
+
+
+crediting = ReAct("crediting", tools=[credit], model=repeating(call("credit", order="17")))

@@ -1,0 +1,103 @@
+"""One call of a tool, and the values that its function is to get."""
+
+import contextlib
+from collections.abc import Sequence
+
+import attrs
+
+from subagents._context import Observation
+from subagents._json import JsonObject, call_text, plain, shorten
+from subagents._shapes import Misfit
+from subagents.tools._arguments import (
+    converted_args,
+    is_plain_call,
+    restored_args,
+    rough_form,
+    shown_args,
+)
+from subagents.tools._tool import Tool, ToolContext
+from supervisor._door._run import Run
+from supervisor._door._unwind import Halt, mismatch, must_match
+
+
+@attrs.define
+class Call:
+    """`args` are as they were asked for, and `edited` as a person changed them.
+
+    Once `shown` is set, every later conversion gives those values. They are what an approver saw,
+    or what an effect began with.
+    """
+
+    run: Run
+    agent: str
+    path: str
+    tool: Tool
+    args: JsonObject
+    why: str
+    cites: Sequence[Observation]
+    call_id: str | None
+    given: JsonObject  # what the agent was told, by the name under which an approver is shown it
+    scope: str  # The paths of the calls of the same plan, or the same ReAct loop, start with this.
+    edited: JsonObject | None = None
+    shown: JsonObject | None = None
+
+    @property
+    def final_args(self) -> JsonObject:
+        return self.args if self.edited is None else self.edited
+
+    def context(self, key: str | None = None) -> ToolContext:
+        run = self.run
+        return ToolContext(plain(run.inputs), run.deps, key, run.id)
+
+    def fix_values(self) -> None:
+        """Set `shown`, if it is not set. Raises Halt if the tool no longer takes the arguments."""
+        try:
+            current = shown_args(self.tool, self.final_args)
+        except Misfit as error:
+            raise self.no_longer_fits(error) from None
+        self.shown = current if self.shown is None else self.shown
+
+    def no_longer_fits(self, error: Misfit) -> Halt:
+        call = f"{self.tool.name}({shorten(call_text(self.final_args), 200)})"
+        return mismatch(self.path, call, f"now refuses that ({str(error).rstrip('.')})")
+
+    def values(self) -> JsonObject:
+        """Every parameter's value, converted afresh, since a rule or a tool may change it."""
+        if self.shown is None or self.shown is self.final_args:
+            return converted_args(self.tool, self.final_args)
+        return restored_args(self.tool, self.final_args, self.shown)[0]
+
+    def follow(self, intent: JsonObject) -> None:
+        """Take the arguments and the values with which this call's effect began."""
+        self.edited = intent["args"] if "asked" in intent else None
+        self.shown = intent.get("shown", intent["args"])
+
+    def must_be(self, stored: JsonObject) -> None:
+        """Raises Halt unless this is the call that the data of a stored event is about."""
+        args: JsonObject = stored["asked" if "asked" in stored else "args"]
+        may_be_converted = "shown" not in stored and stored["tool"] == self.tool.name
+        if not (may_be_converted and self._is_converted_as(args)):
+            must_match(self.path, [stored["tool"], args], [self.tool.name, self.args])
+
+    def _is_converted_as(self, stored: JsonObject) -> bool:
+        """Whether `stored` is these arguments converted, which is how older journals hold them.
+
+        A set is in any order there, and a default factory's value is the one that it gave then.
+        """
+        tool, args = self.tool, self.args
+        if stored == args or stored.keys() != args.keys() or is_plain_call(tool, args):
+            return False
+        with contextlib.suppress(Misfit, TypeError):
+            if rough_form(plain(tool.bind(args))) == rough_form(stored):
+                return True
+            return restored_args(tool, args, shown_args(tool, args) | stored)[1]
+        return False
+
+    def ending(self, outcome: JsonObject) -> JsonObject:
+        """The data of this call's `tool` event."""
+        outcome["tool"], outcome["args"] = self.tool.name, self.args
+        if self.edited is not None:
+            outcome["edited"] = self.edited
+        if self.shown is not None and not is_plain_call(self.tool, self.final_args):
+            outcome["shown"] = self.shown
+        return outcome

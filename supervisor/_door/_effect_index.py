@@ -1,0 +1,44 @@
+"""A run's earlier effects, looked up by their arguments."""
+
+import contextlib
+from collections import Counter, defaultdict
+
+from subagents._json import JsonObject
+from subagents._shapes import Misfit
+from subagents.tools._arguments import converted_form, is_plain_call, rough_form
+from subagents.tools._tool import Tool
+from supervisor._ledger import Ledger
+from supervisor.journal._journal import Event
+
+
+class EffectIndex:
+    """It reads each intent once for each tool, so a look-up costs the same in a run of any size."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._read: Counter[Tool] = Counter()
+        self._alike: defaultdict[tuple[Tool, bytes], list[Event]] = defaultdict(list)
+        self._keys: dict[tuple[str, bytes], str] = {}
+
+    def alike(self, tool: Tool, args: JsonObject) -> list[Event]:
+        """The intents that have this tool's name, and roughly these required arguments."""
+        self._catch_up(tool)
+        return self._alike.get((tool, rough_form(args, tool.schema)), []) if self._alike else []
+
+    def key_like(self, tool: Tool, args: JsonObject, own: str) -> str:
+        """The key of the first call whose arguments convert to the same values, or else `own`."""
+        self._catch_up(tool)
+        return self._keys.setdefault((tool.name, converted_form(tool, args)), own)
+
+    def _catch_up(self, tool: Tool) -> None:
+        intents = self._ledger.all("intent")
+        for intent in intents[self._read[tool] :]:
+            if intent.data["tool"] != tool.name:
+                continue
+            args = intent.data["args"]
+            self._alike[tool, rough_form(args, tool.schema)].append(intent)
+            if "shown" in intent.data and not is_plain_call(tool, args):
+                with contextlib.suppress(Misfit):
+                    form = converted_form(tool, args)
+                    self._keys.setdefault((tool.name, form), intent.path.split("/")[1])
+        self._read[tool] = len(intents)
