@@ -4,8 +4,8 @@
     supervisor approve RUN REQUEST
 
 Billing misses order 17 among the recent ones, replans, finds it in the archive, and asks before it
-refunds more than $50. Meanwhile, care sends a voucher, which needs nobody. Order 18 is recent and
-cheap, so it runs straight through.
+refunds more than $50 or more than the order cost. Meanwhile, care sends a voucher, which needs
+nobody. Order 18 is recent and cheap, so it runs straight through.
 
 Payments are appended to the file named by REFUND_LEDGER, or to .supervisor/ledger.jsonl.
 The model is scripted: it follows the fixed rules in `scripted_rules`, so nothing is downloaded and
@@ -127,19 +127,17 @@ def build(ledger, model=None) -> Supervisor:
         key = context.idempotency_key
         ledger.append({"kind": kind, "order": number, "amount": amount, "key": key})
 
+    def needs_approval(args: dict, context: ToolContext) -> bool:
+        total = (RECENT | ARCHIVE).get(args["number"], {}).get("total", APPROVAL_ABOVE)
+        return args["amount"] > min(total, APPROVAL_ABOVE)
+
     # Keyed by the order, so a second refund of another amount is refused rather than paid.
-    @tool(
-        effect=True,
-        key=lambda args, context: args["number"],
-        approval=lambda args, context: args["amount"] > APPROVAL_ABOVE,
-    )
+    @tool(effect=True, key=lambda args, context: args["number"], approval=needs_approval)
     async def refund(number: str, amount: float, context: ToolContext) -> str:
         """Pay money back for an order."""
-        # An approval rule only decides who is asked. What may be paid is the tool's own business.
-        if (order := (RECENT | ARCHIVE).get(number)) is None:
-            raise ToolError(f"There is no order {number}.")
-        if not 0 < amount <= order["total"]:
-            raise ToolError(f"A refund must be above $0, and at most ${order['total']:.2f}.")
+        # An approval rule only decides who is asked. What can never be right is refused here.
+        if number not in RECENT | ARCHIVE or amount <= 0:
+            raise ToolError("A refund is for an order that exists, and for more than $0.")
         pay("refund", number, amount, context)
         return f"Paid a refund of ${amount:.2f} for order {number}."
 

@@ -52,7 +52,7 @@ def test_a_doubt_that_is_settled_as_paid_is_reported_as_paid():
     assert "Paid a refund of $24.50" in trio.run(main).output
 
 
-@pytest.mark.parametrize("amount", [-500, 0, 89.01])
+@pytest.mark.parametrize("amount", [-500, 0])
 def test_an_amount_that_cannot_be_owed_is_not_paid_even_if_approved(amount):
     ledger = []
 
@@ -61,5 +61,5 @@ def test_an_amount_that_cannot_be_owed_is_not_paid_even_if_approved(amount):
             [request] = (await runtime.run(build(ledger), TASK, run_id="r")).pending
             return await runtime.approve("r", request.id, args={"amount": amount})
 
-    assert "at most $89.00" in trio.run(main).missing[0]
+    assert "more than $0" in trio.run(main).missing[0]
     assert [payment["kind"] for payment in ledger] == ["voucher"]

@@ -39,8 +39,9 @@ def outcome_of(decision: Event) -> str:
     data, when = decision.data, datetime.fromtimestamp(decision.at).astimezone()
     details = [f"edited to {dumps(data['args'])}"] if "args" in data else []
     details += [as_text(data[name]) for name in ("reason", "value") if data.get(name)]
-    what = shorten(": ".join([data["verdict"].replace("_", " "), *details]), 1000)
-    return f"({what}) by {data['by']} on {when:%Y-%m-%d %H:%M %Z}"
+    verdict = data["verdict"].replace("_", " ")
+    head = f"({verdict}) by {data['by']} on {when:%Y-%m-%d %H:%M %Z}"
+    return shorten(": ".join([head, *details]), 1000)
 
 
 def _taken(name: str, decision: Event) -> AlreadyDecided:

@@ -139,12 +139,12 @@ class Planner:
             return LOOSE_PLAN
         if not gets_aids(model):
             return exact_plan(agent.tools, self._setting().values)
-        worked = agent._worked_for(model)
+        worked, told = agent._worked_for(model), f"{agent.description}\n{agent.instructions}"
         firsts = [(each.example, each.plan) for each in worked if each.plan]
         seconds = [(each.example, each.replan) for each in worked if each.replan]
         if plans := firsts if name == "plan1" else seconds or firsts:
-            return like(plans, agent._by_name, agent.instructions, self._opening)
-        return short_plan(agent.tools, numbers_in(f"{agent.instructions}\n{self._opening}"))
+            return like(plans, agent._by_name, told, self._opening)
+        return short_plan(agent.tools, numbers_in(f"{told}\n{self._opening}"))
 
     def _known(self) -> list[Json]:
         """All that the planner's own values may come from."""

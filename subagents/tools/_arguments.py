@@ -6,6 +6,7 @@ are stored as they were given, since converting them runs a user's code or loses
 
 import contextlib
 import functools
+import re
 
 from subagents._compare import folded
 from subagents._json import Json, JsonObject, as_text, canonical, is_deeper, plain
@@ -14,6 +15,8 @@ from subagents._restoring import restore, settled
 from subagents._shapes import Misfit
 from subagents._snapshots import snapshot
 from subagents.tools._tool import Tool
+
+_SECRET = re.compile(r"password|secret|credential|api_?key|(?:^|_)token$", re.IGNORECASE)
 
 
 def stored_args(tool: Tool, args: JsonObject, validate: bool = True) -> JsonObject:
@@ -45,7 +48,7 @@ def converted_args(tool: Tool, args: JsonObject) -> JsonObject:
 
 def shown_args(tool: Tool, args: JsonObject) -> JsonObject:
     """What the function would get, defaults included, as JSON. Raises Misfit."""
-    shown: JsonObject = args if tool._takes_as_is(args) else snapshot(converted_args(tool, args))
+    shown: JsonObject = args if tool._takes_as_is(args) else snapshot(_showable(tool, args))
     return shown
 
 
@@ -53,7 +56,13 @@ def restored_args(
     tool: Tool, args: JsonObject, shown: JsonObject, edited: JsonObject | None = None
 ) -> tuple[JsonObject, bool]:
     """The values that were shown, and whether today's code still means the same by them."""
-    return restore(functools.partial(converted_args, tool), args, shown, edited)
+    return restore(functools.partial(_showable, tool), args, shown, edited)
+
+
+def _showable(tool: Tool, args: JsonObject) -> JsonObject:
+    """A default that is named like a secret comes from no model, and is kept from the journal."""
+    values = converted_args(tool, args)
+    return {k: v for k, v in values.items() if k in args or not _SECRET.search(k)}
 
 
 def is_plain_call(tool: Tool, args: JsonObject) -> bool:

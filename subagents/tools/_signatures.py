@@ -5,8 +5,8 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
-from subagents._json import JsonObject
-from subagents._shapes import Shape
+from subagents._json import Json, JsonObject
+from subagents._shapes import Misfit, Shape
 from subagents.tools._tool import Tool
 
 _KINDS: dict[str, Any] = {
@@ -31,9 +31,19 @@ def types_of(tool: Tool) -> JsonObject:
 
 def outline(name: str, types: JsonObject, required: Iterable[str] = ()) -> Tool:
     """A tool that checks the names and the JSON types of its arguments, and cannot be called."""
-    kinds = {label: [_KINDS[kind] for kind in listed] or [Any] for label, listed in types.items()}
-    shapes = {label: Shape(functools.reduce(operator.or_, kind)) for label, kind in kinds.items()}
+    shapes = {label: _JsonTypes(names) for label, names in types.items()}
     return Tool(name, "", _absent, shapes, tuple(required))
+
+
+class _JsonTypes(Shape):
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(functools.reduce(operator.or_, [_KINDS[name] for name in names] or [Any]))
+
+    def load(self, value: Json) -> Any:
+        try:
+            return super().load(value)
+        except Misfit:
+            raise Misfit(f"it must be {' or '.join(sorted(self.types))}") from None
 
 
 def _absent(**args: object) -> None:

@@ -65,7 +65,7 @@ class Call:
         """Every parameter's value, converted afresh, since a rule or a tool may change it."""
         if self.shown is None or self.shown is self.final_args:
             return converted_args(self.tool, self.final_args)
-        return restored_args(self.tool, self.final_args, self.shown)[0]
+        return {**self.tool.defaults, **restored_args(self.tool, self.final_args, self.shown)[0]}
 
     def follow(self, intent: JsonObject) -> None:
         """Take the arguments and the values with which this call's effect began."""

@@ -219,3 +219,17 @@ async def test_a_result_that_json_cannot_hold_is_not_made_null():
 
     [item] = (await run(actor([ratios], call("ratios")), "Go.")).evidence
     assert item["result"] == {"most": "Infinity", "rest": ["-Infinity", "NaN", None]}
+
+
+async def test_a_default_that_is_a_secret_reaches_the_tool_and_not_the_journal(paid, store):
+    @tool(effect=True, approval=True)
+    async def pay(to: str, api_key: str = "plum", currency: str = "EUR") -> None:
+        paid.append(api_key)
+
+    async with open_runtime(store=store) as runtime:
+        [request] = (
+            await runtime.run(actor([pay], call("pay", to="a")), "Go.", run_id="r")
+        ).pending
+        await runtime.approve("r", request.id)
+    assert (paid, request.args) == (["plum"], {"to": "a", "currency": "EUR"})
+    assert b"plum" not in store.read_bytes()

@@ -43,7 +43,8 @@ async def test_a_driver_that_cannot_connect_keeps_its_run_until_its_lease_runs_o
         finally:
             sql(database, f"ALTER ROLE {name} LOGIN")
             release.set()
-        await until(lambda: sql(database, "SELECT FROM supervisor_events WHERE kind = 'decision'"))
+        late_result = "SELECT 1 FROM supervisor_events WHERE kind = 'decision'"
+        await until(lambda: sql(database, late_result))
         assert (await other.resume("r")).status == "done"
     assert len(paid) == 1
 
