@@ -65,7 +65,9 @@ async def memory():
                 await runtime.run(GREETER, "Hi.")
             gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
-    print(f"With no store, Python's memory grows by {(sizes[1] - sizes[0]) / 5000:.0f} bytes a run")
+    print(
+        f"With no store, Python's memory grows by {round((sizes[1] - sizes[0]) / 5000)} bytes a run"
+    )
 
 
 async def main():

@@ -127,7 +127,9 @@ def _read_container(text: str, at: int, depth: int) -> tuple[Json, int]:
             end = _skip(text, end)
             if not isinstance(key, str) or text[end] != ":":
                 raise _broken(text, at, "a key and a colon")
-            items[key], at = read_json(text, end + 1, depth + 1)
+            item, at = read_json(text, end + 1, depth + 1)
+            if items.setdefault(key, item) != item:
+                raise Unreadable(f"The key {shorten(key, 40)!r} has two values. Give it one.")
         else:
             item, at = read_json(text, at, depth + 1)
             items.append(item)

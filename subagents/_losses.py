@@ -27,8 +27,15 @@ def misplaced_keys(data: Json, schema: JsonObject) -> Iterator[tuple[str, Json, 
             yield from misplaced_keys(value, part)
         elif key not in fields and absent and not others:
             is_misspelt = difflib.get_close_matches(key.lower(), map(str.lower, absent), 1, 0.75)
-            if len(absent) == len(fields) or is_misspelt or _holds_any(value, absent):
+            is_flattened = any(_has_field(fields[name], key) for name in absent)
+            is_wrapper = len(absent) == len(fields) or _holds_any(value, absent)
+            if is_misspelt or is_flattened or is_wrapper:
                 yield key, value, list(fields)
+
+
+def _has_field(schema: Json, name: str) -> bool:
+    options = [schema, *schema.get("anyOf", ())] if isinstance(schema, dict) else []
+    return any(name in option.get("properties", ()) for option in options)
 
 
 def _holds_any(value: Json, names: list[str]) -> bool:

@@ -66,7 +66,14 @@ class Constructed(abc.ABC):
         return typing.TypedDict(cls.__name__, own, total=False)  # type: ignore[operator]
 
     @classmethod
-    def make(cls, fields: dict[str, Any]) -> object:
+    def make(cls, fields: dict[str, Any], raw: dict[str, Any]) -> object:
+        """A converter gets the field's own type, or the raw data if it is one that parses."""
+        for field in attrs.fields(cls.target) if attrs.has(cls.target) else ():
+            if field.name in fields and callable(field.converter):
+                try:
+                    field.converter(copy.deepcopy(fields[field.name]))
+                except (TypeError, AttributeError):
+                    fields[field.name] = raw[field.name]
         parameters = _parameters(cls.target)
         return cls.target(**{parameters[name]: value for name, value in fields.items()})
 

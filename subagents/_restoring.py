@@ -1,11 +1,12 @@
 """Converting stored data again, so that it comes out as it did the first time."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from subagents._edits import moved
 from subagents._json import Json
-from subagents._snapshots import ABSENT, differences, part_at, put, snapshot
+from subagents._snapshots import ABSENT, Place, differences, part_at, put, snapshot
 
 
 def restore(
@@ -21,21 +22,23 @@ def restore(
     """
     value = convert(given)
     now = snapshot(value)
-    drifted = list(differences(first, now))
+    drifted: Mapping[Place, Place | None] = {place: place for place in differences(first, now)}
     if edited is not None:
         value = convert(edited)
-        drifted = [place for place in drifted if _same(given, edited, place)]
-    if not drifted:
+        drifted = {place: moved(place, given, edited) for place in drifted}
+    if not any(target is not None for target in drifted.values()):
         return value, True
     varying = set(differences(now, snapshot(convert(given))))
     is_faithful = True
-    for place in drifted:
-        if (wanted := part_at(first, place)) is not ABSENT:
-            with contextlib.suppress(ValueError):
-                value = put(value, place, wanted)
-        is_faithful &= place in varying or part_at(given, place) is ABSENT
+    wanted = {to: part_at(first, place) for place, to in drifted.items() if to is not None}
+    for place, target in drifted.items():
+        if target is not None:
+            if wanted[target] is not ABSENT:
+                with contextlib.suppress(ValueError):
+                    value = put(value, target, wanted[target])
+            is_faithful &= place in varying or part_at(given, place) is ABSENT
     now = snapshot(value)
-    return value, is_faithful and all(_same(first, now, place) for place in drifted)
+    return value, is_faithful and all(_same(part_at(now, to), part) for to, part in wanted.items())
 
 
 def settled(convert: Callable[[Json], Any], given: Json) -> Json:
@@ -47,6 +50,5 @@ def settled(convert: Callable[[Json], Any], given: Json) -> Json:
     return data
 
 
-def _same(one: Json, other: Json, place: tuple[str | int, ...]) -> bool:
-    parts = part_at(one, place), part_at(other, place)
-    return parts[0] is parts[1] or not any(True for _ in differences(*parts))
+def _same(one: Json, other: Json) -> bool:
+    return one is other or not any(True for _ in differences(one, other))

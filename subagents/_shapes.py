@@ -32,7 +32,7 @@ def _build(kind: type, value: Json) -> object:
                 "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in faults)
             ) from None
     if issubclass(kind, Constructed):
-        return kind.make(_convert(value, kind.fields()))
+        return kind.make(_convert(value, kind.fields()), value)
     if issubclass(kind, PurePath) and isinstance(value, str):
         return kind(value)
     if kind is object:

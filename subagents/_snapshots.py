@@ -17,13 +17,13 @@ from subagents._records import field_names, with_field
 
 Place = tuple[str | int, ...]
 ABSENT: Any = object()
-_MASK = "**********"
+MASK = "**********"
 
 
 def snapshot(value: Any, reveal: bool = False) -> Json:
     """The value's fields as JSON, with sets in order. Secrets are masked unless revealed."""
     if hasattr(value, "get_secret_value"):
-        return snapshot(value.get_secret_value()) if reveal else _MASK
+        return snapshot(value.get_secret_value()) if reveal else MASK
     if (names := field_names(value)) is not None:
         fields = {key: snapshot(getattr(value, name, None), reveal) for key, name in names.items()}
         return fields["root"] if _is_root_model(value) else fields

@@ -8,8 +8,10 @@ from datetime import datetime
 from typing import Any
 
 from subagents._agent import Agent
-from subagents._json import Json, JsonObject, as_text, canonical, dumps, plain, shorten, storable
-from subagents._snapshots import ABSENT
+from subagents._edits import as_given
+from subagents._json import JsonObject, as_text, dumps, plain, shorten, storable
+from subagents._quotes import texts
+from subagents._snapshots import MASK
 from subagents.rewoo._parse import read_steps
 from subagents.rewoo._plan import Step
 from subagents.rewoo._validate import validate
@@ -50,29 +52,6 @@ def _taken(name: str, decision: Event) -> AlreadyDecided:
     )
 
 
-def _as_given(edit: Json, given: Json, shown: Json) -> Json:
-    """The edit, with each part that only repeats what was shown put back as it was given.
-
-    What is shown has been converted, and must not be converted again.
-    """
-    if canonical(edit) == canonical(shown):
-        return given
-    if isinstance(edit, dict) and isinstance(given, dict) and isinstance(shown, dict):
-        parts = {
-            key: _as_given(part, given.get(key, ABSENT), shown[key]) if key in shown else part
-            for key, part in edit.items()
-        }
-        return {key: part for key, part in parts.items() if part is not ABSENT}
-    if isinstance(edit, list) and isinstance(given, list) and isinstance(shown, list):
-        if len(edit) == len(given) == len(shown) and any(isinstance(p, dict) for p in edit):
-            return list(map(_as_given, edit, given, shown))
-        # Items may have been added or removed, so each is looked for among all that were shown.
-        pairs = dict(zip(map(canonical, shown), given, strict=False))
-        is_reordered = sorted(pairs) == sorted(map(canonical, given))
-        return edit if is_reordered else [pairs.get(canonical(item), item) for item in edit]
-    return edit
-
-
 def _tools_of(request: JsonObject, top: Agent[Any] | None) -> Mapping[str, Tool]:
     """The tools of the agent that asks, or without its code, their outlines in the request."""
     for agent in top._team() if top else ():
@@ -96,6 +75,8 @@ def _check_edit(ledger: Ledger, request: Event, args: object, top: Agent[Any] | 
         validate([Step.from_json(s) for s in read_steps(args.get("steps"), tools)], tools, known)
     elif data["kind"] == "approval" and data["tool"] in tools:
         stored_args(tools[data["tool"]], args)
+    if MASK in texts(args) and MASK not in texts(data["args"]):
+        raise ValueError(f"{MASK} only stands for a secret. Give the secret itself.")
 
 
 async def decide(
@@ -124,7 +105,7 @@ async def decide(
     if "args" in decision:
         if request.data["kind"] == "approval" and isinstance(decision["args"], dict):
             given = request.data["args"]
-            edit = _as_given(decision["args"], given, request.data.get("shown", given))
+            edit = as_given(decision["args"], given, request.data.get("shown", given))
             decision["args"] = given | edit
         try:
             _check_edit(ledger, request, decision["args"], top)

@@ -34,8 +34,7 @@ def effects_of(ledger: Ledger, under: str = "") -> list[Effect]:
 def undone(ledger: Ledger, under: str) -> list[str]:
     """The paths of the effects that did not happen, and that no later call has made good.
 
-    A call makes one good if it has the same key, or has each of its arguments but for case and
-    spacing.
+    A call makes one good if it has the same key, or the same arguments but for case and spacing.
     """
     paths: list[str] = []
     later: dict[str, list[Effect]] = {}
@@ -43,16 +42,22 @@ def undone(ledger: Ledger, under: str) -> list[str]:
         done = later.setdefault(effect.tool, [])
         if effect.status in ("done", "repeat"):
             done.append(effect)
-        elif not any(_makes_good(ledger, other, effect) for other in done):
+        elif not any(_makes_good(ledger, other.path, effect.path) for other in done):
             paths.append(effect.path)
     return paths
 
 
-def _makes_good(ledger: Ledger, done: Effect, failed: Effect) -> bool:
-    key = _key(ledger, failed.path)
-    shared = {name: value for name, value in done.args.items() if name in failed.args}
-    is_same_key = key is not None and key == _key(ledger, done.path)
-    return is_same_key or rough_form(shared) == rough_form(failed.args)
+def _makes_good(ledger: Ledger, done: str, failed: str) -> bool:
+    key = _key(ledger, failed)
+    is_same_key = key is not None and key == _key(ledger, done)
+    return is_same_key or not _forms(ledger, done).isdisjoint(_forms(ledger, failed))
+
+
+def _forms(ledger: Ledger, call: str) -> set[bytes]:
+    """A call's arguments, but for case and spacing: as they were given, and with their defaults."""
+    data = (ledger.latest_intent.get(call) or ledger.index[call, "tool"]).data
+    given = data["edited" if "edited" in data else "args"]
+    return {rough_form(given), rough_form(data.get("shown", {}) | given)}
 
 
 def _key(ledger: Ledger, call: str) -> str | None:

@@ -44,6 +44,7 @@ class Guards:
 
     def __init__(self) -> None:
         self._obstacles: dict[str, str] = {}  # This holds the first guard of each bad state.
+        self.results: dict[str, Observation] = {}
         self._latest: deque[str] = deque(maxlen=_GUARDS_CITED)
 
     def after(self, names: Sequence[str], outcomes: Mapping[str, Outcome]) -> list[str]:
@@ -53,6 +54,8 @@ class Guards:
                 self._obstacles.setdefault("waiting", name)
             elif outcomes[name].state in ("broken", "blocked"):
                 self._obstacles.setdefault("failed", name)
+            elif seen := outcomes[name].seen:
+                self.results[name] = seen
         self._latest += names
         return [*self._obstacles.values(), *self._latest]
 

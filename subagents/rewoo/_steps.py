@@ -1,8 +1,9 @@
 """Running one plan: each step starts the moment its inputs exist and its turn has come."""
 
 import functools
+import itertools
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 import trio
@@ -26,7 +27,7 @@ from subagents.rewoo._references import (
     substitute,
 )
 from subagents.rewoo._validate import MAX_ITEMS, source_step
-from subagents.rewoo._verdicts import Verdicts
+from subagents.rewoo._verdicts import Results, Verdicts
 from subagents.tools._tool import Tool
 
 _FAILURES_NAMED = 5
@@ -49,22 +50,22 @@ class Execution:
         self._tools = tools
         self._checks = checks
         self._before = in_scope(earlier)
-        self._verdicts = Verdicts(context, checks, self._before)
         self._caller = Caller(context, EarlierCalls(earlier, tools), trace)
         self._words_shown = {unknown.word for outcome in earlier for unknown in outcome.unknown}
         self._outcomes: dict[str, Outcome] = {}
+        self._verdicts = Verdicts(context, checks, self._before, self._outcomes)
         self._settled: dict[str, trio.Event] = {}
         self._parents: dict[str, list[str]] = {}
         self._guards = Guards()
         self._new_guards: dict[str, list[str]] = {}  # by effect
-        self._order: list[str] = []
+        self._guarded_by: dict[str, int] = {}  # This counts the results before each effect.
+        self._numbers: dict[str, int] = {}
         self._blamed: dict[str, Outcome] = {}  # by the step at which branches failed to join
 
     async def run(self, steps: Sequence[Step]) -> list[Outcome]:
         branches = []
         guards: list[str] = []  # These are the ones that no effect has waited for yet.
         turns = predecessors(steps, self._tools)
-        self._order = [step.id for step in steps]
         for step in steps:
             if step.pick is None and step.tool not in self._tools:
                 self._context.lost(self._at(step), step.tool)
@@ -73,6 +74,7 @@ class Execution:
             if is_effect(step, self._tools):
                 self._new_guards[step.id], guards = guards, []
             self._settled[step.id] = trio.Event()
+            self._numbers[step.id] = len(self._numbers)
             branches.append(functools.partial(self._branch, step, needs, turns[step.id]))
             if step.expect or self._checks:
                 guards.append(step.id)
@@ -84,7 +86,7 @@ class Execution:
         # Parallel steps never saw each other's results, so the checks get one look at them all.
         done = [outcome for outcome in outcomes if outcome.state == "done"]
         clean = all(outcome.state in ("done", "skipped") for outcome in outcomes)
-        if clean and (blamed := await self._verdicts.together(self._name, done)):
+        if clean and (blamed := await self._verdicts.together(self._name, _results(done))):
             outcomes[outcomes.index(done[-1])] = blamed
         return outcomes
 
@@ -99,6 +101,7 @@ class Execution:
             if step.id in self._new_guards:
                 guards = self._guards.after(self._new_guards[step.id], self._outcomes)
                 self._parents[step.id] = list(dict.fromkeys(needs + guards))
+                self._guarded_by[step.id] = len(self._guards.results)
             if all(name in self._outcomes for name in self._parents[step.id]):
                 self._outcomes[step.id] = await self._settle(step, needs)
             elif is_effect(step, self._tools):
@@ -259,19 +262,25 @@ class Execution:
         hearsay = any(call.hearsay for call in calls)
         return Observation(path, step.tool, step.args, value, hearsay=hearsay, behind=calls)
 
-    def _lineage(self, name: str) -> list[Outcome]:
-        """The finished steps that this one stands on, in plan order, for the checks to see.
+    def _lineage(self, name: str) -> Results:
+        """The finished steps that this one stands on, for the checks to see.
 
         Where there are checks, every step is a guard, so an effect stands on all that is before it.
         """
-        found, pending, count = set(), [name], 0
+        if name in self._new_guards:  # No later effect has had its turn, so these are its own.
+            return self._guards.results
+        found: dict[str, None] = {}
+        pending, count = list(self._parents[name]), 0
         while pending:
-            if (step := pending.pop()) in self._new_guards:
-                count = max(count, self._order.index(step))
-            else:
-                parents = [parent for parent in self._parents[step] if parent not in found]
-                found.update(parents)
-                pending += parents
-        later = [step for step in self._order[count:] if step in found] if found else []
-        lineage = map(self._outcomes.__getitem__, self._order[:count] + later)
-        return [outcome for outcome in lineage if outcome.state == "done"]
+            if (parent := pending.pop()) not in found:
+                found[parent] = None
+                count = max(count, self._guarded_by.get(parent, 0))
+                pending += () if parent in self._new_guards else self._parents[parent]
+        earlier = dict(itertools.islice(self._guards.results.items(), count))
+        return earlier | _results(
+            self._outcomes[n] for n in sorted(found, key=self._numbers.__getitem__)
+        )
+
+
+def _results(outcomes: Iterable[Outcome]) -> Results:
+    return {o.step.id: o.seen for o in outcomes if o.state == "done" and o.seen}

@@ -5,28 +5,36 @@ from collections.abc import Callable, Mapping, Sequence
 import attrs
 
 from subagents._checks import Check, objection
-from subagents._context import Context
+from subagents._context import Context, Observation
 from subagents._json import Json, JsonObject
 from subagents.rewoo._conditions import fault, unmet
 from subagents.rewoo._outcome import Outcome
+from subagents.rewoo._plan import Step
+
+Results = dict[str, Observation]  # These are by step, in the order of the plan.
 
 
 class Verdicts:
-    """`before` holds the results of earlier plans."""
+    """`before` holds the results of earlier plans, and `outcomes` those of this one so far."""
 
     def __init__(
-        self, context: Context, checks: Sequence[Check], before: Mapping[str, Outcome]
+        self,
+        context: Context,
+        checks: Sequence[Check],
+        before: Mapping[str, Outcome],
+        outcomes: Mapping[str, Outcome],
     ) -> None:
         self._context = context
         self._checks = checks
         self._before = before
+        self._outcomes = outcomes
 
     async def on_step(
         self,
         at: str,
         outcome: Outcome,
         values: Mapping[str, Json],
-        lineage: Callable[[str], list[Outcome]],
+        lineage: Callable[[str], Results],
     ) -> Outcome:
         step = outcome.step
         verdict = self._context.recall(at, "verdict")
@@ -34,7 +42,8 @@ class Verdicts:
             # What a loop expects, it expects of each item, and those have been judged.
             verdict = {} if step.each is not None else unmet(step, outcome.seen.value, values)
             # A new plan may use a result that only surprised the planner, so it is checked too.
-            if self._checks and (failed := self._objection([*lineage(step.id), outcome])):
+            results = lineage(step.id) | {step.id: outcome.seen} if self._checks else {}
+            if results and (failed := self._objection(results, step)):
                 detail = f"{verdict.get('detail', '')} {failed['detail']}".strip()
                 verdict = failed | verdict | {"detail": detail}
             verdict = await self._context.record(at, "verdict", verdict)
@@ -47,23 +56,29 @@ class Verdicts:
         verdict = await self._context.record(at, "verdict", found)
         return _blame(outcome, verdict) if verdict else outcome
 
-    async def together(self, at: str, outcomes: Sequence[Outcome]) -> Outcome | None:
+    async def together(self, at: str, results: Results) -> Outcome | None:
         """The last of these steps, as broken, if their results together fail a check."""
-        if len(outcomes) < 2:
+        if len(results) < 2:
             return None
+        last = self._outcomes[next(reversed(results))]
         verdict = self._context.recall(at, "joint_verdict")
         if verdict is None and self._checks:
-            verdict = await self._context.record(at, "joint_verdict", self._objection(outcomes))
-        return _blame(outcomes[-1], verdict) if verdict else None
+            found = self._objection(results, last.step)
+            verdict = await self._context.record(at, "joint_verdict", found)
+        return _blame(last, verdict) if verdict else None
 
-    def _objection(self, outcomes: Sequence[Outcome]) -> JsonObject:
-        has_surprises = any(outcome.state != "done" for outcome in self._before.values())
-        used = {name for o in outcomes for name in o.step.needs()} if has_surprises else ()
-        before = [o for name, o in self._before.items() if o.state == "done" or name in used]
-        reason = objection(
-            self._checks, {o.step.id: o.seen for o in (*before, *outcomes) if o.seen}
-        )
-        detail = f"A check failed after {outcomes[-1].step.id}: {reason}"
+    def _objection(self, results: Results, last: Step) -> JsonObject:
+        used: set[str] = set()
+        if any(outcome.state != "done" for outcome in self._before.values()):
+            steps = [self._outcomes[name].step for name in results if name != last.id]
+            used = {name for step in (*steps, last) for name in step.needs()}
+        before = {
+            name: outcome.seen
+            for name, outcome in self._before.items()
+            if outcome.seen and (outcome.state == "done" or name in used)
+        }
+        reason = objection(self._checks, before | results if before else results)
+        detail = f"A check failed after {last.id}: {reason}"
         return fault("contradiction", detail) | {"check": True} if reason else {}
 
 

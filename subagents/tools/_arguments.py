@@ -11,12 +11,14 @@ import re
 from subagents._compare import folded
 from subagents._json import Json, JsonObject, as_text, canonical, is_deeper, plain
 from subagents._loose import MAX_DEPTH
+from subagents._records import readable
 from subagents._restoring import restore, settled
 from subagents._shapes import Misfit
-from subagents._snapshots import snapshot
+from subagents._snapshots import ABSENT, differences, part_at, snapshot
 from subagents.tools._tool import Tool
 
-_SECRET = re.compile(r"password|secret|credential|api_?key|(?:^|_)token$", re.IGNORECASE)
+_SECRET = re.compile(r"password|secret|credential|api_?key", re.IGNORECASE)
+_SHORTEST_TOKEN = 12
 
 
 def stored_args(tool: Tool, args: JsonObject, validate: bool = True) -> JsonObject:
@@ -62,7 +64,43 @@ def restored_args(
 def _showable(tool: Tool, args: JsonObject) -> JsonObject:
     """A default that is named like a secret comes from no model, and is kept from the journal."""
     values = converted_args(tool, args)
-    return {k: v for k, v in values.items() if k in args or not _SECRET.search(k)}
+    return {k: v for k, v in values.items() if k in args or not _is_secret(k, v)}
+
+
+def _is_secret(name: str, value: object) -> bool:
+    # A short "token" is likelier to be a currency or a word.
+    is_token = name.lower().endswith("token") and len(str(value)) >= _SHORTEST_TOKEN
+    return isinstance(value, str) and (is_token or _SECRET.search(name) is not None)
+
+
+def is_older_form(tool: Tool, args: JsonObject, stored: JsonObject) -> bool:
+    """Whether `stored` is these arguments as an event without `shown` holds them.
+
+    They are converted there, though not by attrs converters. A set is in any order, and a default
+    factory's value is the one that it gave then.
+    """
+    if stored.keys() != args.keys() or is_plain_call(tool, args):
+        return False
+    try:
+        ours, again = (plain(tool.bind(plain(args))) for _ in range(2))
+    except (Misfit, TypeError):
+        return False
+    for place in list(differences(ours, again)):
+        if part_at(args, place) is ABSENT and part_at(stored, place) is not ABSENT:
+            part_at(ours, place[:-1])[place[-1]] = part_at(stored, place)
+    for name in args:
+        if readable(tool.shapes[name].kind) != tool.shapes[name].kind:
+            ours[name] = _overlaid(ours[name], args[name])
+    return rough_form(ours) == rough_form(stored)
+
+
+def _overlaid(converted: Json, given: Json) -> Json:
+    """The given data, with the defaults that converting it filled in."""
+    if isinstance(converted, dict) and isinstance(given, dict):
+        return {k: _overlaid(v, given[k]) if k in given else v for k, v in converted.items()}
+    if isinstance(converted, list) and isinstance(given, list) and len(converted) == len(given):
+        return list(map(_overlaid, converted, given))
+    return given
 
 
 def is_plain_call(tool: Tool, args: JsonObject) -> bool:
@@ -78,12 +116,8 @@ def exact_form(tool: Tool, args: JsonObject) -> bytes:
     read = {
         k: shapes[k].load(v) if k in shapes and shapes[k].is_plain else v for k, v in args.items()
     }
-    return without_defaults(tool, read)
-
-
-def without_defaults(tool: Tool, values: JsonObject) -> bytes:
     defaults = tool.defaults
-    return canonical({k: v for k, v in values.items() if k not in defaults or defaults[k] != v})
+    return canonical({k: v for k, v in read.items() if k not in defaults or defaults[k] != v})
 
 
 def converted_form(tool: Tool, args: JsonObject) -> bytes:

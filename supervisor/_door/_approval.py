@@ -41,8 +41,9 @@ async def approve(call: Call, concern: str = "") -> JsonObject | None:
         for rejected, decision in _rejections(call):
             if has_same_args(call, rejected):
                 return _rejection(decision, "A person has already rejected this call")
-            if rough_form(rejected["args"]) == rough_form(call.args):
-                note = "A person has rejected a call that differs only in case or spacing."
+            shared = rejected["args"].keys() & call.args.keys()
+            if all(rough_form(rejected["args"][k]) == rough_form(call.args[k]) for k in shared):
+                note = "A person has rejected the same call in other words, or with other options."
         try:
             rule = call.tool.approval
             if not (note or (rule(call.values(), call.context()) if callable(rule) else rule)):

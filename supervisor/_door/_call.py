@@ -1,6 +1,5 @@
 """One call of a tool, and the values that its function is to get."""
 
-import contextlib
 from collections.abc import Sequence
 
 import attrs
@@ -10,9 +9,9 @@ from subagents._json import JsonObject, call_text, plain, shorten
 from subagents._shapes import Misfit
 from subagents.tools._arguments import (
     converted_args,
+    is_older_form,
     is_plain_call,
     restored_args,
-    rough_form,
     shown_args,
 )
 from subagents.tools._tool import Tool, ToolContext
@@ -75,23 +74,9 @@ class Call:
     def must_be(self, stored: JsonObject) -> None:
         """Raises Halt unless this is the call that the data of a stored event is about."""
         args: JsonObject = stored["asked" if "asked" in stored else "args"]
-        may_be_converted = "shown" not in stored and stored["tool"] == self.tool.name
-        if not (may_be_converted and self._is_converted_as(args)):
+        is_older = "shown" not in stored and stored["tool"] == self.tool.name and args != self.args
+        if not (is_older and is_older_form(self.tool, self.args, args)):
             must_match(self.path, [stored["tool"], args], [self.tool.name, self.args])
-
-    def _is_converted_as(self, stored: JsonObject) -> bool:
-        """Whether `stored` is these arguments converted, which is how older journals hold them.
-
-        A set is in any order there, and a default factory's value is the one that it gave then.
-        """
-        tool, args = self.tool, self.args
-        if stored == args or stored.keys() != args.keys() or is_plain_call(tool, args):
-            return False
-        with contextlib.suppress(Misfit, TypeError):
-            if rough_form(plain(tool.bind(args))) == rough_form(stored):
-                return True
-            return restored_args(tool, args, shown_args(tool, args) | stored)[1]
-        return False
 
     def ending(self, outcome: JsonObject) -> JsonObject:
         """The data of this call's `tool` event."""

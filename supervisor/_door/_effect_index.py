@@ -18,12 +18,18 @@ class EffectIndex:
         self._ledger = ledger
         self._read: Counter[Tool] = Counter()
         self._alike: defaultdict[tuple[Tool, bytes], list[Event]] = defaultdict(list)
+        self._older: defaultdict[Tool, list[Event]] = defaultdict(list)
         self._keys: dict[tuple[str, bytes], str] = {}
 
     def alike(self, tool: Tool, args: JsonObject) -> list[Event]:
         """The intents that have this tool's name, and roughly these required arguments."""
         self._catch_up(tool)
         return self._alike.get((tool, rough_form(args, tool.schema)), []) if self._alike else []
+
+    def older(self, tool: Tool) -> list[Event]:
+        """The intents of this tool's name that hold records already converted."""
+        self._catch_up(tool)
+        return self._older[tool]
 
     def key_like(self, tool: Tool, args: JsonObject, own: str) -> str:
         """The key of the first call whose arguments convert to the same values, or else `own`."""
@@ -37,7 +43,11 @@ class EffectIndex:
                 continue
             args = intent.data["args"]
             self._alike[tool, rough_form(args, tool.schema)].append(intent)
-            if "shown" in intent.data and not is_plain_call(tool, args):
+            if is_plain_call(tool, args):
+                continue
+            if "shown" not in intent.data:
+                self._older[tool].append(intent)
+            else:
                 with contextlib.suppress(Misfit):
                     form = converted_form(tool, args)
                     self._keys.setdefault((tool.name, form), intent.path.split("/")[1])

@@ -5,7 +5,7 @@ import hashlib
 
 from subagents._json import JsonObject, call_text, canonical, plain, shorten
 from subagents._shapes import Misfit
-from subagents.tools._arguments import converted_form, exact_form, is_plain_call, without_defaults
+from subagents.tools._arguments import converted_form, exact_form, is_older_form, is_plain_call
 from subagents.tools._functions import code_of, is_same_function
 from subagents.tools._tool import Tool
 from supervisor._door._call import Call
@@ -45,16 +45,18 @@ async def _older_key(call: Call) -> str | None:
     Such an intent holds converted arguments, and its key comes from converting those again.
     """
     run, tool = call.run, call.tool
+    for older in run.effects.older(tool):
+        if is_older_form(tool, call.final_args, older.data["args"]):
+            return older.path.split("/")[1]
+    if tool.key is None:
+        return None
     try:
-        twice = tool.bind(plain(tool.bind(call.final_args)))
-        if tool.key is None:
-            key = _hashed(call, without_defaults(tool, twice))
-        else:
-            key = _hashed(call, canonical(tool.key({**tool.defaults, **twice}, call.context())))
+        twice = {**tool.defaults, **tool.bind(plain(tool.bind(call.final_args)))}
+        key = _hashed(call, canonical(tool.key(twice, call.context())))
     except Exception:  # No such intent can have been written, then.
         return None
     intent = run.ledger.index.get((f"effect/{key}/1", "intent"))
-    for earlier in run.ledger.started.data.get("follows", ()) if tool.key else ():
+    for earlier in run.ledger.started.data.get("follows", ()):
         intent = intent or await run.journal.find(earlier, f"effect/{key}/1", "intent")
     return key if intent is not None and "shown" not in intent.data else None
 
@@ -65,7 +67,7 @@ def has_same_args(call: Call, stored: JsonObject) -> bool:
     with contextlib.suppress(Misfit, TypeError):
         if exact_form(tool, ours) == exact_form(tool, theirs):
             return True
-        if "shown" not in stored and canonical(plain(tool.bind(ours))) == canonical(theirs):
+        if "shown" not in stored and is_older_form(tool, ours, theirs):
             return True
         return converted_form(tool, ours) == converted_form(tool, theirs)
     return False

@@ -30,6 +30,8 @@ FOUND = {"risks": ["No cap."], "terms": {"days": 30}, "fine": 5}
         {"result": FOUND},
         {"risks": [], "properties": FOUND},
         FOUND | {"terms": {"Terms": {"days": 30}}},
+        {"risks": ["No cap."], "days": 30, "fine": 5},
+        '{"risks": ["No cap."], "risks": []}',
         {"risk": ["No cap."], "terms": {"days": 30}, "fine": 5},
         'An empty one is {"risks": []}. Mine is {"risks": ["No cap."]}.',
     ],

@@ -233,3 +233,43 @@ async def test_a_default_that_is_a_secret_reaches_the_tool_and_not_the_journal(p
         await runtime.approve("r", request.id)
     assert (paid, request.args) == (["plum"], {"to": "a", "currency": "EUR"})
     assert b"plum" not in store.read_bytes()
+
+
+class Row(Validated):
+    to: str
+    pin: SecretStr
+
+
+@pytest.mark.parametrize("container", [list, dict])
+@pytest.mark.parametrize(
+    ("edit", "wanted"),
+    [
+        (lambda a, b: [b, a], [(1, "bo"), (0, "ada")]),
+        (lambda a, b: [b | {"to": "cy"}], [(1, "cy")]),
+    ],
+)
+async def test_rows_that_an_edit_moves_or_renames_keep_their_values(paid, container, edit, wanted):
+    def held(rows, key):
+        return rows if container is list else {f"{key}{n}": row for n, row in enumerate(rows)}
+
+    def rows_of(value):
+        return value if container is list else list(value.values())
+
+    rows = [{"to": "ada", "amount": 5, "pin": "0"}, {"to": "bo", "amount": 7, "pin": "1"}]
+    kind = list[Row] if container is list else dict[str, Row]
+    async with open_runtime() as runtime:
+        clerk = clerk_for(kind, paid, held(rows, "old"), approval=True)
+        [request] = (await runtime.run(clerk, "Go.", run_id="r")).pending
+        shown = rows_of(request.args["payment"])
+        await runtime.approve("r", request.id, args={"payment": held(edit(*shown), "new")})
+    got = [(r.to, r.amount, str(r.reference), r.pin.get_secret_value()) for r in rows_of(paid[0])]
+    assert got == [(to, shown[n]["amount"], shown[n]["reference"], str(n)) for n, to in wanted]
+
+
+async def test_an_attrs_converter_that_parses_text_gets_the_text(paid):
+    @attrs.frozen
+    class Due:
+        day: datetime.date = attrs.field(converter=datetime.date.fromisoformat)
+
+    await run(clerk_for(Due, paid, {"day": "2027-01-31"}), "Go.")
+    assert paid == [Due("2027-01-31")]

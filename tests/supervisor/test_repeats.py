@@ -84,12 +84,13 @@ async def test_a_dropped_repeat_that_another_effect_may_have_undone_is_a_conflic
     assert (len(paid), len(result.conflicts)) == (2, count)
 
 
-async def test_a_rejection_stands_for_a_later_call_though_the_rule_is_gone(paid, store):
-    turns = [call("pay", to="ada"), call("pay", to="ada", amount=1), call("pay", to="Ada")]
+@pytest.mark.parametrize("other", [{"to": "Ada"}, {"to": "ada", "amount": 2}])
+async def test_a_rejection_stands_for_a_later_call_though_the_rule_is_gone(paid, store, other):
+    turns = [call("pay", to="ada"), call("pay", to="ada", amount=1), call("pay", **other)]
     waiting = await run(actor([payer(paid, approval=True)], *turns), "Go.", store=store, run_id="r")
     async with open_runtime([actor([payer(paid)], *turns)], store) as runtime:
         [request] = (await runtime.reject("r", waiting.pending[0].id)).pending
-    assert (paid, request.args["to"]) == ([], "Ada")
+    assert (paid, request.args) == ([], {"amount": 1} | other)
 
 
 async def test_after_a_rejected_plan_the_next_is_shown_though_the_code_no_longer_asks(paid, store):
@@ -132,6 +133,12 @@ async def test_a_failed_effect_is_missing_until_it_is_done(paid, style, second, 
     agent = twice(style, declining_once(paid, **rules), {"to": "ada", "amount": 5}, second)
     result = await run(agent, "Go.")
     assert (result.status, len(paid), bool(result.missing)) == ("done", 2, is_missing)
+
+
+@pytest.mark.parametrize(("amount", "is_missing"), [(1, False), (2, True)])
+async def test_an_argument_left_at_its_default_counts_too(paid, amount, is_missing):
+    agent = twice("react", declining_once(paid), {"to": "ada"}, {"to": "Ada", "amount": amount})
+    assert bool((await run(agent, "Go.")).missing) == is_missing
 
 
 @pytest.mark.parametrize(("to", "is_missing"), [("ada", False), ("bo", True)])
