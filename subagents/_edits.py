@@ -25,7 +25,7 @@ def as_given(edit: Json, given: Json, shown: Json) -> Json:
         original = given[given_as[was]] if was in given_as else ABSENT
         parts[key] = as_given(parts[key], original, shown[was])
         if parts[key] is ABSENT and isinstance(edit, list):
-            parts[key] = edit[key]
+            parts[key] = _parts(edit)[key]
     kept = {key: part for key, part in parts.items() if part is not ABSENT}
     return kept if isinstance(edit, dict) else list(kept.values())
 

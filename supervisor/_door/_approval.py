@@ -4,7 +4,7 @@ import itertools
 
 from subagents._context import place_of_request
 from subagents._errors import describe
-from subagents._json import JsonObject, canonical, dumps, shorten
+from subagents._json import Json, JsonObject, canonical, dumps, shorten
 from subagents._provenance import origins
 from subagents._shapes import Misfit
 from subagents._snapshots import differences, part_at, snapshot
@@ -41,8 +41,7 @@ async def approve(call: Call, concern: str = "") -> JsonObject | None:
         for rejected, decision in _rejections(call):
             if has_same_args(call, rejected):
                 return _rejection(decision, "A person has already rejected this call")
-            shared = rejected["args"].keys() & call.args.keys()
-            if all(rough_form(rejected["args"][k]) == rough_form(call.args[k]) for k in shared):
+            if _agree(rejected["args"], call.args):
                 note = "A person has rejected the same call in other words, or with other options."
         try:
             rule = call.tool.approval
@@ -113,6 +112,13 @@ def _request(call: Call, note: str) -> JsonObject:
 def _is_converted(args: JsonObject, shown: JsonObject, place: tuple[str | int, ...]) -> bool:
     """Whether a figure stands for another once converted, as dollars do for cents."""
     return all(type(part_at(data, place)) in (int, float) for data in (args, shown))
+
+
+def _agree(one: Json, other: Json) -> bool:
+    """Whether all that both give is the same, but for case and spacing."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_agree(one[key], other[key]) for key in one.keys() & other.keys())
+    return rough_form(one) == rough_form(other)
 
 
 def _rejection(decision: JsonObject, head: str) -> JsonObject:

@@ -104,7 +104,8 @@ async def test_a_call_that_is_asked_again_does_not_take_its_neighbours_reply(aut
         if request.purpose == "act":
             results = [m["content"] for m in messages if m["role"] == "tool"]
             return ", ".join(results) or [call("llm", prompt=word) for word in ("one", "two")]
-        await trio.sleep(messages[1]["content"] == "one")
-        return messages[1]["content"] if len(messages) > 2 else ""
+        word = messages[1]["content"]
+        await trio.sleep(word == "one")
+        return "" if word == "one" and len(messages) == 2 else word
 
     assert (await run(ReAct("a", tools=[llm], model=Recording(script)), "Go.")).output == "one, two"
