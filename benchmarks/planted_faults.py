@@ -24,7 +24,7 @@ FAULTS = [
     ),
     (
         "effects are not deduplicated",
-        f"{DOOR}/_effects.py",
+        f"{DOOR}/_identity.py",
         'place = call.path if tool.repeatable else ""',
         "place = call.path",
     ),
@@ -43,16 +43,16 @@ FAULTS = [
     (
         "paths are numbered by arrival",
         f"{DOOR}/_door.py",
-        '        if (stored := run.ledger.data(path, "tool")) is not None:',
+        '        stored = run.ledger.data(path, "tool")',
         '        self.arrived = getattr(self, "arrived", 0) + 1\n'
         '        path = path if tool.inner else f"{self.path}/call{self.arrived}"\n'
-        '        if (stored := run.ledger.data(path, "tool")) is not None:',
+        '        stored = run.ledger.data(path, "tool")',
     ),
     (
         "a nested approval is ignored",
         f"{DOOR}/_approval.py",
-        "rule = tool.approval",
-        "rule = call.agent == run.ledger.root and tool.approval",
+        "rule = call.tool.approval",
+        "rule = call.agent == ledger.root and call.tool.approval",
     ),
     (
         "a rejection counts as an approval",
