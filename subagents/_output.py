@@ -71,9 +71,9 @@ class Output:
             } | data
         if self.quotes:
             self._check_quotes(data, list(texts(proof(observations))))
-        if self.shape.is_plain or data == given == snapshot(loaded):
+        if self.shape.is_plain or (converted := snapshot(loaded)) == given == data:
             return {"answer": data}
-        return {"answer": data, "typed": {"given": plain(given), "converted": snapshot(loaded)}}
+        return {"answer": data, "typed": {"given": plain(given), "converted": converted}}
 
     def load(self, answer: Json, typed: JsonObject | None) -> Any:
         """A stored answer as its type, with the values that it had. Raises Misfit."""

@@ -4,7 +4,7 @@ from subagents._context import Effect
 from subagents._json import JsonObject, call_text, plain, shorten
 from subagents._quotes import texts
 from subagents.tools._arguments import rough_form
-from supervisor._ledger import Ledger, args_of
+from supervisor._ledger import Ledger, args_of, effect_key, final_args_of
 from supervisor.journal._journal import Event
 
 _NOT_RUN = {
@@ -56,13 +56,13 @@ def _makes_good(ledger: Ledger, done: str, failed: str) -> bool:
 def _forms(ledger: Ledger, call: str) -> set[bytes]:
     """A call's arguments, but for case and spacing: as they were given, and with their defaults."""
     data = (ledger.latest_intent.get(call) or ledger.index[call, "tool"]).data
-    given = data["edited" if "edited" in data else "args"]
+    given = final_args_of(data)
     return {rough_form(given), rough_form(data.get("shown", {}) | given)}
 
 
 def _key(ledger: Ledger, call: str) -> str | None:
     intent = ledger.latest_intent.get(call)
-    return None if intent is None else intent.path.split("/")[1]
+    return None if intent is None else effect_key(intent)
 
 
 def overtaken_repeats(ledger: Ledger) -> list[str]:

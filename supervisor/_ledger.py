@@ -19,10 +19,26 @@ def subject_of(request_path: str) -> str:
     return request_path.partition(ASKED_AGAIN)[0]
 
 
+def effect_key(event: Event) -> str:
+    """The key of the effect that an intent, or a doubt, is about."""
+    return event.path.split("/")[1]
+
+
+def asked_args_of(data: JsonObject) -> JsonObject:
+    """The arguments of a stored call, intent or request, before any edit."""
+    args: JsonObject = data["asked" if "asked" in data else "args"]
+    return args
+
+
+def final_args_of(data: JsonObject) -> JsonObject:
+    """The arguments of a stored call, intent or request, after any edit."""
+    args: JsonObject = data["edited" if "edited" in data else "args"]
+    return args
+
+
 def args_of(data: JsonObject) -> JsonObject:
     """The arguments of a stored call or request, as its tool converted them."""
-    given: JsonObject = data["edited" if "edited" in data else "args"]
-    shown = data.get("shown")
+    given, shown = final_args_of(data), data.get("shown")
     return given if shown is None else {k: shown.get(k, value) for k, value in given.items()}
 
 

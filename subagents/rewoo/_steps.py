@@ -269,17 +269,16 @@ class Execution:
         """
         if name in self._new_guards:  # No later effect has had its turn, so these are its own.
             return self._guards.results
-        found: dict[str, None] = {}
+        found: set[str] = set()
         pending, count = list(self._parents[name]), 0
         while pending:
             if (parent := pending.pop()) not in found:
-                found[parent] = None
+                found.add(parent)
                 count = max(count, self._guarded_by.get(parent, 0))
                 pending += () if parent in self._new_guards else self._parents[parent]
         earlier = dict(itertools.islice(self._guards.results.items(), count))
-        return earlier | _results(
-            self._outcomes[n] for n in sorted(found, key=self._numbers.__getitem__)
-        )
+        in_order = sorted(found, key=self._numbers.__getitem__)
+        return earlier | _results(self._outcomes[name] for name in in_order)
 
 
 def _results(outcomes: Iterable[Outcome]) -> Results:

@@ -16,7 +16,8 @@ from subagents.tools._arguments import (
 )
 from subagents.tools._tool import Tool, ToolContext
 from supervisor._door._run import Run
-from supervisor._door._unwind import Halt, mismatch, must_match
+from supervisor._door._unwind import mismatch, must_match
+from supervisor._ledger import asked_args_of
 
 
 @attrs.define
@@ -53,12 +54,10 @@ class Call:
         try:
             current = shown_args(self.tool, self.final_args)
         except Misfit as error:
-            raise self.no_longer_fits(error) from None
+            call = f"{self.tool.name}({shorten(call_text(self.final_args), 200)})"
+            refusal = f"now refuses that ({str(error).rstrip('.')})"
+            raise mismatch(self.path, call, refusal) from None
         self.shown = current if self.shown is None else self.shown
-
-    def no_longer_fits(self, error: Misfit) -> Halt:
-        call = f"{self.tool.name}({shorten(call_text(self.final_args), 200)})"
-        return mismatch(self.path, call, f"now refuses that ({str(error).rstrip('.')})")
 
     def values(self) -> JsonObject:
         """Every parameter's value, converted afresh, since a rule or a tool may change it."""
@@ -73,7 +72,7 @@ class Call:
 
     def must_be(self, stored: JsonObject) -> None:
         """Raises Halt unless this is the call that the data of a stored event is about."""
-        args: JsonObject = stored["asked" if "asked" in stored else "args"]
+        args = asked_args_of(stored)
         is_older = "shown" not in stored and stored["tool"] == self.tool.name and args != self.args
         if not (is_older and is_older_form(self.tool, self.args, args)):
             must_match(self.path, [stored["tool"], args], [self.tool.name, self.args])

@@ -7,7 +7,7 @@ from subagents._json import JsonObject
 from subagents._shapes import Misfit
 from subagents.tools._arguments import converted_form, is_plain_call, rough_form
 from subagents.tools._tool import Tool
-from supervisor._ledger import Ledger
+from supervisor._ledger import Ledger, effect_key
 from supervisor.journal._journal import Event
 
 
@@ -50,5 +50,5 @@ class EffectIndex:
             else:
                 with contextlib.suppress(Misfit):
                     form = converted_form(tool, args)
-                    self._keys.setdefault((tool.name, form), intent.path.split("/")[1])
+                    self._keys.setdefault((tool.name, form), effect_key(intent))
         self._read[tool] = len(intents)

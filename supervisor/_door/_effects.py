@@ -27,7 +27,7 @@ from supervisor._door._identity import (
 from supervisor._door._late import record_late
 from supervisor._door._shield import shielded
 from supervisor._errors import JournalError
-from supervisor._ledger import args_of
+from supervisor._ledger import args_of, asked_args_of, effect_key
 from supervisor.journal._journal import Event
 
 CRASHED = "The process stopped after this effect began and before its result was stored."
@@ -99,7 +99,7 @@ async def _concern(call: Call) -> str:
     """Why a person must look at this call although its tool may not ask for that."""
     for intent in near_repeats(call):
         if "error" not in (await _fate(call, intent) or {}):
-            return near_repeat_note(intent.data, args_of(intent.data))
+            return near_repeat_note(intent.data)
     return ""
 
 
@@ -121,7 +121,7 @@ async def perform(call: Call) -> JsonObject:
         # It was approved and keyed back then, whatever the code says now.
         call.must_be(begun.data)
         call.follow(begun.data)
-    outcome = await _cleared(call) if begun is None else begun.path.split("/")[1]
+    outcome = await _cleared(call) if begun is None else effect_key(begun)
     if isinstance(outcome, str):
         async with run.lock(outcome):
             outcome = await _once(call, outcome)
@@ -153,7 +153,7 @@ async def _once(call: Call, key: str) -> JsonObject:
 def _has_attempted(call: Call, key: str) -> bool:
     """A call keeps a key under which it has begun, whichever tools the agents have today."""
     begun = call.run.ledger.latest_intent.get(call.path)
-    return begun is not None and begun.path.split("/")[1] == key
+    return begun is not None and effect_key(begun) == key
 
 
 async def _claim(call: Call, key: str, place: str) -> Event | None:
@@ -208,9 +208,7 @@ async def _settle(call: Call, key: str, intent: Event) -> JsonObject | None:
         return None
     if call.tool.idempotent and run.ledger.data(intent.path, "request") is None:
         data = intent.data
-        owner = attrs.evolve(
-            call, path=data["call"], args=data["asked" if "asked" in data else "args"]
-        )
+        owner = attrs.evolve(call, path=data["call"], args=asked_args_of(data))
         owner.follow(data)
         owner.fix_values()
         again = functools.partial(_make, owner, key, intent, doubtful=True)

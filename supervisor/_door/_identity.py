@@ -9,6 +9,7 @@ from subagents.tools._arguments import converted_form, exact_form, is_older_form
 from subagents.tools._functions import code_of, is_same_function
 from subagents.tools._tool import Tool
 from supervisor._door._call import Call
+from supervisor._ledger import args_of, effect_key
 from supervisor.journal._journal import Event
 
 
@@ -47,7 +48,7 @@ async def _older_key(call: Call) -> str | None:
     run, tool = call.run, call.tool
     for older in run.effects.older(tool):
         if is_older_form(tool, call.final_args, older.data["args"]):
-            return older.path.split("/")[1]
+            return effect_key(older)
     if tool.key is None:
         return None
     try:
@@ -109,7 +110,8 @@ def near_repeats(call: Call) -> list[Event]:
     return [e for e in call.run.effects.alike(tool, call.final_args) if is_near(e.data)]
 
 
-def near_repeat_note(intent: JsonObject, args: JsonObject) -> str:
+def near_repeat_note(intent: JsonObject) -> str:
+    args = args_of(intent)
     return (
         f"This may repeat {intent['tool']}({shorten(call_text(args), 300)}), which "
         f"{intent['agent']} has already called at {intent['call']}. Approve it only if both are "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from subagents._json import Json, JsonObject
+from supervisor._ledger import effect_key
 from supervisor._page._plans import steps_of
 from supervisor._page._text import readable
 from supervisor._story import Node
@@ -44,7 +45,7 @@ def details_of(node: Node) -> JsonObject:
         if "cost" in data:
             facts["Cost"] = f"${data['cost']:.6f}"
         if event.kind == "intent":
-            facts["Idempotency key"] = event.path.split("/")[1]
+            facts["Idempotency key"] = effect_key(event)
     return {
         "facts": list(facts.items()),
         "sections": [

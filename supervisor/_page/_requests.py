@@ -6,7 +6,7 @@ import attrs
 
 from subagents._json import JsonObject, as_text, call_text
 from subagents.rewoo._plan import Step, written
-from supervisor._ledger import Ledger, request_id
+from supervisor._ledger import Ledger, effect_key, request_id
 from supervisor._page._text import clipped, exact, in_lines
 from supervisor._result import Result, pending_of
 
@@ -52,7 +52,7 @@ def requests_of(ledger: Ledger, result: Result[Any]) -> list[JsonObject]:
         elif request.kind == "question":
             view |= {"args": [], "question": as_text(args["question"])}
         elif request.kind in ("in_doubt", "interrupted"):
-            view["key"] = event.path.split("/")[1]
+            view["key"] = effect_key(event)
         views.append(view)
     return views
 

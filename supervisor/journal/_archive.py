@@ -12,7 +12,7 @@ import msgspec
 
 from subagents._json import encode
 from supervisor.journal._journal import Event, Filter, RunInfo
-from supervisor.journal._sql import RUN_COLUMNS, direction, info_of, where
+from supervisor.journal._sql import RUN_COLUMNS, SQLITE_WORDS, direction, info_of, where
 
 _SCHEMA = f"""
     CREATE TABLE runs ({RUN_COLUMNS}, events, PRIMARY KEY (id));
@@ -59,7 +59,7 @@ class Archive:
         return row[0] if row else None
 
     def runs(self, wanted: Filter) -> Iterator[RunInfo]:
-        clause, values = where(wanted, "lower(id || ' ' || agent || ' ' || task)")
+        clause, values = where(wanted, SQLITE_WORDS)
         order = f"ORDER BY started {direction(wanted)} LIMIT ?"
         limit = -1 if wanted.limit is None else wanted.offset + wanted.limit
         query = f"SELECT {RUN_COLUMNS} FROM runs WHERE {clause} {order}"

@@ -71,9 +71,8 @@ class MemoryJournal(Journal):
         self._runs: dict[str, _Run] = {}
         self._intents: dict[str, Event] = {}
         self._tokens = itertools.count(1)
-        self._stopped: dict[
-            str, None
-        ] = {}  # These are the runs that may be archived, oldest first.
+        # These are the runs that may be archived, oldest first.
+        self._stopped: dict[str, None] = {}
         self._archive: Archive | None = None
 
     def _get(self, run_id: str) -> _Run | None:
@@ -105,7 +104,7 @@ class MemoryJournal(Journal):
                 del self._intents[event.path]
 
     def _writable(self, run_id: str, lease: Lease | None) -> _Run:
-        run = self._runs.get(run_id) or self._get(run_id)
+        run = self._get(run_id)
         if run is None or (lease is not None and lease.token != run.token):
             raise JournalError(f"Run {run_id} has been taken over by another driver, or deleted.")
         return run

@@ -8,6 +8,7 @@ from supervisor.journal._journal import Event, Filter, RunInfo
 
 EVENT_COLUMNS = "run, path, kind, data, at, seq"
 RUN_COLUMNS = "id, agent, task, status, conversation, started, updated, summary"
+SQLITE_WORDS = "lower(id || ' ' || agent || ' ' || task)"  # This is what a search looks in.
 _TASK_SHOWN = 500
 
 

@@ -19,6 +19,7 @@ from supervisor.journal._journal import SIGNALS, Event, Filter, Journal, Lease, 
 from supervisor.journal._sql import (
     EVENT_COLUMNS,
     RUN_COLUMNS,
+    SQLITE_WORDS,
     direction,
     event_of,
     info_of,
@@ -254,7 +255,7 @@ class SqliteJournal(Journal):
         return event_of(row) if row else None
 
     async def runs(self, wanted: Filter) -> list[RunInfo]:
-        clause, values = where(wanted, "lower(id || ' ' || agent || ' ' || task)")
+        clause, values = where(wanted, SQLITE_WORDS)
         # The index of conversations is in the order of rows, so a long one needs no sorting.
         order = f"{'started' if wanted.conversation is None else 'rowid'} {direction(wanted)}"
         query = f"SELECT {RUN_COLUMNS}, driver FROM runs WHERE {clause} ORDER BY {order}"
