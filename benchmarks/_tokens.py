@@ -4,7 +4,7 @@ import functools
 
 import attrs
 
-from subagents._json import dumps
+from subagents._values.json import dumps
 from subagents.models._local import _plain_turns
 from supervisor.testing import ScriptedModel
 

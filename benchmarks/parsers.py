@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from subagents._context import Unreadable
+from subagents._core.context import Unreadable
 from tests.subagents.parsers import PARSERS, PIECES
 
 OPENINGS = ["", "Action: search\nAction Input: ", "Action: ", "#E1 = search[a]\n", '{"steps": ']

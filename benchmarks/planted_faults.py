@@ -68,7 +68,7 @@ FAULTS = [
     ),
     (
         "a step runs after a failed one",
-        "subagents/rewoo/_steps.py",
+        "subagents/rewoo/_execution.py",
         'if parent.state in ("broken", "blocked"):',
         "if False:",
     ),

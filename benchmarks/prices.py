@@ -14,7 +14,7 @@ import trio
 from benchmarks._data import rows, shared
 from benchmarks._replies import model_for
 from examples.contract_review import reviewer
-from subagents._compare import same
+from subagents._values.compare import same
 from supervisor import open_runtime
 
 LARGE = 100_000

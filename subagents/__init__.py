@@ -1,12 +1,12 @@
 """Agents that reason, and the tools that they use."""
 
-from subagents._agent import Agent, Example
-from subagents._checks import Evidence
 from subagents._consistency import SelfConsistency
-from subagents._quotes import Quote, Quoted
+from subagents._core.agent import Agent, Example
+from subagents._core.checks import Evidence
+from subagents._core.tool import InputError, Tool, ToolContext, ToolError, tool
+from subagents._values.quotes import Quote, Quoted
 from subagents.react._agent import ReAct
 from subagents.rewoo._agent import ReWOO
-from subagents.tools._tool import InputError, Tool, ToolContext, ToolError, tool
 
 __all__ = [
     "Agent",

@@ -5,7 +5,7 @@ decide things for a model that cannot: they fix a plan's shape, cap its length a
 They would hold a capable model back.
 """
 
-from subagents.models._model import Model
+from subagents._core.model import Model
 
 
 def gets_aids(model: Model) -> bool:

@@ -7,18 +7,18 @@ from typing import Literal
 
 import attrs
 
-from subagents._agent import Agent, Out
-from subagents._compare import same
-from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
-from subagents._json import Json, JsonObject, as_text, dumps
-from subagents._loose import json_in
-from subagents._shapes import closed
-from subagents._transcript import Transcript, assistant, brief, result_limit, system, user
-from subagents._validators import at_least, one_of
-from subagents.models._model import Message, Reply
+from subagents._core.agent import Agent, Out
+from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.lenient_json import json_in
+from subagents._core.model import Message, Reply
+from subagents._core.tool import Tool
+from subagents._core.transcript import Transcript, assistant, brief, result_limit, system, user
+from subagents._core.validators import at_least, one_of
+from subagents._values.compare import same
+from subagents._values.json import Json, JsonObject, as_text, dumps
+from subagents._values.shapes import closed
 from subagents.react._agent import ReAct
 from subagents.react._loop import Loop
-from subagents.tools._tool import Tool
 
 _FINAL = re.compile(r"(?:\banswer\**:\**|\bthe answer is:?)", re.IGNORECASE)
 _FINAL_LINE = re.compile(r"^[ *#]*(?:final )?answer\**:\**", re.IGNORECASE | re.MULTILINE)

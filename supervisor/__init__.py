@@ -1,11 +1,11 @@
 """Runs agents: durably, within a budget, and with people in the loop."""
 
+from subagents._supervising.agent import Supervisor
 from supervisor._budget import Budget
 from supervisor._errors import AlreadyDecided, JournalError, NotFound, RunBusy, SupervisorError
+from supervisor._history.result import Result
 from supervisor._open import open_runtime, run, run_sync
-from supervisor._result import Result
 from supervisor._runtime import Runtime
-from supervisor._supervisor import Supervisor
 from supervisor.journal._journal import Event
 
 __all__ = [

@@ -7,14 +7,14 @@ from typing import Any, TypeVar, Unpack
 
 import trio
 
-from subagents._agent import Agent, ModelChoice
-from supervisor._door._services import Services
-from supervisor._opening import RunOptions
-from supervisor._recovery import Recovery
-from supervisor._result import Result
+from subagents._core.agent import Agent, ModelChoice
+from supervisor._engine.opening import RunOptions
+from supervisor._engine.recovery import Recovery
+from supervisor._engine.services import Services
+from supervisor._history.result import Result
 from supervisor._runtime import Runtime
+from supervisor._stores import Store, open_journal
 from supervisor.journal._journal import Journal
-from supervisor.journal._open import Store, open_journal
 from telemetry._causes import sole
 from telemetry._observer import Observers
 

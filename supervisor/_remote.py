@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from subagents._agent import Agent
-from subagents.models._model import Model
-from supervisor._door._run import Run
-from supervisor.bus._envelopes import Dispatch, Report
+from subagents._core.agent import Agent
+from subagents._core.model import Model
+from supervisor._engine.run import Run
+from supervisor.bus._bus import Dispatch, Report
 from supervisor.journal._journal import Event
 
 if TYPE_CHECKING:
-    from supervisor.bus._postgres import Queue
+    from supervisor._postgres.bus import Queue
 
 _LOOK_AGAIN = 2.0
 

@@ -9,20 +9,20 @@ from typing import Any, TypeVar, Unpack
 import attrs
 import trio
 
-from subagents._agent import Agent
-from subagents._json import Json, JsonObject, plain
-from subagents._shapes import Misfit
+from subagents._core.agent import Agent
+from subagents._values.json import Json, JsonObject, plain
+from subagents._values.shapes import Misfit
 from supervisor._budget import BudgetLike, limits
-from supervisor._decisions import decide, whoever
-from supervisor._door._services import Services
-from supervisor._drive import LocalRun, drive
+from supervisor._engine.decisions import decide, whoever
+from supervisor._engine.executor import LocalRun, drive
+from supervisor._engine.opening import RUN_ID, RunOptions, opening
+from supervisor._engine.pruning import prunable
+from supervisor._engine.services import Services
+from supervisor._engine.stream import Events, no_run, no_worker
 from supervisor._errors import RunBusy, SupervisorError
-from supervisor._events import Events, no_run, no_worker
-from supervisor._housekeeping import prunable
-from supervisor._ledger import Ledger
-from supervisor._opening import RUN_ID, RunOptions, opening
-from supervisor._result import Result, result_of
-from supervisor._states import STATUSES, WAITING
+from supervisor._history.phases import STATUSES, WAITING
+from supervisor._history.result import Result, result_of
+from supervisor._history.state import RunState
 from supervisor.journal._journal import Filter, RunInfo
 
 T = TypeVar("T")
@@ -207,15 +207,15 @@ class Runtime:
                 return await self.wait(run_id)
         return await self.get(run_id)
 
-    async def _load(self, run_id: str) -> Ledger:
+    async def _load(self, run_id: str) -> RunState:
         events = await self._journal.read(run_id) if RUN_ID.fullmatch(run_id) else []
         if not events:
             raise no_run(run_id)
-        return Ledger(events)
+        return RunState(events)
 
     async def _create(
         self, agent: Agent[Any], task: str, options: RunOptions
-    ) -> tuple[Ledger, JsonObject]:
+    ) -> tuple[RunState, JsonObject]:
         """The run, new or found, and the settings that differ from those it has."""
         run_id, started = await opening(self._services, agent, task, options)
         started |= self._origin
@@ -233,14 +233,14 @@ class Runtime:
         budget = started.get("budget")
         return ledger, {} if budget in (None, ledger.setting("budget")) else {"budget": budget}
 
-    def _agent_of(self, ledger: Ledger) -> Agent[Any] | None:
+    def _agent_of(self, ledger: RunState) -> Agent[Any] | None:
         kept = self._kept.get(ledger.started.run_id)
         return kept[0] if kept else self._agents.get(ledger.root)
 
     def _deps_of(self, run_id: str) -> Any:
         return self._kept.get(run_id, (None, None))[1]
 
-    def _lacks(self, ledger: Ledger) -> str | None:
+    def _lacks(self, ledger: RunState) -> str | None:
         """What this runtime would need to drive the run."""
         agent = self._agent_of(ledger)
         if agent is None:
@@ -250,7 +250,7 @@ class Runtime:
             return "its deps, which are never stored. Pass resume(deps=…), or give the agent deps="
         return None
 
-    def _is_for_workers(self, ledger: Ledger) -> bool:
+    def _is_for_workers(self, ledger: RunState) -> bool:
         """A run that workers have had stays with them, as parts of it may be in flight there."""
         if self._journal.queue is None:
             return False
@@ -261,10 +261,10 @@ class Runtime:
         listed = await self._journal.runs(Filter(run_id=run_id)) if workers else ()
         return any(run.agent in worker["agents"] for run in listed for worker in workers)
 
-    def _going(self, ledger: Ledger) -> Result[Any]:
+    def _going(self, ledger: RunState) -> Result[Any]:
         return attrs.evolve(self._result(ledger), status="running", error=None)
 
-    def _result(self, ledger: Ledger, unfinished: str = "running") -> Result[Any]:
+    def _result(self, ledger: RunState, unfinished: str = "running") -> Result[Any]:
         agent = self._agent_of(ledger)
         if ledger.is_over:
             self._kept.pop(ledger.started.run_id, None)
@@ -273,7 +273,7 @@ class Runtime:
                 return result_of(ledger, unfinished, agent._output.load)
         return result_of(ledger, unfinished)
 
-    async def _carry_on(self, ledger: Ledger, changes: JsonObject, wait: bool) -> Result[Any]:
+    async def _carry_on(self, ledger: RunState, changes: JsonObject, wait: bool) -> Result[Any]:
         run_id, stopped = ledger.started.run_id, ledger.stopped or {}
         nothing_new = stopped.get("status") == WAITING and stopped["signals"] == ledger.signals
         if ledger.is_over or (nothing_new and not changes):
@@ -296,7 +296,7 @@ class Runtime:
         self._services.nursery.start_soon(self._in_background, run, changes)
         return self._going(ledger)
 
-    async def _acquire(self, ledger: Ledger) -> LocalRun:
+    async def _acquire(self, ledger: RunState) -> LocalRun:
         run_id = ledger.started.run_id
         lease = await self._journal.acquire(run_id)
         if lease is None:

@@ -12,18 +12,18 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 import trio
 
-from subagents._agent import Agent, ModelChoice
-from subagents._json import JsonObject
-from subagents.tools._tool import Tool
+from subagents._core.agent import Agent, ModelChoice
+from subagents._core.tool import Tool
+from subagents._values.json import JsonObject
 from supervisor import _runtime
 from supervisor._bridge import TrioThread, on_asyncio
-from supervisor._door._services import Late, Services
-from supervisor._events import Events
+from supervisor._engine.opening import RunOptions
+from supervisor._engine.services import Late, Services
+from supervisor._engine.stream import Events
+from supervisor._history.result import Result
 from supervisor._open import open_with
-from supervisor._opening import RunOptions
-from supervisor._result import Result
+from supervisor._stores import Store
 from supervisor.journal._journal import Event, Journal
-from supervisor.journal._open import Store
 from telemetry._observer import Observers
 
 __all__ = ["Runtime", "open_runtime", "run"]

@@ -10,8 +10,8 @@ from benchmarks._tokens import count
 from benchmarks.retail.plans import PLANS
 from benchmarks.retail.store import Store
 from subagents import ReWOO
-from subagents._json import dumps
-from subagents._tool_list import typed_tool_list
+from subagents._core.tool_list import typed_tool_list
+from subagents._values.json import dumps
 from supervisor import run_sync
 from supervisor.testing import ScriptedModel
 

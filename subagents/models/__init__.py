@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from subagents._late import late
-from subagents.models._model import Model, ModelError, Reply, Request
+from subagents._core.lazy import lazy_exports
+from subagents._core.model import Model, ModelError, Reply, Request
 
 if TYPE_CHECKING:
     from subagents.models._anthropic import Anthropic
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from subagents.models._ollama import Ollama
     from subagents.models._responses import Responses
 else:
-    __getattr__ = late(
+    __getattr__ = lazy_exports(
         __name__,
         Anthropic="_anthropic",
         ChatCompletions="_chat",

@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 
-from subagents._json import JsonObject, loads
+from subagents._core.model import Call, Message, Reply, Request
+from subagents._values.json import JsonObject, loads
 from subagents.models._http import Api, HttpModel, Stop
-from subagents.models._model import Call, Message, Reply, Request
 from subagents.models._strict import fits_anthropic
 from subagents.models._verbatim import answer_in, weave, worth_keeping
 

@@ -2,9 +2,9 @@
 
 import attrs
 
-from subagents._json import Json, JsonObject, dumps
+from subagents._core.model import Call, Message, Reply, Request, ToolSpec
+from subagents._values.json import Json, JsonObject, dumps
 from subagents.models._http import Api, HttpModel, Stop
-from subagents.models._model import Call, Message, Reply, Request, ToolSpec
 from subagents.models._strict import fits_openai
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from subagents._json import JsonObject
+from subagents._values.json import JsonObject
 
 _Type = gguf.GGMLQuantizationType
 _ROWS_AT_ONCE = 2048

@@ -5,8 +5,8 @@ import re
 import time
 from collections.abc import Callable, Mapping
 
-from subagents._json import Json, JsonObject, as_text, shorten
-from subagents.models._model import ModelError
+from subagents._core.model import ModelError
+from subagents._values.json import Json, JsonObject, as_text, shorten
 
 _OVERFLOW = (
     r"context_length_exceeded|exceed_context_size|prompt is too long|exceed context limit"

@@ -10,10 +10,10 @@ from typing import ClassVar, Literal
 import attrs
 import trio
 
-from subagents._json import JsonObject, encode
+from subagents._core.model import Message, Model, ModelError, Reply, Request, Resources
+from subagents._values.json import JsonObject, encode
 from subagents.models._endpoint import Endpoint
 from subagents.models._errors import diagnose, error_in
-from subagents.models._model import Message, Model, ModelError, Reply, Request, Resources
 from subagents.models._prices import Prices, Tariff, given_tariff, listed_tariff
 
 Stop = Literal["stop", "length", "refusal", "discard"]

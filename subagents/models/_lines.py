@@ -7,9 +7,9 @@ comes out is the events of one streamed chat completion.
 from collections.abc import Callable
 from typing import Any
 
-from subagents._json import JsonObject, encode, loads
+from subagents._core.model import LineGrammar
+from subagents._values.json import JsonObject, encode, loads
 from subagents.models._errors import error_in
-from subagents.models._model import LineGrammar
 
 LARK = "%llguidance {}\n"
 # It takes an event, and returns True if the reply is no longer wanted.

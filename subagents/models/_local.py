@@ -13,11 +13,11 @@ from typing import Any
 import attrs
 import trio
 
-from subagents._json import JsonObject, dumps, encode, loads
+from subagents._core.model import LineGrammar, Model, ModelError, Reply, Request
+from subagents._values.json import JsonObject, dumps, encode, loads
 from subagents.models._chat import chat_reply, chat_text
 from subagents.models._errors import diagnose, error_in
 from subagents.models._lines import LARK, HandOver, write_by_lines
-from subagents.models._model import LineGrammar, Model, ModelError, Reply, Request
 
 # One line, spaced as in the examples that the model is shown: given a choice of white space, a
 # small model may write nothing else. A keyword that cannot be enforced is left to validation.

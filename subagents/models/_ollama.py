@@ -2,9 +2,9 @@
 
 import re
 
-from subagents._json import JsonObject
+from subagents._core.model import Call, Reply, Request
+from subagents._values.json import JsonObject
 from subagents.models._http import Api, HttpModel
-from subagents.models._model import Call, Reply, Request
 
 
 class Ollama(HttpModel):

@@ -5,7 +5,7 @@ import importlib.util
 from collections.abc import Callable
 from typing import NotRequired, TypedDict
 
-from subagents.models._model import Reply
+from subagents._core.model import Reply
 
 Tariff = Callable[[Reply], float | None]
 

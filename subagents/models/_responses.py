@@ -1,8 +1,8 @@
 """OpenAI's Responses API."""
 
-from subagents._json import JsonObject, dumps
+from subagents._core.model import Call, Message, Reply, Request
+from subagents._values.json import JsonObject, dumps
 from subagents.models._http import Api, HttpModel, Stop
-from subagents.models._model import Call, Message, Reply, Request
 from subagents.models._strict import fits_openai
 from subagents.models._verbatim import answer_in, weave, worth_keeping
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import trio
 
-from subagents.models._model import Model, ModelError, Reply, Request
+from subagents._core.model import Model, ModelError, Reply, Request
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
 _PATIENCE = 120.0  # a server that asks for a longer wait is down, not busy

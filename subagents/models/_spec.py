@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from subagents._core.model import Model
 from subagents.models._anthropic import Anthropic
 from subagents.models._chat import ChatCompletions
 from subagents.models._local import Local
-from subagents.models._model import Model
 from subagents.models._ollama import Ollama
 from subagents.models._responses import Responses
 from subagents.models._retry import Fallback

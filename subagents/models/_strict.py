@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from subagents._json import Json, JsonObject
-from subagents._shapes import json_types
+from subagents._values.json import Json, JsonObject
+from subagents._values.shapes import json_types
 
 _NOTES = {"description", "title"}
 _SHARED = _NOTES | {"type", "properties", "required", "additionalProperties", "items", "minItems"}

@@ -11,8 +11,8 @@ import attrs
 import httpx
 import trio
 
-from subagents._clock import clock_jumps
-from subagents._json import JsonObject, loads
+from subagents._core.clock import clock_jumps
+from subagents._values.json import JsonObject, loads
 
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError)
 _CONNECT_TIMEOUT = 10.0

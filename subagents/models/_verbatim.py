@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from subagents._json import JsonObject
+from subagents._values.json import JsonObject
 
 _TEXT = ("text", "message")
 _CALL = ("tool_use", "function_call")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from subagents.models._model import ModelError
+from subagents._core.model import ModelError
 
 DEFAULT = "unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B"

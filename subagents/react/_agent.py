@@ -5,19 +5,19 @@ from typing import Literal
 
 import attrs
 
-from subagents._agent import Agent, Example, Out
 from subagents._aids import gets_aids
-from subagents._context import Answer, Context, Observation
-from subagents._json import as_text
-from subagents._provenance import grounded_arguments
-from subagents._transcript import assistant, brief, system, user
-from subagents._validators import at_least, one_of
-from subagents.models._model import Message, Model
+from subagents._core.agent import Agent, Example, Out
+from subagents._core.context import Answer, Context, Observation
+from subagents._core.model import Message, Model
+from subagents._core.provenance import grounded_arguments
+from subagents._core.tool import Tool
+from subagents._core.transcript import assistant, brief, system, user
+from subagents._core.validators import at_least, one_of
+from subagents._values.json import as_text
 from subagents.react._examples import ACTING
 from subagents.react._loop import Loop
 from subagents.react._protocols import PROTOCOLS, Protocol
 from subagents.react._reviews import Checks, Review
-from subagents.tools._tool import Tool
 
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
@@ -35,7 +35,7 @@ class ReAct(Agent[Out]):
     )
     detect_stuck: bool = True
     parallel_calls: bool = True
-    _voices: dict[tuple[str, bool, bool], tuple[Protocol, list[Message]]] = attrs.field(
+    _prompts: dict[tuple[str, bool, bool], tuple[Protocol, list[Message]]] = attrs.field(
         init=False, factory=dict
     )
 
@@ -50,11 +50,11 @@ class ReAct(Agent[Out]):
         must_look = bool(tools) and not seen and (self.grounded or bool(self._output.quotes))
         return tools, not must_look
 
-    def _voice(self, model: Model) -> tuple[Protocol, list[Message]]:
+    def _prompt_for(self, model: Model) -> tuple[Protocol, list[Message]]:
         """The protocol for this model, and the messages that open every request. Built once."""
         name = self.protocol or ("json" if model.constrained else "native")
         key = name, model.constrained, model.aids
-        if key not in self._voices:
+        if key not in self._prompts:
             dense = self.thoughts == "dense"
             protocol = PROTOCOLS[name](dense, self._output.fields, self.parallel_calls)
             rules = protocol.rules(list(self._by_name.values()))
@@ -64,8 +64,8 @@ class ReAct(Agent[Out]):
                 examples = self._stock_examples()
             for number, example in enumerate(examples):
                 lead += _worked(protocol, example, f"example_{number}")
-            self._voices[key] = protocol, lead
-        return self._voices[key]
+            self._prompts[key] = protocol, lead
+        return self._prompts[key]
 
     def _stock_examples(self) -> list[Example]:
         return ACTING

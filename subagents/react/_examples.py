@@ -3,7 +3,7 @@
 They are about dragons because no user's agent is, and the schema offers none of their tools.
 """
 
-from subagents._agent import Example
+from subagents._core.agent import Example
 
 _ELSEWHERE = "(An example, with other tools.)"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from subagents._context import Context, Observation
+from subagents._core.context import Context, Observation
 
 
 class Failures:

@@ -4,19 +4,19 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
-from subagents._grounding import Source
-from subagents._json import JsonObject, encode
-from subagents._provenance import facts, refuse_invented
-from subagents._transcript import Transcript, brief, result_limit
-from subagents.models._model import Purpose, Reply
+from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.grounding import Source
+from subagents._core.model import Purpose, Reply
+from subagents._core.provenance import facts, refuse_invented
+from subagents._core.tool import Tool
+from subagents._core.transcript import Transcript, brief, result_limit
+from subagents._values.json import JsonObject, encode
+from subagents.react._available_tools import AvailableTools
 from subagents.react._failures import Failures
-from subagents.react._offer import Offer
 from subagents.react._parse import TEXT_FORM, read_calls
 from subagents.react._protocols import Shown
 from subagents.react._reviews import Review
 from subagents.react._stuck import Finding, StuckDetector
-from subagents.tools._tool import Tool
 
 if TYPE_CHECKING:
     from subagents.react._agent import ReAct
@@ -52,8 +52,8 @@ class Loop:
         self._context = context
         self._task = task
         self._prefix = prefix
-        self._protocol, lead = agent._voice(context.model)
-        self._offer = Offer(agent, context, task, self._protocol, self.observations)
+        self._protocol, lead = agent._prompt_for(context.model)
+        self._available = AvailableTools(agent, context, task, self._protocol, self.observations)
         opening = brief(task, context.inputs, result_limit(context))
         self._transcript = Transcript(context, lead, opening)
         self._reviews = [*agent._reviews(), *reviews]
@@ -66,21 +66,21 @@ class Loop:
         """Answer from results that are in already, and that the opening shows cut."""
         self._purpose = "solve"
         self.observations += seen
-        self._offer.add_reader()
-        _, lead = self._agent._voice(self._context.model)
+        self._available.add_reader()
+        _, lead = self._agent._prompt_for(self._context.model)
         self._transcript = Transcript(self._context, lead, opening)
         return await self.run()
 
     async def run(self) -> Answer:
         for number in range(1, self._agent.max_steps + 1):
             turn = f"{self._prefix}{number}"
-            specs, schema = self._offer.now(self._reviews)
+            specs, schema = self._available.now(self._reviews)
             said = await self._transcript.ask(turn, self._purpose, self._read, specs, schema)
             move = said["parsed"]
             if "answer" in move:
                 return self._answer(move)
             seen = await self._act(turn, move)
-            shown = self._offer.show(seen)
+            shown = self._available.show(seen)
             messages = self._protocol.turn(move, shown, said)
             for review in self._reviews:
                 if remark := await review.after(self._context, turn, seen):
@@ -99,7 +99,7 @@ class Loop:
         return next(filter(None, (review.refutation(seen) for review in self._reviews)), None)
 
     def _read(self, text: str, reply: Reply) -> JsonObject:
-        tools = self._offer.tools
+        tools = self._available.tools
         if reply.calls:
             move = read_calls(text, reply.calls, tools)
         else:
@@ -137,7 +137,7 @@ class Loop:
         for place, action in places(turn, move["actions"]).items():
             self._call_ids.add(action["id"])
             name = action["tool"]
-            tool = self._offer.tools.get(name) or self._context.lost(place, name)
+            tool = self._available.tools.get(name) or self._context.lost(place, name)
             given = None if action["id"].startswith(_OURS) else action["id"]
             branches.append(functools.partial(call, place, tool, action["args"], why, cites, given))
         seen = await self._context.gather(branches)
@@ -151,8 +151,8 @@ class Loop:
         turn = []
         for index, o in enumerate(seen):
             call = encode([o.tool, sorted(o.args.items()) if len(o.args) > 1 else o.args])
-            gist = self._offer.gist(o, shown[index][0])
-            turn.append((call, gist, o.value, self._offer.tools[o.tool].effect))
+            bare_result = self._available.bare_result(o, shown[index][0])
+            turn.append((call, bare_result, o.value, self._available.tools[o.tool].effect))
         return self._stuck.see(turn)
 
     async def _heed(self, finding: Finding, number: int, seen: Sequence[Observation]) -> str:

@@ -3,14 +3,21 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from subagents._calls import find_tool, named_args
-from subagents._context import Unreadable
-from subagents._json import Json, JsonObject
-from subagents._loose import bracketed, is_mention, json_in, read_json, unfenced, whole_json
-from subagents._shapes import Misfit
-from subagents.models._model import Call
-from subagents.tools._arguments import stored_args
-from subagents.tools._tool import Tool
+from subagents._core.arguments import stored_args
+from subagents._core.calls import find_tool, named_args
+from subagents._core.context import Unreadable
+from subagents._core.lenient_json import (
+    bracketed,
+    is_mention,
+    json_in,
+    read_json,
+    unfenced,
+    whole_json,
+)
+from subagents._core.model import Call
+from subagents._core.tool import Tool
+from subagents._values.json import Json, JsonObject
+from subagents._values.shapes import Misfit
 
 MAX_ACTIONS = 128
 Tools = Mapping[str, Tool]

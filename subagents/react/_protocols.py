@@ -3,13 +3,13 @@
 import abc
 from collections.abc import Iterable, Sequence
 
-from subagents._json import Json, JsonObject, as_text, dumps
-from subagents._shapes import closed
-from subagents._tool_list import tool_list
-from subagents._transcript import assistant, user
-from subagents.models._model import Call, Message, ToolSpec
+from subagents._core.model import Call, Message, ToolSpec
+from subagents._core.tool import Tool
+from subagents._core.tool_list import tool_list
+from subagents._core.transcript import assistant, user
+from subagents._values.json import Json, JsonObject, as_text, dumps
+from subagents._values.shapes import closed
 from subagents.react import _parse
-from subagents.tools._tool import Tool
 
 Shown = tuple[str, bool]  # a result's text, and whether the call failed
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from subagents._checks import Check, objection
-from subagents._context import Context, Observation
-from subagents._json import Json
+from subagents._core.checks import Check, objection
+from subagents._core.context import Context, Observation
+from subagents._values.json import Json
 
 
 class Review:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import attrs
 
-from subagents._json import Json
+from subagents._values.json import Json
 
 _MISS = re.compile(
     r"\W{0,3}(?:(?:could not|couldn't|cannot|can't|did not) find|not found"

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from subagents._context import Observation
-from subagents._json import Json, as_text, call_text, shorten
-from subagents.react._offer import cut_note
+from subagents._core.context import Observation
+from subagents._plans.steps import written
+from subagents._values.json import Json, as_text, call_text, shorten
+from subagents.react._available_tools import cut_note
 from subagents.rewoo._outcome import Outcome, as_shown
-from subagents.rewoo._plan import written
 
 _LEAST_SHOWN = 200
 

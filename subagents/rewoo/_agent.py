@@ -5,18 +5,18 @@ from typing import Any, Literal
 
 import attrs
 
-from subagents._agent import Agent, Out
-from subagents._context import Answer, Context, Unreadable
-from subagents._transcript import system
-from subagents._validators import at_least, one_of
-from subagents.models._model import Message, Model
+from subagents._core.agent import Agent, Out
+from subagents._core.context import Answer, Context, Unreadable
+from subagents._core.model import Message, Model
+from subagents._core.transcript import system
+from subagents._core.validators import at_least, one_of
+from subagents._plans.saved import PlanSource, SavedPlan, load_plan
 from subagents.react._agent import ReAct
 from subagents.rewoo import _prompts
 from subagents.rewoo._examples import Worked
 from subagents.rewoo._fallback import as_run
 from subagents.rewoo._forms import Form, form_for
 from subagents.rewoo._loop import Loop
-from subagents.rewoo._saved import PlanSource, SavedPlan, load_plan
 
 _MOST_READS = 50
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
-from subagents._context import Context, Observation, Unreadable
-from subagents._json import Json, JsonObject
-from subagents._shapes import Misfit
-from subagents.rewoo._conditions import arguments, false_condition, fault, unmet
+from subagents._core.context import Context, Observation, Unreadable
+from subagents._core.tool import Tool
+from subagents._plans.conditions import arguments, false_condition, fault, unmet
+from subagents._plans.references import Absent
+from subagents._plans.steps import Step
+from subagents._values.json import Json, JsonObject
+from subagents._values.shapes import Misfit
 from subagents.rewoo._order import EarlierCalls, WaitingEffects
 from subagents.rewoo._outcome import Outcome
-from subagents.rewoo._plan import Step
-from subagents.rewoo._references import Absent
-from subagents.tools._tool import Tool
 
 # Raises Unreadable if a call's arguments hold a value that a model made up.
 Trace = Callable[[Step, Tool, JsonObject, Sequence[Observation]], None]

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from subagents._agent import Example
-from subagents._context import Observation
-from subagents._json import JsonObject, as_text, dumps
-from subagents._transcript import assistant, brief, user
-from subagents.models._model import Message
+from subagents._core.agent import Example
+from subagents._core.context import Observation
+from subagents._core.model import Message
+from subagents._core.tool import Tool
+from subagents._core.transcript import assistant, brief, user
+from subagents._plans.parse import read_steps
+from subagents._plans.steps import Step
+from subagents._values.json import JsonObject, as_text, dumps
 from subagents.rewoo._account import broken_plan, solve_request
 from subagents.rewoo._outcome import Outcome
-from subagents.rewoo._parse import read_steps
-from subagents.rewoo._plan import Step
-from subagents.tools._tool import Tool
 
 MEND_IN_JSON = (
     "Plan what is left another way, with new ids. You may use the results above. "

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from subagents._agent import Example
-from subagents._context import Context, Observation
-from subagents._json import Json, JsonObject
+from subagents._core.agent import Example
+from subagents._core.context import Context, Observation
+from subagents._plans.conditions import unmet
+from subagents._plans.references import Absent, substitute
+from subagents._plans.steps import Step
+from subagents._values.json import Json, JsonObject
 from subagents.react._reviews import Review
-from subagents.rewoo._conditions import unmet
 from subagents.rewoo._outcome import Outcome, values_of
-from subagents.rewoo._plan import Step
-from subagents.rewoo._references import Absent, substitute
 
 
 class Expectations(Review):

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from subagents._aids import gets_aids
-from subagents._tool_list import typed_tool_list
-from subagents._transcript import system
-from subagents.models._model import Message, Model
+from subagents._core.model import Message, Model
+from subagents._core.tool_list import typed_tool_list
+from subagents._core.transcript import system
+from subagents._plans.notation.source import python_name
 from subagents.rewoo import _prompts
 from subagents.rewoo._examples import MEND_IN_JSON
-from subagents.rewoo._notation._source import python_name
 
 if TYPE_CHECKING:
     from subagents.rewoo._agent import ReWOO

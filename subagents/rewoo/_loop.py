@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
-from subagents._transcript import brief, result_limit
+from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.transcript import brief, result_limit
+from subagents._plans.conditions import fault
+from subagents._plans.references import Absent, substitute
+from subagents._plans.saved import output_from
+from subagents._plans.steps import Step
 from subagents.react._loop import Loop as ReActLoop
 from subagents.rewoo._account import account
-from subagents.rewoo._conditions import fault
+from subagents.rewoo._execution import Execution
 from subagents.rewoo._fallback import Expectations
 from subagents.rewoo._outcome import (
     Outcome,
@@ -19,12 +23,8 @@ from subagents.rewoo._outcome import (
     values_of,
     without_mended,
 )
-from subagents.rewoo._plan import Step
 from subagents.rewoo._planner import Planner, PlanRejected, PlanUnfit
-from subagents.rewoo._references import Absent, substitute
-from subagents.rewoo._saved import output_from
 from subagents.rewoo._solver import Unfinished, solve
-from subagents.rewoo._steps import Execution
 
 if TYPE_CHECKING:
     from subagents.rewoo._agent import ReWOO

@@ -9,12 +9,12 @@ had its turn, and holds back only the steps that depend on it.
 from collections import deque
 from collections.abc import Mapping, Sequence
 
-from subagents._context import Observation
-from subagents._json import Json, JsonObject, canonical
-from subagents._quotes import texts
+from subagents._core.context import Observation
+from subagents._core.tool import Tool
+from subagents._plans.steps import Step
+from subagents._values.json import Json, JsonObject, canonical
+from subagents._values.quotes import texts
 from subagents.rewoo._outcome import Outcome, calls_of, is_effect
-from subagents.rewoo._plan import Step
-from subagents.tools._tool import Tool
 
 _GUARDS_CITED = 10
 

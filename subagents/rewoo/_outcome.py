@@ -5,14 +5,14 @@ from typing import Literal
 
 import attrs
 
-from subagents._context import Observation
-from subagents._json import Json
-from subagents._quotes import texts
-from subagents.rewoo._pick import UnknownWord
-from subagents.rewoo._plan import Step
-from subagents.rewoo._references import references_in
-from subagents.tools._arguments import rough_form
-from subagents.tools._tool import Tool
+from subagents._core.arguments import rough_form
+from subagents._core.context import Observation
+from subagents._core.tool import Tool
+from subagents._plans.pick import UnknownWord
+from subagents._plans.references import references_in
+from subagents._plans.steps import Step
+from subagents._values.json import Json
+from subagents._values.quotes import texts
 
 _ITEMS_SHOWN_APART = 20
 

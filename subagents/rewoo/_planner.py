@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from subagents._aids import gets_aids
-from subagents._context import AgentFailed, Context, Observation, Unreadable, place_of_request
-from subagents._grounding import Source, trace_figures
-from subagents._json import Json, JsonObject, dumps
-from subagents._provenance import facts, grounded_arguments, refuse_invented
-from subagents._transcript import Transcript, assistant, result_limit, user
+from subagents._constrained import like, numbers_in, short_plan
+from subagents._core.context import AgentFailed, Context, Observation, Unreadable, place_of_request
+from subagents._core.grounding import Source, trace_figures
+from subagents._core.provenance import facts, grounded_arguments, refuse_invented
+from subagents._core.signatures import signatures
+from subagents._core.tool import Tool
+from subagents._core.transcript import Transcript, assistant, result_limit, user
+from subagents._plans.notation.compiler import Setting
+from subagents._plans.notation.grammar import line_grammar
+from subagents._plans.parse import read_steps
+from subagents._plans.reading import read_reply, refuse_invented_literals
+from subagents._plans.references import literals
+from subagents._plans.schema import ANY_PLAN, exact_plan
+from subagents._plans.steps import PLAN_VERSION, Step, steps_from
+from subagents._plans.types import Types
+from subagents._plans.validate import validate
+from subagents._values.json import Json, JsonObject, dumps
 from subagents.rewoo._account import account, broken_plan
-from subagents.rewoo._notation._compiler import Setting
-from subagents.rewoo._notation._grammar import line_grammar
 from subagents.rewoo._outcome import Outcome, sound, values_of
-from subagents.rewoo._parse import read_steps
-from subagents.rewoo._plan import PLAN_VERSION, Step, steps_from
-from subagents.rewoo._reading import read_reply, refuse_invented_literals
-from subagents.rewoo._references import literals
 from subagents.rewoo._repeats import Essence, essences, refuse_dropped_guard, refuse_repeat
-from subagents.rewoo._schema import LOOSE_PLAN, exact_plan
-from subagents.rewoo._tiny import like, numbers_in, short_plan
-from subagents.rewoo._types import Types
-from subagents.rewoo._validate import validate
-from subagents.tools._signatures import signatures
-from subagents.tools._tool import Tool
 
 if TYPE_CHECKING:
     from subagents.rewoo._agent import ReWOO
@@ -107,7 +107,7 @@ class Planner:
 
     def trace(self, step: Step, tool: Tool, args: JsonObject, cites: Sequence[Observation]) -> None:
         """Raises Unreadable if a value that an `llm` step made up is about to reach an effect."""
-        if any(seen.hearsay for seen in cites):
+        if any(seen.is_model_text for seen in cites):
             names = grounded_arguments(tool, self._context.model)
             # A model's text is in no tool's result, but what it read is in the agent's.
             results = self._context.results_under(self._context.path)
@@ -136,7 +136,7 @@ class Planner:
         if not agent.tools:
             return None
         if not model.constrained:
-            return LOOSE_PLAN
+            return ANY_PLAN
         if not gets_aids(model):
             return exact_plan(agent.tools, self._setting().values)
         worked, told = agent._worked_for(model), f"{agent.description}\n{agent.instructions}"
@@ -176,7 +176,7 @@ class Planner:
                 f"That plan was already rejected. Send another, or {self._form.nothing}."
             )
         if agent.grounded:
-            seen = [o.value for o in sound(self._earlier) if not o.hearsay]
+            seen = [o.value for o in sound(self._earlier) if not o.is_model_text]
             used = [[s.args, [c.value for c in (*s.expect, *s.when, *s.where)]] for s in plan]
             trace_figures(literals(used), [given, seen])
         refuse_invented_literals(plan, tools, self._context.model, self._known)

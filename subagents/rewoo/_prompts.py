@@ -4,8 +4,8 @@ The examples are about dragons because no user's agent is, and every value in th
 from their own tasks. A model that copies them learns to take its values from the task.
 """
 
-from subagents._transcript import assistant, system, user
-from subagents.models._model import Message
+from subagents._core.model import Message
+from subagents._core.transcript import assistant, system, user
 
 _CAUTION = (
     "Call an [effect] only if the task asks for that change, and keep every condition that the "

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from subagents._context import Unreadable
-from subagents._json import Json, canonical
+from subagents._core.context import Unreadable
+from subagents._core.tool import Tool
+from subagents._plans.references import PLACEHOLDER, map_texts, name_of, path_of
+from subagents._plans.steps import Step
+from subagents._values.json import Json, canonical
 from subagents.rewoo._outcome import Outcome, is_effect
-from subagents.rewoo._plan import Step
-from subagents.rewoo._references import PLACEHOLDER, map_texts, name_of, path_of
-from subagents.tools._tool import Tool
 
 # What a step does and what it expects.
 Essence = tuple[int, int]

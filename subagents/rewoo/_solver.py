@@ -4,10 +4,10 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from subagents._claims import told
-from subagents._context import AgentFailed, Answer, Context, Observation, Unreadable
-from subagents._json import JsonObject
-from subagents._transcript import Transcript, evidence_limit
+from subagents._core.claims import told
+from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.transcript import Transcript, evidence_limit
+from subagents._values.json import JsonObject
 from subagents.react._loop import Loop as ReActLoop
 from subagents.rewoo._account import cut_at, solve_request, worth_telling
 from subagents.rewoo._outcome import Outcome, sound

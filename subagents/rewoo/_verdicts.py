@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
-from subagents._checks import Check, objection
-from subagents._context import Context, Observation
-from subagents._json import Json, JsonObject
-from subagents.rewoo._conditions import fault, unmet
+from subagents._core.checks import Check, objection
+from subagents._core.context import Context, Observation
+from subagents._plans.conditions import fault, unmet
+from subagents._plans.steps import Step
+from subagents._values.json import Json, JsonObject
 from subagents.rewoo._outcome import Outcome
-from subagents.rewoo._plan import Step
 
 Results = dict[str, Observation]  # These are by step, in the order of the plan.
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from subagents._late import late
+from subagents._core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from subagents.tools._calc import calc
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from subagents.tools._mcp import MCPTools
     from subagents.tools._passages import list_amounts
 else:
-    __getattr__ = late(
+    __getattr__ = lazy_exports(
         __name__,
         MCPTools="_mcp",
         ask_user="_inner",

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from fractions import Fraction
 
-from subagents._json import shorten
-from subagents.tools._tool import ToolError, tool
+from subagents._core.tool import ToolError, tool
+from subagents._values.json import shorten
 
 _LENGTH = 1000
 _DEPTH = 50

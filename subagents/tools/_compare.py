@@ -2,8 +2,8 @@
 
 from decimal import Decimal
 
-from subagents._amounts import read_amount
-from subagents.tools._tool import ToolError, tool
+from subagents._core.tool import ToolError, tool
+from subagents._values.amounts import read_amount
 
 
 def _read(name: str, given: str | float) -> Decimal:

@@ -13,8 +13,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from subagents._text_files import decode
-from subagents.tools._tool import InputError
+from subagents._core.tool import InputError
+from subagents._values.text_files import decode
 
 MAX_MEGABYTES = 50
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from subagents._amounts import Amount, Unclear, find_figures
+from subagents._values.amounts import Amount, Unclear, find_figures
 from subagents.tools._documents import clip, fold, sentence_ends, tidy
 
 _VALUE = 600

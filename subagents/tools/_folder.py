@@ -16,10 +16,10 @@ from pathlib import Path, PurePosixPath
 
 import attrs
 
-from subagents._json import shorten
+from subagents._core.tool import InputError, ToolContext, ToolError, tool
+from subagents._values.json import shorten
 from subagents.tools._documents import Unreadable, clip, fold, parse_file, sentence_ends
 from subagents.tools._fields import label_pattern
-from subagents.tools._tool import InputError, ToolContext, ToolError, tool
 
 _MAX_FILES = 20_000
 _MAX_CHARACTERS = 50_000_000

@@ -6,11 +6,11 @@ from typing import Any
 
 import attrs
 
-from subagents._context import AgentFailed, Context, Observation, Unreadable
-from subagents._json import JsonObject
-from subagents._shapes import Shape, result_schema
-from subagents._transcript import FIRST_CALL, Transcript, system
-from subagents.tools._tool import Tool
+from subagents._core.context import AgentFailed, Context, Observation, Unreadable
+from subagents._core.tool import Tool
+from subagents._core.transcript import FIRST_CALL, Transcript, system
+from subagents._values.json import JsonObject
+from subagents._values.shapes import Shape, result_schema
 
 Inner = Callable[[Context, str, JsonObject, str, Sequence[Observation]], Awaitable[Observation]]
 _TEXT = Shape(str, {"type": "string"})
@@ -45,7 +45,7 @@ async def _read(
         said = await transcript.ask(name, "read", _said, retries_at=retries_at)
     except AgentFailed as failure:
         return Observation(path, tool_name, args, error=str(failure))
-    return Observation(path, tool_name, args, said["parsed"], hearsay=True)
+    return Observation(path, tool_name, args, said["parsed"], is_model_text=True)
 
 
 def prompt_tool(name: str, description: str, prompt: str) -> Tool:

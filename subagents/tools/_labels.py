@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from subagents._amounts import find_figures
-from subagents._json import JsonObject, shorten
+from subagents._core.tool import InputError, ToolContext, ToolError, tool
+from subagents._values.amounts import find_figures
+from subagents._values.json import JsonObject, shorten
 from subagents.tools._documents import clip, fold, read_pages, split_pages, tidy
 from subagents.tools._fields import FIELD, LINE, best, looks_priced
-from subagents.tools._tool import InputError, ToolContext, ToolError, tool
 
 _PASSAGE = 220
 _OFFERED = 8

@@ -8,9 +8,9 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from subagents._json import Json, JsonObject, as_text, loads
-from subagents._shapes import Misfit, Shape, inline
-from subagents.tools._tool import Tool, ToolError
+from subagents._core.tool import Tool, ToolError
+from subagents._values.json import Json, JsonObject, as_text, loads
+from subagents._values.shapes import Misfit, Shape, inline
 
 
 class _Described(Shape):

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import TypedDict
 
-from subagents._amounts import Amount, find_figures
+from subagents._core.tool import ToolContext, ToolError, tool
+from subagents._values.amounts import Amount, find_figures
 from subagents.tools._documents import fold
 from subagents.tools._fields import label_pattern
 from subagents.tools._labels import given_pages
-from subagents.tools._tool import ToolContext, ToolError, tool
 
 _BEFORE, _AFTER = 200, 80
 _MOST_RANKED = 5000

@@ -9,20 +9,20 @@ from typing import Any
 import attrs
 import trio
 
-from subagents._agent import Agent, ModelChoice
-from subagents._json import JsonObject, plain
+from subagents._core.agent import Agent, ModelChoice
+from subagents._values.json import JsonObject, plain
 from supervisor._budget import BudgetLike, limits
 from supervisor._errors import SupervisorError
+from supervisor._history.phases import CANCELLED, DONE, WAITING
+from supervisor._history.result import Failure, Result
 from supervisor._open import open_runtime
-from supervisor._result import Failure, Result
-from supervisor._states import CANCELLED, DONE, WAITING
+from supervisor._stores import Store
 from supervisor.batch._job import Job, check_concurrency, for_each, unstarted
 from supervisor.batch._output import Output
-from supervisor.batch._purse import Purse, spending_of
-from supervisor.batch._register import Register, digest
+from supervisor.batch._row_index import RowIndex, digest
 from supervisor.batch._rows import Row, Rows, home_of, located, rows_as_written
+from supervisor.batch._shared_budget import SharedBudget, spending_of
 from supervisor.batch._task import lack
-from supervisor.journal._open import Store
 
 _SPENT = "The batch's budget is spent. Run the same batch with a larger one to go on."
 _ROWS_A_TURN = 256
@@ -61,24 +61,24 @@ def _with(totals: Totals, result: JsonObject) -> Totals:
 
 
 async def _within(
-    purse: Purse, job: Job, run_id: str, inputs: JsonObject, deps: Any
+    shared_budget: SharedBudget, job: Job, run_id: str, inputs: JsonObject, deps: Any
 ) -> Result[Any]:
     """Run a row on a share of the budget, and if that is too little, on all that is left."""
     ledger = await job.ledger(run_id)
     for everything in (False, True):
-        if purse.is_empty or (ledger and ledger.is_over):
+        if shared_budget.is_empty or (ledger and ledger.is_over):
             break
-        before, loan = spending_of(ledger), await purse.lend(everything)
-        if purse.is_empty:
-            purse.repay(loan, before, before)
+        before, loan = spending_of(ledger), await shared_budget.lend(everything)
+        if shared_budget.is_empty:
+            shared_budget.repay(loan, before, before)
             break
         budget = {name: before[name] + amount for name, amount in loan.amounts.items()}
         result = await job.run(run_id, inputs, budget, deps)
         ledger = await job.ledger(run_id)
-        purse.repay(loan, before, spending_of(ledger))
+        shared_budget.repay(loan, before, spending_of(ledger))
         if not (ledger and result.error and result.error.kind == "budget") or ledger.is_over:
             return result
-        purse.is_empty |= loan.is_all
+        shared_budget.is_empty |= loan.is_all
         if "cost" in budget and ledger.cost is None:
             return result  # it says that the price is unknown, which more money would not mend
     if ledger is None:
@@ -90,12 +90,12 @@ async def _within(
 
 
 async def _enrol(
-    register: Register, rows: Rows, task: str, common: JsonObject, own_files: tuple[str, ...]
+    index: RowIndex, rows: Rows, task: str, common: JsonObject, own_files: tuple[str, ...]
 ) -> None:
     is_folder = isinstance(rows, str | os.PathLike) and Path(rows).expanduser().is_dir()
     first_lack, can_run = None, False
     for row in rows_as_written(rows):
-        if register.count % _ROWS_A_TURN == 0:
+        if index.count % _ROWS_A_TURN == 0:
             await trio.lowlevel.checkpoint()
         if is_folder and os.path.realpath(row.inputs["document"]) in own_files:
             continue
@@ -104,10 +104,10 @@ async def _enrol(
             row = attrs.evolve(row, error=f"Row {row.key} {lacking}")
             first_lack = first_lack or row.error
         can_run |= not row.error
-        register.add(row, identity)
+        index.add(row, identity)
     if first_lack and not can_run:
         raise SupervisorError(first_lack)
-    if not register.count and isinstance(rows, str | os.PathLike):
+    if not index.count and isinstance(rows, str | os.PathLike):
         raise SupervisorError(
             f"{os.fspath(rows)} has no rows. A folder needs files, and a table needs a header "
             "with rows under it."
@@ -127,23 +127,25 @@ async def drive_batch(
 ) -> Totals:
     job.check()
     check_concurrency(concurrency)
-    purse = Purse({} if budget is None else limits(budget), concurrency)
+    shared_budget = SharedBudget({} if budget is None else limits(budget), concurrency)
     common, home, path = plain(inputs or {}), home_of(rows), Path(out).expanduser().resolve()
     source = Path(rows).expanduser().resolve() if isinstance(rows, str | os.PathLike) else None
-    register = Register(f"b{digest([job.agent.name, job.task, common, source, path], 9)}-")
+    index = RowIndex(f"b{digest([job.agent.name, job.task, common, source, path], 9)}-")
     store = job.runtime._journal.address
-    with contextlib.closing(register):
+    with contextlib.closing(index):
         own_files = (str(path), *(f"{store}{end}" for end in ("", "-wal", "-shm")))
-        await _enrol(register, rows, job.task, common, own_files)
-        with contextlib.closing(Output(path, register)) as output:
-            totals = Totals(register.count, removed=output.recover())
-            for run_id, _, record in register.rows():
+        await _enrol(index, rows, job.task, common, own_files)
+        with contextlib.closing(Output(path, index)) as output:
+            totals = Totals(index.count, removed=output.recover())
+            for run_id, _, record in index.rows():
                 result = record and output.format.result(record)
                 if result:
                     totals = attrs.evolve(_with(totals, result), kept=totals.kept + 1)
-                if purse.limits:  # only the store knows what a run had spent when it was killed
+                if (
+                    shared_budget.limits
+                ):  # only the store knows what a run had spent when it was killed
                     await trio.lowlevel.checkpoint()
-                    purse.charge(spending_of(await job.ledger(run_id) or result))
+                    shared_budget.charge(spending_of(await job.ledger(run_id) or result))
             report = on_progress or (lambda totals, result: None)
             report(totals, None)
 
@@ -153,8 +155,8 @@ async def drive_batch(
                 given = located(common, Path()) | located(row.inputs, home)
                 if row.error:
                     ending = unstarted(run_id, "invalid_input", row.error)
-                elif purse.limits:
-                    ending = await _within(purse, job, run_id, given, deps)
+                elif shared_budget.limits:
+                    ending = await _within(shared_budget, job, run_id, given, deps)
                 else:
                     ending = await job.run(run_id, given, {}, deps)
                 line = ending.to_json() | {"inputs": common | row.inputs}
@@ -162,8 +164,8 @@ async def drive_batch(
                 totals = _with(totals, line)
                 report(totals, line)
 
-            left = ((run_id, row) for run_id, row, record in register.rows() if record is None)
-            await for_each(left, work, min(concurrency, register.count))
+            left = ((run_id, row) for run_id, row, record in index.rows() if record is None)
+            await for_each(left, work, min(concurrency, index.count))
             output.rewrite()
     return totals
 

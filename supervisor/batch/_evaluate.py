@@ -11,18 +11,18 @@ from typing import Any
 import attrs
 import trio
 
-from subagents._agent import Agent, ModelChoice
-from subagents._json import Json, JsonObject, plain
+from subagents._core.agent import Agent, ModelChoice
+from subagents._values.json import Json, JsonObject, plain
 from supervisor._budget import BudgetLike, limits
 from supervisor._errors import SupervisorError
+from supervisor._history.phases import DONE
 from supervisor._open import open_runtime
-from supervisor._states import DONE
+from supervisor._stores import Store
 from supervisor.batch._estimates import Estimate, ratio, share
 from supervisor.batch._job import Job, check_concurrency, for_each
 from supervisor.batch._rows import Rows, home_of, located, rows_as_written
 from supervisor.batch._scores import SCORES
 from supervisor.batch._task import lack
-from supervisor.journal._open import Store
 
 Scorer = Callable[[Any, Any], float | Awaitable[float]]
 

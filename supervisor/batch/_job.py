@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 import attrs
 import trio
 
-from subagents._agent import Agent
-from subagents._json import JsonObject
+from subagents._core.agent import Agent
+from subagents._values.json import JsonObject
 from supervisor._errors import JournalError, NotFound, RunBusy, SupervisorError
-from supervisor._ledger import Ledger
-from supervisor._result import Failure, Result, Usage
+from supervisor._history.result import Failure, Result, Usage
+from supervisor._history.state import RunState
 from supervisor._runtime import Runtime
 from supervisor.batch._task import filled
 
@@ -76,7 +76,7 @@ class Job:
             if member.model is not None or member is self.agent:
                 services.model(member.model or services.default_model)
 
-    async def ledger(self, run_id: str) -> Ledger | None:
+    async def ledger(self, run_id: str) -> RunState | None:
         try:
             return await self.runtime._load(run_id)
         except NotFound:

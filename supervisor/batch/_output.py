@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from subagents._json import JsonObject
+from subagents._values.json import JsonObject
 from supervisor._errors import SupervisorError
 from supervisor.batch._formats import Csv, Foreign, Format, JsonLines
-from supervisor.batch._register import Register
+from supervisor.batch._row_index import RowIndex
 
 # Other failures may pass, and only the store knows whether the run can go on.
 _FINAL_FAILURES = ("step_failed", "invalid_output", "stuck", "no_majority", "rejected")
@@ -43,13 +43,13 @@ def _locked(path: Path) -> BinaryIO:
 
 
 class Output:
-    def __init__(self, path: Path, register: Register) -> None:
+    def __init__(self, path: Path, index: RowIndex) -> None:
         if path.suffix.lower() in (".xlsx", ".xls", ".tsv") or (
             path.exists() and not path.is_file()
         ):
             raise SupervisorError(f"Results cannot go to {path}. Name a .jsonl or a .csv file.")
         self.format: Format = Csv() if path.suffix.lower() == ".csv" else JsonLines()
-        self._path, self._register = path, register
+        self._path, self._index = path, index
         with self._explained():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = _locked(path)
@@ -69,10 +69,10 @@ class Output:
         gone = 0
         self._file.seek(0)
         try:
-            for record in self.format.read(self._file, self._register.prefix):
+            for record in self.format.read(self._file, self._index.prefix):
                 if _is_final(self.format.result(record)):
                     self.format.widens(record)
-                    gone += not self._register.keep(record)
+                    gone += not self._index.keep(record)
         except (Foreign, ValueError, KeyError, TypeError):
             raise SupervisorError(self._refusal()) from None
         self.rewrite()
@@ -81,7 +81,7 @@ class Output:
     def _refusal(self) -> str:
         self._file.seek(0)
         # Without the zeros, an id is found in UTF-16 too.
-        if self._register.prefix.encode() in self._file.read(_OPENING).replace(b"\0", b""):
+        if self._index.prefix.encode() in self._file.read(_OPENING).replace(b"\0", b""):
             return (
                 f"{self._path} has been changed since this batch wrote it, so it is left as it is. "
                 "Move it away, and the same batch rebuilds it from the store. Under another "
@@ -95,7 +95,7 @@ class Output:
 
     def add(self, result: JsonObject) -> None:
         record = self.format.record(result)
-        self._register.keep(record)
+        self._index.keep(record)
         if self.format.widens(record):
             return self.rewrite()
         with self._explained():
@@ -111,7 +111,7 @@ class Output:
                 self._file.truncate(0)
                 shutil.copymode(self._path, draft)
                 self._file.write(self.format.header())
-                self._file.writelines(map(self.format.line, self._register.records()))
+                self._file.writelines(map(self.format.line, self._index.records()))
                 self._file.flush()
                 os.fsync(self._file.fileno())
                 draft.replace(self._path)

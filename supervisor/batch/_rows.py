@@ -12,10 +12,10 @@ from typing import Any
 
 import attrs
 
-from subagents._json import Json, JsonObject, loads, plain, shorten
-from subagents._text_files import _STRAY, _narrow, _wide_encoding
+from subagents._values.json import Json, JsonObject, loads, plain, shorten
+from subagents._values.text_files import _STRAY, _narrow, _wide_encoding
 from supervisor._errors import SupervisorError
-from supervisor.batch._asides import with_asides_marked
+from supervisor.batch._non_data_rows import with_non_data_marked
 from supervisor.batch._table import read_table
 
 _PATH_INPUTS = ("document", "folder")
@@ -144,7 +144,9 @@ def _values(path: Path) -> Iterator[_Found]:
             suffix = path.suffix.lower()
             is_json = suffix in (".json", ".jsonl", ".ndjson")
             if suffix in (".csv", ".tsv") or not (is_json or opening.startswith(("{", "["))):
-                yield from with_asides_marked(read_table(lines, "\t" if suffix == ".tsv" else ","))
+                yield from with_non_data_marked(
+                    read_table(lines, "\t" if suffix == ".tsv" else ",")
+                )
             elif re.match(r"\[\s*[{\]]|\{\s*\n\s+\"", opening) or (
                 suffix == ".json" and opening.startswith("[")
             ):

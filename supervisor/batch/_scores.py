@@ -5,9 +5,9 @@ import re
 import string
 from collections.abc import Callable
 
-from subagents._amounts import read_amount
-from subagents._compare import same
-from subagents._json import Json, as_text
+from subagents._values.amounts import read_amount
+from subagents._values.compare import same
+from subagents._values.json import Json, as_text
 
 Score = Callable[[Json, Json], float]
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)

@@ -5,7 +5,7 @@ import argparse
 import attrs
 import trio
 
-from subagents._json import JsonObject, dumps
+from subagents._values.json import JsonObject, dumps
 from supervisor.cli import _options as options
 from supervisor.cli._load import load_agent, planned, source_of
 from supervisor.cli._terminal import Terminal, counted, money, one_line

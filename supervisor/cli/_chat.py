@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from subagents import Example, ReAct
-from subagents._json import as_text
+from subagents._values.json import as_text
 from supervisor.cli import _options as options
 from supervisor.cli._load import load_agent, source_of
 from supervisor.cli._report import report

@@ -60,7 +60,7 @@ async def _dashboard(args: argparse.Namespace, terminal: Terminal) -> int:
 
 async def write_page(runtime: Runtime, run_id: str, file: str, terminal: Terminal) -> None:
     """`file` is "-" for standard output."""
-    from supervisor._page._views import Views
+    from supervisor._views.dashboard import Views
     from telemetry.dashboard._export import page_of
 
     page = page_of(await Views(runtime._journal).whole(run_id))

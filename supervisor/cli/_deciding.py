@@ -16,10 +16,10 @@ from typing import IO
 import attrs
 import trio
 
-from supervisor._decisions import whoever
-from supervisor._drive import raise_doubts
+from supervisor._engine.decisions import whoever
+from supervisor._engine.executor import raise_doubts
 from supervisor._errors import SupervisorError
-from supervisor._ledger import Ledger
+from supervisor._history.state import RunState
 from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._terminal import Terminal
@@ -88,11 +88,11 @@ class Decider:
             return "A worker will carry the run on."
         return "This run was not started from a file, so its own program must carry it on."
 
-    def _is_for_child(self, ledger: Ledger) -> bool:
+    def _is_for_child(self, ledger: RunState) -> bool:
         # Whoever can write to a shared store must not get to choose the code that runs here.
         return bool(ledger.setting("source")) and not ("://" in self._store or ledger.is_over)
 
-    async def _resume(self, ledger: Ledger) -> str:
+    async def _resume(self, ledger: RunState) -> str:
         runtime, run_id = self._runtime, ledger.started.run_id
         if self._is_for_child(ledger):
             await self._hand_over(ledger, ["resume", "--", run_id], lambda e: e.kind == "resumed")
@@ -104,7 +104,7 @@ class Decider:
         return "Say whether it happened. The run's own program must then carry it on."
 
     async def _hand_over(
-        self, ledger: Ledger, command: list[str], is_ours: Callable[[Event], bool]
+        self, ledger: RunState, command: list[str], is_ours: Callable[[Event], bool]
     ) -> None:
         """Start the command, and wait until it has written the event that `is_ours` knows."""
         verb, *rest = command

@@ -4,9 +4,9 @@ import argparse
 import time
 from datetime import datetime
 
-from subagents._json import plain
-from supervisor._states import STATUSES
-from supervisor._story import Story
+from subagents._values.json import plain
+from supervisor._history.phases import STATUSES
+from supervisor._views.tree import RunTree
 from supervisor.cli import _options as options
 from supervisor.cli._dashboard import write_page
 from supervisor.cli._live import styled, totals, tree
@@ -98,7 +98,7 @@ async def _show(args: argparse.Namespace, terminal: Terminal) -> int:
     if not args.json:
         from rich.console import Console
 
-        story = Story(ledger.index.values())
+        story = RunTree(ledger.index.values())
         if result.status == "interrupted":
             story.root.state = "interrupted"
         console = Console(file=terminal.stdout)

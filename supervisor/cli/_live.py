@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from supervisor._runtime import Runtime
-from supervisor._story import Node, Story
+from supervisor._views.tree import Node, RunTree
 from supervisor.cli._terminal import Terminal, counted, duration, one_line
 from supervisor.journal._journal import Event
 
@@ -26,7 +26,7 @@ _MARKS = {
 }
 
 
-def _parts(story: Story, node: Node, width: int) -> list[tuple[str, str]]:
+def _parts(story: RunTree, node: Node, width: int) -> list[tuple[str, str]]:
     """One line of the tree, as pieces of text with their styles."""
     state = story.state_of(node)
     mark, style = ("·", "dim") if node.kind in ("thought", "answer") else _MARKS[state]
@@ -41,7 +41,9 @@ def _parts(story: Story, node: Node, width: int) -> list[tuple[str, str]]:
     return parts
 
 
-def tree(story: Story, node: Node, width: int, indent: str = "") -> Iterator[list[tuple[str, str]]]:
+def tree(
+    story: RunTree, node: Node, width: int, indent: str = ""
+) -> Iterator[list[tuple[str, str]]]:
     shown = [child for child in node.children if child.text or child.kind != "thought"]
     for child in shown:
         last = child is shown[-1]
@@ -56,7 +58,7 @@ def styled(parts: list[tuple[str, str]]) -> "Text":
     return Text.assemble(*parts, no_wrap=True, overflow="ellipsis")
 
 
-def totals(story: Story, seconds: float) -> str:
+def totals(story: RunTree, seconds: float) -> str:
     counts = (
         (story.model_calls, "model call"),
         (story.tool_calls, "tool call"),
@@ -67,7 +69,7 @@ def totals(story: Story, seconds: float) -> str:
 
 async def follow(runtime: Runtime, run_id: str, terminal: Terminal, seen: int) -> None:
     """Show progress until the run stops. Events up to `seen` are not news."""
-    story, began = Story(), time.monotonic()
+    story, began = RunTree(), time.monotonic()
     if not terminal.stderr.isatty():
         await _print(runtime, run_id, terminal, story, seen)
         terminal.note(totals(story, time.monotonic() - began))
@@ -76,7 +78,7 @@ async def follow(runtime: Runtime, run_id: str, terminal: Terminal, seen: int) -
 
 
 async def _print(
-    runtime: Runtime, run_id: str, terminal: Terminal, story: Story, seen: int
+    runtime: Runtime, run_id: str, terminal: Terminal, story: RunTree, seen: int
 ) -> None:
     is_prose: dict[str, bool] = {}  # of each reply on its way: JSON is shown once it is read
     open_line = None  # the path of the reply that is being written out
@@ -104,7 +106,7 @@ async def _print(
 
 
 async def _draw(
-    runtime: Runtime, run_id: str, terminal: Terminal, story: Story, began: float
+    runtime: Runtime, run_id: str, terminal: Terminal, story: RunTree, began: float
 ) -> None:
     from rich.console import Console, Group
     from rich.live import Live

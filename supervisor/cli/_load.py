@@ -9,8 +9,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from subagents._agent import Agent
-from subagents._json import JsonObject
+from subagents._core.agent import Agent
+from subagents._values.json import JsonObject
 from supervisor._errors import SupervisorError
 from supervisor.cli._telemetry import start_export
 

@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from subagents._agent import Agent
-from subagents._json import JsonObject, loads
+from subagents._core.agent import Agent
+from subagents._values.json import JsonObject, loads
 from supervisor._budget import Budget, limits
 from supervisor._open import open_runtime
 from supervisor._runtime import Runtime

@@ -3,7 +3,7 @@
 from typing import Any
 
 from supervisor._errors import AlreadyDecided, SupervisorError
-from supervisor._result import Pending, Result
+from supervisor._history.result import Pending, Result
 from supervisor._runtime import Runtime
 from supervisor.cli._options import json_of, json_or_text
 from supervisor.cli._report import describe

@@ -4,10 +4,10 @@ import argparse
 import json
 from typing import Any
 
-from subagents._json import as_text, call_text
-from subagents.rewoo._plan import Step, written
-from supervisor._decisions import VERBS
-from supervisor._result import Pending, Result
+from subagents._plans.steps import Step, written
+from subagents._values.json import as_text, call_text
+from supervisor._engine.decisions import VERBS
+from supervisor._history.result import Pending, Result
 from supervisor.cli._options import store_flag
 from supervisor.cli._terminal import Terminal, one_line
 

@@ -10,7 +10,7 @@ from typing import Any
 import trio
 
 from supervisor._errors import SupervisorError
-from supervisor._result import Result
+from supervisor._history.result import Result
 from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._live import follow

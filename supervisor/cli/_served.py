@@ -7,9 +7,9 @@ from pathlib import Path
 
 import trio
 
-from subagents._json import JsonObject
+from subagents._values.json import JsonObject
 from supervisor._errors import JournalError, NotFound, SupervisorError
-from supervisor._page._views import Views
+from supervisor._views.dashboard import Views
 from supervisor.cli import _options as options
 from supervisor.cli._deciding import Decider
 from supervisor.cli._terminal import Terminal

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import trio
 
+from supervisor._engine.recovery import Recovery
 from supervisor._errors import StoreDown, SupervisorError
-from supervisor._recovery import Recovery
+from supervisor._stores import open_journal
 from supervisor.cli import _options as options
 from supervisor.cli._load import top_agents
 from supervisor.cli._terminal import Terminal
-from supervisor.journal._open import open_journal
 
 _RESTART = 60.0
 
@@ -89,7 +89,7 @@ async def _work(args: argparse.Namespace, terminal: Terminal) -> int:
     with trio.move_on_after(_RESTART):
         await _until_up(args.store, say)
     async with options.runtime_of(args, create=True) as runtime:
-        from supervisor._worker import Worker, by_name
+        from supervisor._postgres.worker import Worker, by_name
 
         served = list(by_name(top_agents(args.agent)))
         known = by_name(top_agents(args.agent, whole_file=True))

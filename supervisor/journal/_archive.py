@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from subagents._json import encode
+from subagents._values.json import encode
 from supervisor.journal._journal import Event, Filter, RunInfo
 from supervisor.journal._sql import RUN_COLUMNS, SQLITE_WORDS, direction, info_of, where
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import attrs
 import trio
 
-from subagents._json import JsonObject
+from subagents._values.json import JsonObject
 
 if TYPE_CHECKING:
-    from supervisor.bus._postgres import Queue
+    from supervisor._postgres.bus import Queue
 
 FORMAT = 1
 # What anyone may add to a run that someone else is driving.
@@ -67,7 +67,7 @@ class Filter:
     oldest_first: bool = False
 
 
-class Bell:
+class Notifier:
     """Rings when a run changes. It lives for as long as someone holds it."""
 
     def __init__(self) -> None:
@@ -96,10 +96,10 @@ class Journal(abc.ABC):
     address: str | None = None  # what opens this store again, if anything does
 
     def __init__(self) -> None:
-        self._bells: weakref.WeakValueDictionary[str, Bell] = weakref.WeakValueDictionary()
+        self._bells: weakref.WeakValueDictionary[str, Notifier] = weakref.WeakValueDictionary()
 
-    def bell(self, run_id: str) -> Bell:
-        return self._bells.setdefault(run_id, Bell())
+    def bell(self, run_id: str) -> Notifier:
+        return self._bells.setdefault(run_id, Notifier())
 
     def ring(self, run_id: str, kind: str = "") -> None:
         if (bell := self._bells.get(run_id)) is not None:

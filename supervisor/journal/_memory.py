@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from subagents._json import JsonObject
+from subagents._values.json import JsonObject
 from supervisor._errors import JournalError
 from supervisor.journal._journal import SIGNALS, Event, Filter, Journal, Lease, RunInfo
 from supervisor.journal._sql import listed_task

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from subagents._json import loads
+from subagents._values.json import loads
 from supervisor.journal._journal import Event, Filter, RunInfo
 
 EVENT_COLUMNS = "run, path, kind, data, at, seq"

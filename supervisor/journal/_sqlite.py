@@ -11,8 +11,8 @@ from typing import Self, TypeVar
 
 import trio
 
-from subagents._clock import clock_jumps
-from subagents._json import JsonObject, encode
+from subagents._core.clock import clock_jumps
+from subagents._values.json import JsonObject, encode
 from supervisor._errors import JournalError
 from supervisor.journal import _sqlite_file as file
 from supervisor.journal._journal import SIGNALS, Event, Filter, Journal, Lease, RunInfo

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from subagents._late import late
+from subagents._core.lazy import lazy_exports
 from supervisor.testing._scripted import ScriptedModel
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from supervisor.testing._recorded import RecordedModel
     from supervisor.testing._simulation import simulate
 else:
-    __getattr__ = late(
+    __getattr__ = lazy_exports(
         __name__,
         BusFault="_faults",
         Crash="_faults",

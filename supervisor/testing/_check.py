@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import attrs
 
-from subagents._agent import Agent
-from subagents._transcript import TRIES
+from subagents._core.agent import Agent
+from subagents._core.transcript import TRIES
 from supervisor.testing._faults import Crash, Fault, Person, ToolFault
 from supervisor.testing._simulation import Setting, Simulated, Simulation, on_mock_clock
 

@@ -8,15 +8,15 @@ from typing import Any
 import attrs
 import trio
 
-from subagents._agent import ModelChoice
-from subagents._json import Json, JsonObject, plain
-from subagents._transcript import place_of_try, try_at
-from subagents.models._model import Model, ModelError, Reply, Request
+from subagents._core.agent import ModelChoice
+from subagents._core.model import Model, ModelError, Reply, Request
+from subagents._core.tool import Tool, ToolError
+from subagents._core.transcript import place_of_try, try_at
+from subagents._values.json import Json, JsonObject, plain
 from subagents.models._retry import OnRetry
-from subagents.tools._tool import Tool, ToolError
-from supervisor._door._services import Late, Services
-from supervisor.bus._envelopes import Dispatch, Report
-from supervisor.bus._memory import Handler
+from supervisor._engine.services import Late, Services
+from supervisor.bus._bus import Dispatch, Report
+from supervisor.bus._local import Handler
 from supervisor.testing._faults import BusFault, ModelFault, ToolFault
 from supervisor.testing._world import Died, Execution, Life, World, life
 from telemetry._causes import sole

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from subagents._json import JsonObject, canonical, dumps
-from subagents._transcript import try_at
-from subagents.rewoo._plan import steps_from
-from subagents.tools._functions import code_of
-from subagents.tools._tool import ToolContext
-from supervisor._ledger import Ledger, subject_of
-from supervisor._result import Result
-from supervisor._states import IllegalTransition, Phases
+from subagents._core.functions import code_of
+from subagents._core.tool import ToolContext
+from subagents._core.transcript import try_at
+from subagents._plans.steps import steps_from
+from subagents._values.json import JsonObject, canonical, dumps
+from supervisor._history.phases import IllegalTransition, Phases
+from supervisor._history.result import Result
+from supervisor._history.state import RunState, subject_of
 from supervisor.testing._tracer import Tally
 from supervisor.testing._world import RUN_ID, Execution, World
 
@@ -39,7 +39,7 @@ def _effects_run_once(world: World, context: ToolContext) -> Iterator[str]:
         keys[identity] = key
 
 
-def _gates_hold(world: World, ledger: Ledger, context: ToolContext) -> Iterator[str]:
+def _gates_hold(world: World, ledger: RunState, context: ToolContext) -> Iterator[str]:
     plans = [subject_of(e.path) for e in ledger.all("request") if e.data["kind"] == "plan"]
     for run in world.executions:
         rule = run.tool.approval
@@ -52,7 +52,7 @@ def _gates_hold(world: World, ledger: Ledger, context: ToolContext) -> Iterator[
             yield f"{run.tool.name} ran at {run.path} without an approval"
 
 
-def _no_step_consumes_a_failed_one(world: World, ledger: Ledger) -> Iterator[str]:
+def _no_step_consumes_a_failed_one(world: World, ledger: RunState) -> Iterator[str]:
     ran = {run.path for run in world.executions}
     ran |= {path.rpartition("/")[0] for path in ran}  # A step with `each` runs in its items.
     plans = [(e.path, e.data) for e in ledger.all("plan")]
@@ -73,7 +73,7 @@ def _no_step_consumes_a_failed_one(world: World, ledger: Ledger) -> Iterator[str
                 failed.add(step.id)
 
 
-def _budgets_hold(ledger: Ledger) -> Iterator[str]:
+def _budgets_hold(ledger: RunState) -> Iterator[str]:
     budget = ledger.setting("budget") or {}
     for name in ("model_calls", "tool_calls"):
         if getattr(ledger, name) > budget.get(name, float("inf")):
@@ -89,7 +89,7 @@ def _transitions_are_legal(world: World) -> Iterator[str]:
         yield f"an illegal transition: {error}"
 
 
-def _the_run_settles(world: World, ledger: Ledger, result: Result[Any]) -> Iterator[str]:
+def _the_run_settles(world: World, ledger: RunState, result: Result[Any]) -> Iterator[str]:
     if result.status in ("running", "interrupted"):
         yield "the run neither ended nor waited for a person"
     if result.status == "waiting_for_human" and not result.pending:
@@ -103,7 +103,7 @@ def _the_run_settles(world: World, ledger: Ledger, result: Result[Any]) -> Itera
 
 
 def complaints(world: World, result: Result[Any], spans: Tally, deps: Any) -> Iterator[str]:
-    ledger = Ledger(world.events)
+    ledger = RunState(world.events)
     context = ToolContext(ledger.started.data.get("inputs", {}), deps, None, RUN_ID)
     yield from _effects_run_once(world, context)
     yield from _gates_hold(world, ledger, context)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import trio
 
-from subagents._json import as_text, loads
-from subagents._text_files import decode
-from subagents.models._model import Call, Model, ModelError, Reply, Request
-from supervisor._events import no_run
-from supervisor._ledger import Ledger
+from subagents._core.model import Call, Model, ModelError, Reply, Request
+from subagents._values.json import as_text, loads
+from subagents._values.text_files import decode
+from supervisor._engine.stream import no_run
+from supervisor._history.state import RunState
+from supervisor._stores import open_journal
 from supervisor.journal._journal import Event
-from supervisor.journal._open import open_journal
 
 
 async def _read(store: str | os.PathLike[str], run_id: str) -> list[Event]:
@@ -49,7 +49,7 @@ class RecordedModel(Model):
                 events = thread.submit(trio.run, _read, source, run_id).result()
         if not events:
             raise no_run(run_id or os.fspath(source))
-        self._ledger = Ledger(events)
+        self._ledger = RunState(events)
 
     async def complete(self, request: Request) -> Reply:
         said = self._ledger.data(request.path, "model")

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from subagents._json import dumps, shorten
-from subagents.models._model import Call, Model, ModelError, Reply, Request
+from subagents._core.model import Call, Model, ModelError, Reply, Request
+from subagents._values.json import dumps, shorten
 
 
 def _is_call(item: object) -> bool:

@@ -10,14 +10,14 @@ import trio
 import trio.testing
 from trio._core import _run as scheduler
 
-from subagents._agent import Agent, Out
-from subagents.models._model import Model
+from subagents._core.agent import Agent, Out
+from subagents._core.model import Model
 from supervisor._budget import BudgetLike
-from supervisor._door._attempt import stored_result
-from supervisor._ledger import request_id, subject_of
+from supervisor._engine.layers.tool import stored_result
+from supervisor._engine.opening import RunOptions
+from supervisor._history.result import Result
+from supervisor._history.state import request_id, subject_of
 from supervisor._open import open_with
-from supervisor._opening import RunOptions
-from supervisor._result import Result
 from supervisor._runtime import Runtime
 from supervisor.journal._journal import Event
 from supervisor.testing._faults import Crash, Fault, Person, ToolFault

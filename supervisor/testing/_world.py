@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import attrs
 
-from subagents._json import JsonObject
-from subagents.tools._tool import Tool
+from subagents._core.tool import Tool
+from subagents._values.json import JsonObject
 from supervisor._errors import JournalError
 from supervisor.journal._journal import Event, Lease
 from supervisor.journal._memory import MemoryJournal

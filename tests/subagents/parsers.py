@@ -1,14 +1,14 @@
 """Each reader of model text as a function of that text, and the pieces that trouble them."""
 
 from subagents import tool
-from subagents._loose import whole_json, without_reasoning
+from subagents._core.lenient_json import whole_json, without_reasoning
+from subagents._plans.notation.compiler import Setting
+from subagents._plans.reading import read_reply
+from subagents._plans.references import names_in
+from subagents._plans.steps import steps_from
+from subagents._plans.types import Types
+from subagents._plans.validate import validate
 from subagents.react._parse import read_calls, read_json_move, read_native, read_text
-from subagents.rewoo._notation._compiler import Setting
-from subagents.rewoo._plan import steps_from
-from subagents.rewoo._reading import read_reply
-from subagents.rewoo._references import names_in
-from subagents.rewoo._types import Types
-from subagents.rewoo._validate import validate
 
 
 def search(query: str): ...

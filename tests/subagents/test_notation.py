@@ -9,9 +9,9 @@ from hypothesis import example, given, seed, settings
 from hypothesis import strategies as st
 
 from subagents import tool
-from subagents._context import Unreadable
-from subagents.rewoo._notation._compiler import Setting
-from subagents.rewoo._reading import read_reply
+from subagents._core.context import Unreadable
+from subagents._plans.notation.compiler import Setting
+from subagents._plans.reading import read_reply
 from subagents.tools import calc
 from tests.subagents.grammars import writes
 from tests.subagents.shop import Capable, Guided, Shop

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from subagents._context import Unreadable
-from subagents._json import plain
-from subagents._loose import MAX_DEPTH, MAX_REPLY, whole_json, without_reasoning
-from subagents.rewoo._references import substitute
+from subagents._core.context import Unreadable
+from subagents._core.lenient_json import MAX_DEPTH, MAX_REPLY, whole_json, without_reasoning
+from subagents._plans.references import substitute
+from subagents._values.json import plain
 from tests.subagents.parsers import PARSERS, PIECES
 
 QUICK = settings(max_examples=300, database=None, deadline=None)

@@ -8,7 +8,7 @@ import trio
 from subagents import ReWOO, tool
 from subagents.tools import ask_user
 from supervisor import AlreadyDecided, NotFound, SupervisorError, open_runtime, run
-from supervisor._door._run import Run
+from supervisor._engine.run import Run
 from tests.supervisor.world import WAITING, actor, boss, events_of, payer, planner, until
 from tests.support import Recording, call, plan, step
 

@@ -3,10 +3,10 @@ import pytest
 import trio
 
 from subagents import ReAct
-from subagents._json import plain
+from subagents._values.json import plain
 from supervisor import Supervisor, open_runtime, run
-from supervisor.bus._envelopes import Dispatch, Report
-from supervisor.bus._memory import QUEUE_BOUND, Mailboxes
+from supervisor.bus._bus import Dispatch, Report
+from supervisor.bus._local import QUEUE_BOUND, Mailboxes
 from supervisor.testing import ScriptedModel
 from tests.support import Recording, call, play
 

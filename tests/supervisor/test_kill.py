@@ -16,8 +16,8 @@ import trio
 
 from examples import refund_desk
 from supervisor import Event, JournalError, NotFound, open_runtime
-from supervisor._door._services import Services
-from supervisor._states import Phases
+from supervisor._engine.services import Services
+from supervisor._history.phases import Phases
 from supervisor.journal._sqlite import SqliteJournal
 from tests.supervisor.world import forked, query
 

@@ -2,7 +2,7 @@ import pytest
 import structlog
 
 from supervisor import Event, open_runtime
-from supervisor._states import TRANSITIONS, IllegalTransition, Phases
+from supervisor._history.phases import TRANSITIONS, IllegalTransition, Phases
 from tests.supervisor.world import WAITING, actor, boss, events_of, payer, planner
 from tests.support import call, step
 

@@ -12,7 +12,7 @@ import trio
 
 from subagents import ReAct, ReWOO, tool
 from supervisor import Supervisor, open_runtime
-from supervisor._states import Phases
+from supervisor._history.phases import Phases
 from tests.support import Recording, plan
 
 WAITING = "waiting_for_human"

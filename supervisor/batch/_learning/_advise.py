@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from subagents._json import JsonObject
-from supervisor._ledger import Ledger
+from subagents._values.json import JsonObject
+from supervisor._history.state import RunState
 from supervisor.batch._learning._generalise import NoPlan, Parameters, generalise
 from supervisor.batch._learning._samples import kind_of, worked
 from supervisor.batch._learning._traces import Trace, traces_of
@@ -65,7 +65,7 @@ async def advise(journal: Journal, wanted: Filter) -> Advice:
         counts[run.agent] += 1
         if not (events := await journal.read(run.run_id)):  # it was pruned a moment ago
             continue
-        ledger = Ledger(events)
+        ledger = RunState(events)
         origins[run.run_id] = {name: ledger.setting(name) for name in ("source", "model")}
         origins[run.run_id]["top"] = ledger.root
         for trace in traces_of(ledger):

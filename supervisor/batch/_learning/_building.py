@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import attrs
 
-from subagents._json import Json, JsonObject, as_text, plain
-from subagents._shapes import Misfit
-from subagents.rewoo._references import Absent, names_in, substitute
-from subagents.tools._tool import Tool
+from subagents._core.tool import Tool
+from subagents._plans.references import Absent, names_in, substitute
+from subagents._values.json import Json, JsonObject, as_text, plain
+from subagents._values.shapes import Misfit
 from supervisor.batch._learning._choices import ranked
+from supervisor.batch._learning._dry_run import DryRun
 from supervisor.batch._learning._generalise import Choice, Draft, Parameters, generalise, listed
-from supervisor.batch._learning._rehearsal import Rehearsal
 from supervisor.batch._learning._templates import Alike
 from supervisor.batch._learning._traces import Trace
 
@@ -25,12 +25,12 @@ async def build(
     good: Sequence[Trace],
     traces: Sequence[Trace],
     base: JsonObject | None,
-    rehearsal: Rehearsal,
+    dry_run: DryRun,
     alike: Alike,
     notes: list[str],
 ) -> tuple[JsonObject, dict[str, int]]:
     """The plan, and the shapes of the `good` runs among `traces`. Raises NoPlan."""
-    tools = rehearsal.agent._by_name
+    tools = dry_run.agent._by_name
     # Such as the reader of long results, which only a ReAct loop has.
     runs = [attrs.evolve(t, calls=tuple(c for c in t.calls if c.tool in tools)) for t in good]
     draft = generalise(runs, {name: _parameters(tool) for name, tool in tools.items()}, alike)
@@ -43,7 +43,7 @@ async def build(
         if step is None:
             continue
         kept = listed(step["args"][choice.parameter]) if base else []
-        values = await ranked(choice, draft, others, kept, rehearsal, alike)
+        values = await ranked(choice, draft, others, kept, dry_run, alike)
         if values != kept:
             step["args"][choice.parameter] = values
             if base:
@@ -51,7 +51,7 @@ async def build(
                 notes.append(f"Added to {choice.parameter} of {step['id']}: {added}.")
     if base is None:
         notes += draft.notes
-        if draft.output is not None and _is_readable(draft, rehearsal, notes):
+        if draft.output is not None and _is_readable(draft, dry_run, notes):
             plan["output"] = draft.output
     elif plan == base:
         notes.append(
@@ -81,9 +81,9 @@ def _counterpart(choice: Choice, draft: Draft, steps: list[JsonObject]) -> JsonO
     return max(literal, key=likeness, default=None)
 
 
-def _is_readable(draft: Draft, rehearsal: Rehearsal, notes: list[str]) -> bool:
+def _is_readable(draft: Draft, dry_run: DryRun, notes: list[str]) -> bool:
     """Whether the output's type takes the results as they are: "$5" is no float."""
-    output = rehearsal.agent._output
+    output = dry_run.agent._output
     misfits = 0
     for run in draft.runs:
         try:

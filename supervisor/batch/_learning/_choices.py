@@ -3,15 +3,15 @@
 import collections
 from collections.abc import Sequence
 
-from subagents._compare import same
-from subagents._json import Json, JsonObject, canonical
-from subagents._shapes import Misfit
-from subagents.rewoo._references import PLACEHOLDER, Absent, substitute
-from subagents.tools._arguments import stored_args
-from subagents.tools._tool import Tool
+from subagents._core.arguments import stored_args
+from subagents._core.tool import Tool
+from subagents._plans.references import PLACEHOLDER, Absent, substitute
+from subagents._values.compare import same
+from subagents._values.json import Json, JsonObject, canonical
+from subagents._values.shapes import Misfit
+from supervisor.batch._learning._dry_run import DryRun, is_harmless
 from supervisor.batch._learning._generalise import Choice, Draft, listed
 from supervisor.batch._learning._ranking import Record, rank, worth
-from supervisor.batch._learning._rehearsal import Rehearsal, is_harmless
 from supervisor.batch._learning._templates import Alike, leaves
 from supervisor.batch._learning._traces import Trace
 
@@ -64,12 +64,12 @@ async def ranked(
     draft: Draft,
     others: Sequence[Trace],
     kept: list[Json],
-    rehearsal: Rehearsal,
+    dry_run: DryRun,
     alike: Alike,
 ) -> list[Json]:
     """The list for one argument. `kept` is an earlier plan's, which is only ever added to."""
     step = next(step for step in draft.steps if step["id"] == choice.step)
-    tool = rehearsal.agent._by_name[step["tool"]]
+    tool = dry_run.agent._by_name[step["tool"]]
     # A value that was a dead end in one run may be just what another sample needs.
     calls = [c for t in (*(run.trace for run in draft.runs), *others) for c in t.calls]
     tried = [c.args.get(choice.parameter) for c in calls if c.tool == tool.name and not c.failed]
@@ -90,7 +90,7 @@ async def ranked(
                 asked = [_call(tool, args, choice.parameter, items, trace) for items in lists]
             except (Absent, Misfit):
                 continue
-            for index, call in enumerate(await rehearsal.probe(trace, tool, asked)):
+            for index, call in enumerate(await dry_run.probe(trace, tool, asked)):
                 if call and not call.failed and call.value not in (None, "", [], {}):
                     record[index][sample] = _is_right(choice.step, call.value, right, alike)
         return record

@@ -4,9 +4,9 @@ import hashlib
 import os
 from pathlib import Path
 
-from subagents._json import JsonObject, canonical, dumps
-from subagents._text_files import decode
-from subagents.rewoo._saved import _read
+from subagents._plans.saved import _read
+from subagents._values.json import JsonObject, canonical, dumps
+from subagents._values.text_files import decode
 from supervisor._errors import SupervisorError
 
 

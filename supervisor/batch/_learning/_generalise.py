@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from subagents._compare import same
-from subagents._json import Json, JsonObject, as_text, canonical, shorten
-from subagents.rewoo._conditions import unmet
-from subagents.rewoo._plan import Step
-from subagents.rewoo._references import PLACEHOLDER, names_in
+from subagents._plans.conditions import unmet
+from subagents._plans.references import PLACEHOLDER, names_in
+from subagents._plans.steps import Step
+from subagents._values.compare import same
+from subagents._values.json import Json, JsonObject, as_text, canonical, shorten
 from supervisor._errors import SupervisorError
 from supervisor.batch._learning._prune import by_role, prune_all
 from supervisor.batch._learning._templates import Alike, Case, equal, fit, holds_text, leaves

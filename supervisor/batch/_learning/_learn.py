@@ -9,22 +9,22 @@ from typing import Any
 
 import attrs
 
-from subagents._agent import Agent, ModelChoice
-from subagents._json import Json, JsonObject, as_text, plain, shorten
+from subagents._core.agent import Agent, ModelChoice
+from subagents._plans.saved import PlanSource
+from subagents._values.json import Json, JsonObject, as_text, plain, shorten
 from subagents.rewoo._agent import ReWOO
-from subagents.rewoo._saved import PlanSource
 from supervisor._budget import BudgetLike
 from supervisor._errors import SupervisorError
 from supervisor._open import open_runtime
 from supervisor._runtime import Runtime
+from supervisor._stores import Store
 from supervisor.batch._learning import _file, _samples
 from supervisor.batch._learning._building import build
+from supervisor.batch._learning._dry_run import DryRun
 from supervisor.batch._learning._generalise import NoPlan
 from supervisor.batch._learning._planned import exploring, refuse_unplannable, under_plan
-from supervisor.batch._learning._rehearsal import Rehearsal
 from supervisor.batch._learning._traces import Trace, traces_of
 from supervisor.batch._scores import SCORES, Score
-from supervisor.journal._open import Store
 
 _FATAL = ("model_error", "journal_mismatch")
 
@@ -147,17 +147,17 @@ async def learn(
     if not good:
         raise NoPlan(_nothing_succeeded(taught, notes))
     async with open_runtime(model=model) as scratch:
-        rehearsal = Rehearsal(scratch, agent, deps, budget)
+        dry_run = DryRun(scratch, agent, deps, budget)
         tell(f"Generalising {len(good)} runs, and trying the plan.")
-        body, shapes = await build(good, taught, base, rehearsal, would_do, notes)
-        seen = await _try(body, good, rehearsal, would_do)
+        body, shapes = await build(good, taught, base, dry_run, would_do, notes)
+        seen = await _try(body, good, dry_run, would_do)
         if seen.wrong > seen.right or seen.fell_back == seen.samples:
             raise NoPlan(
                 f"The plan that these runs suggest is right on only {seen.right} of their own "
                 f"{seen.samples} samples ({seen.misses[0]}). The work does not repeat closely "
                 "enough; keep to ReAct, or narrow the task."
             )
-        trial = await _try(body, held, rehearsal, would_do)
+        trial = await _try(body, held, dry_run, would_do)
     learned = _stamped(body, base, good, trial)
     if path is not None:
         _file.refuse_overwrite(path, force)  # it may have been edited in the meantime
@@ -282,11 +282,11 @@ class _Explorer:
 
 
 async def _try(
-    plan: JsonObject, traces: list[Trace], rehearsal: Rehearsal, alike: Callable[[Json, Json], bool]
+    plan: JsonObject, traces: list[Trace], dry_run: DryRun, alike: Callable[[Json, Json], bool]
 ) -> Trial:
     counts: collections.Counter[str] = collections.Counter()
     misses = []
-    plays = await _samples.each(traces, lambda trace: rehearsal.play(plan, trace))
+    plays = await _samples.each(traces, lambda trace: dry_run.play(plan, trace))
     for trace, played in zip(traces, plays, strict=True):
         wanted = trace.answer if trace.expected is None else trace.expected
         verdict, detail = played.verdict, played.detail

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from subagents._compare import same
-from subagents._json import Json, canonical
+from subagents._values.compare import same
+from subagents._values.json import Json, canonical
 from supervisor.batch._learning._templates import holds_text, is_trivial, leaves, parts
 from supervisor.batch._learning._traces import Call, Trace
 

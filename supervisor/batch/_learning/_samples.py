@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import attrs
 
-from subagents._json import Json, JsonObject, canonical, plain
+from subagents._values.json import Json, JsonObject, canonical, plain
+from supervisor._engine.stream import no_run
 from supervisor._errors import SupervisorError
-from supervisor._events import no_run
-from supervisor._ledger import Ledger
-from supervisor._states import DONE
+from supervisor._history.phases import DONE
+from supervisor._history.state import RunState
 from supervisor.batch._job import for_each
 from supervisor.batch._learning._templates import within
 from supervisor.batch._learning._traces import Trace, traces_of
@@ -119,7 +119,7 @@ def commonest_task(traces: Sequence[Trace]) -> list[Trace]:
 
 async def _traces(journal: Journal, run_id: str, agent: str) -> list[Trace]:
     events = await journal.read(run_id)
-    return [trace for trace in traces_of(Ledger(events)) if trace.agent == agent]
+    return [trace for trace in traces_of(RunState(events)) if trace.agent == agent]
 
 
 async def stored(

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 
-from subagents._compare import same
-from subagents._json import Json, as_text, canonical
-from subagents._quotes import occurs
-from subagents.rewoo._references import PLACEHOLDER, Absent, names_in, substitute
+from subagents._plans.references import PLACEHOLDER, Absent, names_in, substitute
+from subagents._values.compare import same
+from subagents._values.json import Json, as_text, canonical
+from subagents._values.quotes import occurs
 
 Alike = Callable[[Json, Json], bool]
 Values = Mapping[str, Json]

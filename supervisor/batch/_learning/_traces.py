@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import attrs
 
-from subagents._json import Json, JsonObject
-from subagents._transcript import place_of_try, try_at
+from subagents._core.transcript import place_of_try, try_at
+from subagents._plans.references import Absent, substitute
+from subagents._values.json import Json, JsonObject
 from subagents.react._loop import places
-from subagents.rewoo._references import Absent, substitute
-from supervisor._ledger import Ledger, in_path_order
+from supervisor._history.state import RunState, in_path_order
 from supervisor.journal._journal import Event
 
 
@@ -49,7 +49,7 @@ class Trace:
         return [call for call in self.calls if call.effect and not call.failed]
 
 
-def traces_of(ledger: Ledger) -> Iterator[Trace]:
+def traces_of(ledger: RunState) -> Iterator[Trace]:
     """One for each task that an agent of this run finished or gave up."""
     agents = {event.path for event in ledger.all("agent")}
     own: dict[str, list[Event]] = {}
@@ -63,7 +63,7 @@ def traces_of(ledger: Ledger) -> Iterator[Trace]:
             yield _trace(ledger, begun, finished, own.get(begun.path, []))
 
 
-def _trace(ledger: Ledger, begun: Event, finished: JsonObject, events: list[Event]) -> Trace:
+def _trace(ledger: RunState, begun: Event, finished: JsonObject, events: list[Event]) -> Trace:
     inputs = ledger.started.data.get("inputs", {})
     kinds = [event.kind for event in events]
     replies = [event.data for event in events if event.kind == "model"]
@@ -86,7 +86,7 @@ def _trace(ledger: Ledger, begun: Event, finished: JsonObject, events: list[Even
     )
 
 
-def _asked(ledger: Ledger, events: list[Event]) -> Iterator[tuple[str, JsonObject]]:
+def _asked(ledger: RunState, events: list[Event]) -> Iterator[tuple[str, JsonObject]]:
     """Each action and step with its path, in the order of asking rather than of finishing."""
     for event in events:
         said = event.data.get("parsed") if event.kind == "model" else event.data
@@ -105,7 +105,7 @@ def _asked(ledger: Ledger, events: list[Event]) -> Iterator[tuple[str, JsonObjec
                 yield place, step
 
 
-def _calls(ledger: Ledger, events: list[Event], values: JsonObject) -> Iterator[Call]:
+def _calls(ledger: RunState, events: list[Event], values: JsonObject) -> Iterator[Call]:
     for path, asked in _asked(ledger, events):
         args = asked["args"]
         with contextlib.suppress(Absent):
@@ -123,7 +123,7 @@ def _calls(ledger: Ledger, events: list[Event], values: JsonObject) -> Iterator[
         yield Call(asked["tool"], args, value, failed, effect)
 
 
-def _inner_result(ledger: Ledger, path: str) -> JsonObject | None:
+def _inner_result(ledger: RunState, path: str) -> JsonObject | None:
     """That of a call to a model, a subagent or a person, none of which leaves a `tool` event."""
     for number in itertools.count(1):
         said = ledger.data(place_of_try(path, number), "model")

@@ -11,8 +11,8 @@ import pytest
 import trio
 
 from subagents import ReAct
+from subagents._core.model import Resources
 from subagents.models import ChatCompletions, ModelError, Request
-from subagents.models._model import Resources
 from subagents.models._retry import complete
 from subagents.models._spec import resolve
 from subagents.models._transport import _Framing, _tls

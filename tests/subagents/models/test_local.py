@@ -10,11 +10,11 @@ import httpx
 import pytest
 import trio
 
-from subagents._shapes import closed
+from subagents._core.model import LineGrammar
+from subagents._values.shapes import closed
 from subagents.models import Local, ModelError, Reply, Request
 from subagents.models._chat import chat_text
 from subagents.models._local import _plain_turns
-from subagents.models._model import LineGrammar
 from tests.model_server import TINY
 from tests.subagents.grammars import allows
 from tests.subagents.models.wires import TOOLS, after

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from subagents._amounts import find_amounts, read_amount
+from subagents._values.amounts import find_amounts, read_amount
 
 quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 

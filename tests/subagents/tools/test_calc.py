@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from subagents._core.tool import ToolError
 from subagents.tools._calc import calc, evaluate
-from subagents.tools._tool import ToolError
 
 
 @pytest.mark.parametrize(

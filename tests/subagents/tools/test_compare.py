@@ -1,7 +1,7 @@
 import pytest
 
+from subagents._core.tool import ToolError
 from subagents.tools._compare import compare_value
-from subagents.tools._tool import ToolError
 
 
 @pytest.mark.parametrize(

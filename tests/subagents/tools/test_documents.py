@@ -6,9 +6,9 @@ import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
+from subagents._core.tool import InputError
 from subagents.tools import _documents
 from subagents.tools._documents import read_pages
-from subagents.tools._tool import InputError
 
 
 def pdf(*pages, trailer=""):

@@ -1,8 +1,8 @@
 import docx
 import pytest
 
+from subagents._core.tool import InputError, ToolContext, ToolError
 from subagents.tools._folder import lookup, search
-from subagents.tools._tool import InputError, ToolContext, ToolError
 
 
 @pytest.fixture

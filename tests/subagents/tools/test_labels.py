@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from subagents._amounts import read_amount
+from subagents._core.tool import InputError, ToolContext, ToolError
+from subagents._values.amounts import read_amount
 from subagents.tools._labels import search_document
-from subagents.tools._tool import InputError, ToolContext, ToolError
 from tests.support import shared, shared_rows
 
 

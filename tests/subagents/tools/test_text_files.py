@@ -1,6 +1,6 @@
 import pytest
 
-from subagents._text_files import decode
+from subagents._values.text_files import decode
 
 TEXT = "Café “Zoë”\nTotal: 5 €\n"
 

@@ -10,7 +10,7 @@ import trio
 from subagents import ReAct, ReWOO, ToolError, tool
 from subagents.models import ModelError, Reply
 from supervisor import Budget, SupervisorError, open_runtime
-from supervisor._ledger import Ledger
+from supervisor._history.state import RunState
 from supervisor.batch import Totals, run_batch
 from supervisor.cli._progress import progress_text
 from supervisor.testing import ScriptedModel
@@ -300,7 +300,7 @@ async def test_rows_that_have_stopped_are_not_held_in_memory(jsonl, store):
     def count(totals, line):
         if totals.waiting in (0, 60):  # other tests may have left some
             gc.collect()
-            held.append(sum(type(each) is Ledger for each in gc.get_objects()))
+            held.append(sum(type(each) is RunState for each in gc.get_objects()))
 
     agent, rows = sender([], approval=True), named(*map(str, range(60)))
     await run_batch(agent, "Go.", rows, jsonl, store=store, concurrency=2, on_progress=count)

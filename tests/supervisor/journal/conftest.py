@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from supervisor.journal._open import open_journal
+from supervisor._stores import open_journal
 
 
 @pytest.fixture(params=["memory", "sqlite", "postgresql"])

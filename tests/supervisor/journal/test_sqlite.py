@@ -11,9 +11,9 @@ import trio
 
 from subagents import ReAct, tool
 from supervisor import JournalError, open_runtime, run, run_sync
+from supervisor._stores import open_journal
 from supervisor.journal import _sqlite_file
 from supervisor.journal._journal import Filter
-from supervisor.journal._open import open_journal
 from supervisor.testing import ScriptedModel
 from tests.supervisor.world import actor, drop_privileges, forked, payer, query, until
 from tests.support import call, play

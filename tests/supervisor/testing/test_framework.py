@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from supervisor import AlreadyDecided, Budget, SupervisorError
-from supervisor._ledger import Ledger, request_id
+from supervisor._history.state import RunState, request_id
 from supervisor.testing import BusFault, Crash, faults, simulate
 from supervisor.testing._check import are_passing
 from supervisor.testing._simulation import Simulation, on_mock_clock
@@ -73,7 +73,7 @@ class Operations(RuleBasedStateMachine):
         return on_mock_clock(main, len(self.world.executions))
 
     def ledger(self):
-        return Ledger(self.world.events)
+        return RunState(self.world.events)
 
     @rule(fault=faults.crashes() | faults.tools() | faults.bus(), soon=st.integers(1, 6))
     def arm(self, fault, soon):

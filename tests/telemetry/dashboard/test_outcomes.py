@@ -4,7 +4,7 @@ import pytest
 
 from subagents import ReAct, ReWOO
 from supervisor import Budget, Supervisor, open_runtime
-from supervisor._page._views import Views
+from supervisor._views.dashboard import Views
 from supervisor.testing import ScriptedModel
 from tests.support import call, plan, step
 from tests.telemetry.dashboard.agents import asking, by_turn, echo, failing, marked, paying

@@ -4,9 +4,9 @@ import pytest
 
 from subagents import ReAct, tool
 from supervisor import open_runtime
-from supervisor._page import _views
-from supervisor._page._clock import Clock
-from supervisor._page._views import Views
+from supervisor._views import dashboard as _views
+from supervisor._views.dashboard import Views
+from supervisor._views.timeline import Clock
 from supervisor.cli._deciding import Decider
 from supervisor.cli._terminal import Terminal
 from supervisor.journal._journal import Event

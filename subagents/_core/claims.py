@@ -1,0 +1,76 @@
+"""Telling a model which effects ran, and noticing an answer that claims one that did not."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from subagents._core.context import Effect, Unreadable
+from subagents._core.grounding import Source
+from subagents._values.json import Json, call_text, shorten
+from subagents._values.quotes import texts
+
+_LISTED = 20
+_IRREGULAR = {"buy": "bought", "pay": "paid", "sell": "sold", "send": "sent", "lend": "lent"}
+_IRREGULAR |= {"write": "written", "withdraw": "withdrawn", "freeze": "frozen", "give": "given"}
+# Before the verb and in its clause, any of these words makes it no claim.
+_NOT_A_CLAIM = re.compile(
+    r"\b(?:no|not|never|none|nothing|neither|nor|cannot|unable|if|whether|unless|once|when|would"
+    r"|could|should|can|may|must|to be|fail\w*|before|previously|earlier|instead|without)\b"
+    r"|n['’]t\b"
+)
+_CLAUSE_END = re.compile(r"[.!?;:] |\n| (?:so|but|because|therefore) ")
+_CARRIED_OUT = r"\b.{0,60}?\b(?:was|been|is) (?:\w+ly )?(?:issued|processed|made|completed)"
+_STATUSES = {
+    "failed": "failed",
+    "rejected": "was rejected by a person, and did not run",
+    "in_doubt": "may or may not have run",
+    "repeat": "had run already, and did not run again",
+}
+
+
+def told(effects: Sequence[Effect]) -> str:
+    """What really happened, in one line for a model."""
+    done = [effect for effect in effects if effect.status == "done"]
+    others = [effect for effect in effects if effect.status != "done"]
+    line = f"Changes made: {_listed(map(_call, done)) or 'none'}."
+    if others:
+        line += f" {_listed(f'{_call(e)} {_STATUSES[e.status]}' for e in others)}."
+    return line
+
+
+def _call(effect: Effect) -> str:
+    return f"{effect.tool}({shorten(call_text(effect.args), 200)})"
+
+
+def _listed(lines: Iterable[str]) -> str:
+    listed = list(lines)
+    rest = [f"and {len(listed) - _LISTED} more"] if len(listed) > _LISTED else []
+    return "; ".join([*listed[:_LISTED], *rest])
+
+
+def refuse_false_claim(
+    answer: Json, effect_names: Iterable[str], effects: Sequence[Effect], known: Json
+) -> None:
+    """Raises Unreadable if the answer says that an effect ran, and no call of that tool did.
+
+    It reads English, and goes by the verb that starts a tool's name: "refunded" claims `refund`.
+    A word that the task or a result uses, as in a status of "cancelled", is no claim.
+    """
+    ran = {_verb(effect.tool) for effect in effects if effect.status in ("done", "repeat")}
+    clauses = [clause for text in texts(answer) for clause in _CLAUSE_END.split(text.lower())]
+    for name in effect_names:
+        verb = _verb(name)
+        stem = re.sub(r"e$|(?<=[^aeiou])y$", "", verb)
+        past = _IRREGULAR.get(verb) or rf"{stem}(?:{verb[-1:]}|i)?ed"
+        claim = re.compile(rf"\b(?:{past}\b|{verb}{_CARRIED_OUT})")
+        found = filter(None, map(claim.search, clauses if verb and verb not in ran else ()))
+        is_claimed = any(not _NOT_A_CLAIM.search(m.string, 0, m.end()) for m in found)
+        if is_claimed and not re.search(rf"(?<![a-z]){past}(?![a-z])", Source(known).text):
+            raise Unreadable(
+                f"The answer says that {name} was carried out, and it was not. {told(effects)} "
+                "Say only what really happened."
+            )
+
+
+def _verb(name: str) -> str:
+    first = re.match("[A-Za-z][a-z]*", name)
+    return first[0].lower() if first else ""

@@ -1,0 +1,269 @@
+"""Tools: typed functions that agents may call."""
+
+import functools
+import inspect
+import re
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict, Unpack, overload
+
+import attrs
+
+from subagents._values.json import Json, JsonObject
+from subagents._values.shapes import Misfit, Shape, closed, result_schema, sketch_fields
+
+NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_SECTION = re.compile(r"^(?:Args|Arguments|Parameters|Returns|Raises):?\s*$|^:param ", re.MULTILINE)
+
+
+class ToolError(Exception):
+    """A permanent failure in which nothing happened. It is not retried, and the agent is told."""
+
+
+class InputError(ToolError):
+    """The run was given something that no agent can work around, such as a missing file.
+
+    The run fails with `invalid_input`, unseen by agents, and can be resumed once that is put right.
+    """
+
+
+@attrs.frozen
+class ToolContext:
+    """What a tool may know of its run. A parameter of this type is hidden from the model."""
+
+    inputs: Mapping[str, Any] = attrs.field(factory=dict)
+    deps: Any = attrs.field(default=None, repr=False)
+    idempotency_key: str | None = None
+    run_id: str = ""
+
+
+Rule = Callable[[JsonObject, ToolContext], Any]
+
+
+@attrs.frozen(eq=False, repr=False)
+class Tool:
+    """A function with its schema and its rules. Make one with `tool`."""
+
+    name: str
+    description: str
+    function: Callable[..., Any]
+    shapes: Mapping[str, Shape]
+    required: tuple[str, ...]
+    defaults: Mapping[str, Any] = attrs.field(factory=dict)
+    context_parameter: str | None = None
+    is_async: bool = True
+    effect: bool = False
+    key: Rule | None = None
+    idempotent: bool = False
+    repeatable: bool = False
+    approval: bool | Rule = False
+    retries: int = 3
+    timeout: float | None = None
+    # The function is agent code: it takes (context, name, **args) and goes through the door itself.
+    inner: bool = False
+    # Whose figures and identifiers must trace to a source: every argument's, none's, or those of
+    # the arguments named. None leaves it to the model: every argument's if it is constrained.
+    grounded: bool | Sequence[str] | None = attrs.field(default=None, kw_only=True)
+    # The JSON schema of the result, which is empty if the tool does not say.
+    returns: JsonObject = attrs.field(factory=dict, kw_only=True)
+    schema: JsonObject = attrs.field(init=False)
+
+    @schema.default
+    def _schema(self) -> JsonObject:
+        return closed({name: s.schema for name, s in self.shapes.items()}, list(self.required))
+
+    def __attrs_post_init__(self) -> None:
+        if not NAME.fullmatch(self.name):
+            raise ValueError(
+                f"{self.name!r} cannot name a tool; give name= up to 64 letters, digits, _ or -."
+            )
+        if not self.effect and (self.key or self.repeatable):
+            raise ValueError("key and repeatable describe an effect; add effect=True.")
+        if self.grounded and not (self.effect or self.inner):
+            raise ValueError("grounded describes an effect; add effect=True.")
+        if not isinstance(self.grounded, bool | list | tuple | None):
+            raise TypeError(f"grounded is {self.grounded!r}; give True, False or a list of names.")
+        for name in self.grounded if isinstance(self.grounded, list | tuple) else ():
+            if name not in self.shapes:
+                raise ValueError(f"grounded names {name!r}, which {self.signature} does not take.")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<tool {self.name}>"
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name}({sketch_fields(self.schema)})"
+
+    @property
+    def sole_parameter(self) -> str | None:
+        """The parameter that bare text fills, if there is no doubt which."""
+        names = self.required or tuple(self.shapes)
+        return names[0] if len(names) == 1 else None
+
+    def _takes_as_is(self, args: JsonObject) -> bool:
+        """The usual case, which needs no conversion: each parameter, given as its simple type."""
+        shapes = self.shapes
+        for name, value in args.items():
+            kind = type(value)
+            is_simple = value.isascii() if kind is str else kind is int or kind is bool
+            if not is_simple or name not in shapes or shapes[name].kind is not kind:
+                return False
+        return len(args) == len(shapes)
+
+    def bind(self, args: JsonObject, unknown_yet: frozenset[str] = frozenset()) -> JsonObject:
+        """The arguments as the function's own types. Raises Misfit with the exact fault."""
+        for name in self.required:
+            if name not in args:
+                raise Misfit(f"{self.name} needs the argument {name!r}; call {self.signature}.")
+        bound = {}
+        for name, value in args.items():
+            if name not in self.shapes:
+                raise Misfit(f"{self.name} has no argument {name!r}; call {self.signature}.")
+            if name not in unknown_yet:
+                try:
+                    bound[name] = self.shapes[name].load_whole(value)
+                except Misfit as error:
+                    raise Misfit(f"Argument {name!r} of {self.name}: {error}.") from None
+        return bound
+
+
+def _read_docstring(function: Callable[..., Any], names: list[str]) -> tuple[str, dict[str, str]]:
+    """The description, and each parameter's in Google or Sphinx style."""
+    text = inspect.getdoc(function) or ""
+    section = _SECTION.search(text)
+    head, tail = (text[: section.start()], text[section.start() :]) if section else (text, "")
+    notes = {}
+    for name in names:
+        entry = rf"^( *)(?::param )?{name}(?: \(.*?\))?: *(.+(?:\n\1 +\S.*)*)"
+        if found := re.search(entry, tail, re.MULTILINE):
+            notes[name] = " ".join(found[2].split())
+    return " ".join(head.split()), notes
+
+
+def _from_function(function: Callable[..., Any], name: str | None = None, **rules: Any) -> Tool:
+    if not callable(function):
+        raise TypeError(f"{function!r} is not a function. To name a tool, write @tool(name=…).")
+    source = function
+    while isinstance(source, functools.partial):
+        source = source.func
+    name = name or getattr(source, "__name__", type(source).__name__)
+    if not inspect.isroutine(source):
+        source = type(source).__call__
+    if inspect.isgeneratorfunction(source) or inspect.isasyncgenfunction(source):
+        raise TypeError(f"Tool {name} is a generator, which a call would not run. Return a list.")
+    try:
+        hints = typing.get_type_hints(source, include_extras=True)
+    except NameError as error:
+        raise TypeError(
+            f"Tool {name} has an annotation that cannot be read ({error}); "
+            "define that type at the top level of its module."
+        ) from None
+    parameters = inspect.signature(function).parameters
+    fixed = getattr(function, "keywords", {})
+    description, notes = _read_docstring(source, list(parameters))
+    shapes: dict[str, Shape] = {}
+    defaults: dict[str, Json] = {}
+    context_parameter = None
+    for label, parameter in parameters.items():
+        if label in fixed:
+            continue
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"Tool {name} takes {parameter}; give it named parameters only.")
+        if label not in hints:
+            raise TypeError(
+                f"Tool {name} has no type annotation for its parameter {label!r}; "
+                f"add one, such as `{label}: str`."
+            )
+        if hints[label] is ToolContext or ToolContext in typing.get_args(hints[label]):
+            context_parameter = label
+            continue
+        try:
+            shapes[label] = Shape(hints[label])
+        except TypeError as error:
+            raise TypeError(
+                f"A model cannot fill the parameter {label!r} of tool {name} ({error}). Use a type "
+                "that JSON can hold, or pass the object in deps and take a ToolContext."
+            ) from None
+        if label in notes:
+            shapes[label].schema["description"] = notes[label]
+        if parameter.default is not parameter.empty:
+            defaults[label] = parameter.default
+    required = tuple(label for label in shapes if label not in defaults)
+    is_async = inspect.iscoroutinefunction(source)
+    return Tool(
+        name,
+        description,
+        function,
+        shapes,
+        required,
+        defaults,
+        context_parameter,
+        is_async,
+        returns=result_schema(hints.get("return", Any)),
+        **rules,
+    )
+
+
+def _changed(given: Tool, name: str | None = None, **rules: Any) -> Tool:
+    """Its other rules stay, so that a time-out added to a payment does not drop its approval."""
+    if given.inner and rules:
+        raise ValueError(f"{given.name} takes no option but a name, as it runs no code of yours.")
+    return attrs.evolve(given, name=name or given.name, **rules)
+
+
+class Options(TypedDict, total=False):
+    name: str | None
+    effect: bool
+    key: Rule | None
+    idempotent: bool
+    repeatable: bool
+    approval: bool | Rule
+    grounded: bool | Sequence[str]
+    retries: int
+    timeout: float | None
+
+
+@overload
+def tool(function: Callable[..., Any], /, **options: Unpack[Options]) -> Tool: ...
+@overload
+def tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(
+    function: Callable[..., Any] | None = None, /, **options: Unpack[Options]
+) -> Tool | Callable[[Callable[..., Any]], Tool]:
+    """Make a tool of a sync or async function, reading its schema from signature and docstring.
+
+    Given a tool, it returns a copy in which only the named options differ.
+
+    Args:
+        name: Instead of the function's.
+        effect: It changes the world, so it runs once per run.
+        key: `(args, context)` to what makes two calls the same effect; by default the arguments.
+        idempotent: An effect whose outcome is unknown may be retried under the same key.
+        repeatable: The same effect may run again at another place in the run.
+        approval: True, or `(args, context)` to whether a person must approve the call.
+        grounded: True, or the names of arguments. The figures and identifiers in them must trace
+            to the task, the inputs, the instructions or a result, or the effect does not run.
+            It is on by default for a model whose decoding is constrained.
+        retries: Further tries of a read-only or idempotent tool after a fault; 3 by default.
+        timeout: Seconds for one try.
+    """
+    if unknown := options.keys() - Options.__annotations__.keys():
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"A tool has no option {min(unknown)!r}; there are {known}.")
+    key, timeout = options.get("key"), options.get("timeout")
+    if key is not None and not callable(key):
+        raise TypeError(f"key is {key!r}; pass a function of (args, context).")
+    if inspect.iscoroutinefunction(key) or inspect.iscoroutinefunction(options.get("approval")):
+        raise TypeError("key and approval are plain functions of (args, context), not async ones.")
+    if options.get("retries", 0) < 0 or (timeout is not None and timeout <= 0):
+        raise ValueError("retries must be 0 or more, and timeout above 0 or None.")
+
+    def make(given: Callable[..., Any]) -> Tool:
+        if isinstance(given, Tool):
+            return _changed(given, **options)
+        return _from_function(given, **options)
+
+    return make if function is None else make(function)

@@ -1,0 +1,69 @@
+"""Plans that were written or learned ahead of time."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from subagents._core.context import Unreadable
+from subagents._core.lenient_json import whole_json
+from subagents._core.tool import Tool
+from subagents._plans.parse import FORM, read_more, read_steps
+from subagents._plans.references import from_version_1, names_in, unreadable_in
+from subagents._plans.steps import PLAN_VERSION, steps_from
+from subagents._plans.validate import validate
+from subagents._values.json import Json, JsonObject, plain
+from subagents._values.text_files import decode
+
+PlanSource = str | os.PathLike[str] | Mapping[str, Json]
+
+
+@attrs.frozen
+class SavedPlan:
+    steps: list[JsonObject]
+    output: Json = None  # the answer, with references: no solver is needed
+    version: int = 1
+    more: bool = False
+
+
+def load_plan(source: PlanSource, tools: Mapping[str, Tool]) -> SavedPlan:
+    """Raises ValueError, naming the plan and its fault."""
+    label = "The plan" if isinstance(source, Mapping) else f"The plan {os.fspath(source)}"
+    try:
+        data = plain(source) if isinstance(source, Mapping) else _read(Path(source))
+        if not isinstance(data, dict) or "steps" not in data:
+            raise Unreadable(f"It has no steps. Write it as {FORM}")
+        if data.get("version", 1) not in range(1, PLAN_VERSION + 1):
+            raise Unreadable(
+                f"Its format is version {data['version']}, and this release reads up to version "
+                f"{PLAN_VERSION}. Upgrade trio-supervisor."
+            )
+        written, more = read_steps(data["steps"], tools), bool(read_more(data))
+        is_newer = more or any("each" in step or "pick" in step for step in written)
+        if is_newer and data.get("version") == 1:
+            raise Unreadable('It uses "each", "pick" or "more", so give it "version": 2.')
+        plan = SavedPlan(written, data.get("output"), data.get("version", 1 + is_newer), more)
+        stored = attrs.asdict(plan)
+        steps, output = steps_from(stored), output_from(stored)
+        # Any other name may be an input, which only a run can tell.
+        ids = {step.id for step in steps}
+        used = {name for step in steps for name in step.needs()} | set(names_in(output))
+        validate(steps, tools, {name for name in used - ids if not name[1:].isdecimal()})
+        if bad := unreadable_in(output, ids.__contains__):
+            raise Unreadable(f"The reference {bad} in its output cannot be read.")
+    except OSError as error:
+        raise ValueError(f"{label} cannot be read: {error.strerror}. Check the path.") from None
+    except ValueError as fault:
+        raise ValueError(f"{label} cannot be used. {fault}") from None
+    return plan
+
+
+def output_from(plan: JsonObject) -> Json:
+    """The output of a stored plan of any version, or None if it leaves the answer to a solver."""
+    output = plan.get("output")
+    return from_version_1(output) if plan.get("version", 1) == 1 else output
+
+
+def _read(path: Path) -> Json:
+    return whole_json(decode(path.read_bytes()))

@@ -1,0 +1,236 @@
+"""A Python type as a JSON schema, and JSON data as that type."""
+
+import functools
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import PurePath
+from typing import Any
+
+import attrs
+import msgspec
+
+from subagents._values.errors import describe
+from subagents._values.json import Json, JsonObject, as_text, encode
+from subagents._values.losses import misplaced_keys
+from subagents._values.records import Constructed, is_plain, readable
+from subagents._values.snapshots import snapshot
+
+
+class Misfit(ValueError):
+    """Data does not fit a type. The message can be shown to a model."""
+
+
+def _build(kind: type, value: Json) -> object:
+    if hasattr(kind, "model_validate"):
+        try:
+            # As JSON, since a strict model takes a date or a tuple only from that.
+            return kind.model_validate_json(encode(value))  # type: ignore[attr-defined]
+        except ValueError as error:
+            faults: list[JsonObject] = getattr(error, "errors", list)()
+            raise ValueError(
+                "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in faults)
+            ) from None
+    if issubclass(kind, Constructed):
+        return kind.make(_convert(value, kind.fields()), value)
+    if issubclass(kind, PurePath) and isinstance(value, str):
+        return kind(value)
+    if kind is object:
+        return value
+    raise TypeError(f"Expected {kind.__name__}")
+
+
+def _convert(value: Json, kind: Any) -> Any:
+    # Strictly first: a lax reading would turn the text "null" or "007" into something else.
+    try:
+        return msgspec.convert(value, kind, dec_hook=_build, str_keys=True)
+    except msgspec.ValidationError:
+        return msgspec.convert(value, kind, strict=False, dec_hook=_build)
+
+
+def _describe(kind: type) -> JsonObject:
+    if hasattr(kind, "model_json_schema"):
+        return inline(kind.model_json_schema())
+    if issubclass(kind, PurePath):
+        return {"type": "string"}
+    if kind is object:
+        return {"description": "any value"}
+    raise NotImplementedError
+
+
+def _describe_result(kind: type) -> JsonObject:
+    if hasattr(kind, "model_json_schema"):
+        return inline(kind.model_json_schema(mode="serialization"), titled=True)
+    return {"type": "string"} if issubclass(kind, PurePath) else {"description": "any value"}
+
+
+def result_schema(annotation: Any) -> JsonObject:
+    """What a function with this return annotation gives, as JSON. It is empty if not known."""
+    try:
+        return inline(msgspec.json.schema(annotation, schema_hook=_describe_result), titled=True)
+    except Exception:  # A result's type is only advice, so no annotation may stop a tool.
+        return {}
+
+
+def inline(schema: JsonObject, titled: bool = False) -> JsonObject:
+    """The schema without references. A type met inside itself is any object.
+
+    Titles are dropped, except that with `titled` a record keeps the name of its class.
+    """
+    definitions = schema.get("$defs") or schema.get("definitions") or {}
+
+    def walk(node: Json, inside: tuple[str, ...]) -> Json:
+        if isinstance(node, list):
+            return [walk(item, inside) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if isinstance(node.get("$ref"), str):
+            name = node["$ref"].rpartition("/")[2]
+            if name in inside or name not in definitions:
+                return {"type": "object"}
+            rest = {key: item for key, item in node.items() if key != "$ref"}
+            return walk(definitions[name] | rest, (*inside, name))
+        flat: JsonObject = {}
+        for key, item in node.items():
+            if key == "properties":
+                flat[key] = {name: walk(part, inside) for name, part in item.items()}
+            elif key in ("default", "enum", "const") or (
+                key == "title" and titled and "properties" in node
+            ):
+                flat[key] = item
+            elif key not in ("$defs", "definitions", "$schema", "title"):
+                flat[key] = walk(item, inside)
+        if "properties" in flat:
+            flat.setdefault("additionalProperties", False)
+        if "enum" in flat and all(isinstance(option, str) for option in flat["enum"]):
+            flat.setdefault("type", "string")
+        return flat
+
+    result: JsonObject = walk(schema, ())
+    return result
+
+
+def closed(properties: JsonObject, required: list[str] | None = None) -> JsonObject:
+    """The schema of an object with these properties alone, all required unless told."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties) if required is None else required,
+        "additionalProperties": False,
+    }
+
+
+def json_types(schema: JsonObject) -> frozenset[str]:
+    """The JSON types that a schema admits; empty when it admits anything."""
+    if "anyOf" in schema:
+        return frozenset().union(*map(json_types, schema["anyOf"]))
+    kind = schema.get("type", ())
+    return frozenset([kind] if isinstance(kind, str) else kind)
+
+
+RecordNamer = Callable[[JsonObject], str | None]
+
+
+def sketch(schema: JsonObject, name: RecordNamer | None = None) -> str:
+    """A schema in the few tokens of a type hint, for a prompt.
+
+    `name` may give the name that stands for a record, which is otherwise spelt out.
+    """
+    if "enum" in schema:
+        return "|".join(msgspec.json.encode(option).decode() for option in schema["enum"])
+    if "anyOf" in schema:
+        return "|".join(sketch(option, name) for option in schema["anyOf"])
+    if isinstance(schema.get("items"), dict):
+        return f"[{sketch(schema['items'], name)}]"
+    if "properties" in schema:
+        return (name and name(schema)) or "{" + sketch_fields(schema, name) + "}"
+    if isinstance(values := schema.get("additionalProperties"), dict) and values:
+        return f"{{key: {sketch(values, name)}, …}}"
+    return str(schema.get("format") or "|".join(sorted(json_types(schema))) or "any")
+
+
+def sketch_fields(schema: JsonObject, name: RecordNamer | None = None) -> str:
+    required = schema.get("required", ())
+    parts = {k: v if isinstance(v, dict) else {} for k, v in schema["properties"].items()}
+    return ", ".join(
+        f"{field}{'' if field in required else '?'}: {sketch(part, name)}"
+        + (f" ({part['description']})" if "description" in part else "")
+        for field, part in parts.items()
+    )
+
+
+def _finite(value: object) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, Decimal):
+        return value.is_finite() and abs(value.adjusted()) < 1000
+    if isinstance(value, dict):
+        return all(map(_finite, value.values()))
+    return not isinstance(value, list | tuple) or all(map(_finite, value))
+
+
+def _leaves(value: Json) -> set[str]:
+    if isinstance(value, dict | list):
+        return set().union(*map(_leaves, value.values() if isinstance(value, dict) else value))
+    return set() if value is None else {as_text(value)}
+
+
+def _refuse_private(schema: Json) -> None:
+    """A field such as `_total` would be read, and then left out when the value is stored."""
+    if isinstance(schema, dict | list):
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            _refuse_private(part)
+    if isinstance(schema, dict) and schema.get("type") == "object":
+        for name in schema.get("properties", ()):
+            if name.startswith("_"):
+                raise TypeError(f"the field {name} is private; rename it")
+
+
+class Shape:
+    """One type: attrs, dataclass, TypedDict, Pydantic, or anything else that msgspec reads."""
+
+    def __init__(self, kind: Any, schema: JsonObject | None = None) -> None:
+        self.kind = kind
+        if schema is None:
+            schema = inline(msgspec.json.schema(kind, schema_hook=_describe))
+            if attrs.has(kind):
+                _refuse_private(schema)
+        self.schema = schema
+        self.types = json_types(schema)
+        self.is_text = self.types - {"null"} == {"string"}
+
+    @functools.cached_property
+    def is_plain(self) -> bool:
+        """Whether a loaded value can be stored as JSON and loaded again with no change."""
+        return is_plain(self.kind)
+
+    @functools.cached_property
+    def _readable(self) -> Any:
+        return readable(self.kind)
+
+    def load_whole(self, value: Json) -> Any:
+        """As `load`, but it raises Misfit if something that was meant for a field is dropped."""
+        loaded = self.load(value)
+        if isinstance(value, dict | list):
+            for key, part, fields in misplaced_keys(value, self.schema):
+                # An alias or a validator may have found a place for it.
+                if not _leaves(part) <= _leaves(snapshot(loaded, reveal=True)):
+                    raise Misfit(f"There is no field {key!r}; there are {', '.join(fields)}")
+        return loaded
+
+    def load(self, value: Json) -> Any:
+        """The data as this type. "3" is a number and 3 is text where the type asks for it."""
+        kind = type(value)
+        if kind is self.kind and (kind is str or kind is int):
+            return value
+        if self.is_text and (kind is int or kind is float):
+            value = as_text(value)
+        try:
+            loaded = _convert(value, self._readable)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise Misfit(str(error).replace("`", "")) from None
+        except BaseException as error:  # A user's validator may raise anything.
+            raise Misfit(describe(error)) from None
+        if not _finite(loaded if self.is_plain else snapshot(loaded)):
+            raise Misfit("Expected a finite number")
+        return loaded

@@ -1,0 +1,128 @@
+"""What a ReAct turn offers the model, and how results are shown to it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from subagents._aids import gets_aids
+from subagents._core.agent import Example
+from subagents._core.context import Context, Observation
+from subagents._core.model import ToolSpec
+from subagents._core.tool import Tool, ToolError
+from subagents._core.transcript import result_limit
+from subagents._values.json import JsonObject, as_text
+from subagents._values.shapes import Shape
+from subagents.react._protocols import Protocol, Shown
+from subagents.react._reviews import Review
+
+if TYPE_CHECKING:
+    from subagents.react._agent import ReAct
+
+_READER_SHAPES = {"id": Shape(int, {"type": "integer"}), "start": Shape(int, {"type": "integer"})}
+
+
+def text_of(seen: Observation) -> str:
+    return as_text(seen.value) if seen.error is None else f"Error: {seen.error}"
+
+
+def cut_note(end: int, length: int, number: int | None) -> str:
+    """What follows a cut result. One with a number can be read on in."""
+    how = f' To read on, call read_result with {{"id": {number}, "start": {end}}}.'
+    return f"[Cut at {end} of {length} characters.{how if number else ''}]"
+
+
+def _as_shown(tool: Tool, examples: Sequence[Example]) -> Tool:
+    """The tool, with each argument fixed on which two or more examples all agree."""
+    calls = [s.get("args", {}) for e in examples for s in e.steps if s["tool"] == tool.name]
+    if len(calls) < 2 or len(examples) < 2:
+        return tool
+    fixed = {
+        name: Shape(Any, {"const": value})
+        for name, value in calls[0].items()
+        if all(call.get(name) == value for call in calls)
+    }
+    return attrs.evolve(tool, shapes={**tool.shapes, **fixed})
+
+
+class AvailableTools:
+    def __init__(
+        self,
+        agent: "ReAct[Any]",
+        context: Context,
+        task: str,
+        protocol: Protocol,
+        observations: list[Observation],
+    ) -> None:
+        self.tools = agent._by_name
+        self._agent = agent
+        self._context = context
+        self._task = task
+        self._protocol = protocol
+        self._observations = observations
+        self._enforces = context.model.constrained
+        self._small = gets_aids(context.model)
+        self._limit = result_limit(context)
+        self._fixed: tuple[list[ToolSpec], JsonObject | None] | None = None
+
+    def now(self, reviews: Sequence[Review]) -> tuple[list[ToolSpec], JsonObject | None]:
+        """The tools and the schema of the next request."""
+        if self._fixed is not None:
+            return self._fixed
+        tools, may_finish = list(self.tools.values()), True
+        is_settled = not any(review.conflicts() for review in reviews)
+        if self._small and is_settled:
+            tools, may_finish = self._agent._narrow(tools, self._observations)
+            tools = [_as_shown(tool, self._agent.examples) for tool in tools]
+        elif self._enforces and is_settled:
+            seen = self._observations
+            tools, may_finish = self._agent._focus(self._context, self._task, tools, seen)
+        answer = (
+            self._agent._output.schema(self._observations, self._enforces) if may_finish else None
+        )
+        offer = self._protocol.specs(tools), self._protocol.schema(tools, answer, self._small)
+        if not self._enforces:
+            self._fixed = offer
+        return offer
+
+    def show(self, seen: Sequence[Observation]) -> list[Shown]:
+        """The latest observations as text. A large one is cut, with a way to read on."""
+        shown = []
+        limit = max(self._limit // len(seen), 200) if len(seen) > 1 else self._limit
+        for number, observation in enumerate(seen, len(self._observations) - len(seen) + 1):
+            text = text_of(observation)
+            if len(text) > limit and observation.tool != "read_result":
+                text = self._page(number, text, 0, limit)
+            if observation.note:
+                text += f"\n({observation.note})"
+            shown.append((text, observation.error is not None))
+        return shown
+
+    def bare_result(self, seen: Observation, shown: str) -> str:
+        """The result alone, without the notes and cuts of its showing."""
+        return text_of(seen) if seen.note or len(shown) >= 200 else shown
+
+    def add_reader(self) -> None:
+        if "read_result" not in self.tools:
+            reader = Tool(
+                "read_result",
+                "Read on in a result that was cut.",
+                self._read,
+                _READER_SHAPES,
+                ("id", "start"),
+            )
+            self.tools = self.tools | {reader.name: reader}
+            self._fixed = None
+
+    def _page(self, number: int, text: str, start: int, limit: int) -> str:
+        end = start + limit
+        if end >= len(text):
+            return text[start:]
+        self.add_reader()
+        return f"{text[start:end]}\n{cut_note(end, len(text), number)}"
+
+    async def _read(self, id: int, start: int) -> str:
+        text = text_of(self._observations[id - 1]) if 0 < id <= len(self._observations) else ""
+        if not 0 <= start < len(text):
+            raise ToolError(f"Result {id} has {len(text)} characters, so none from {start} on.")
+        return self._page(id, text, start, self._limit)

@@ -1,0 +1,28 @@
+"""Which runs may be deleted."""
+
+from supervisor._history.phases import CANCELLED, DONE, FAILED
+from supervisor._history.state import RunState
+from supervisor.journal._journal import Filter, Journal, RunInfo
+
+
+async def prunable(journal: Journal, before: float, include_waiting: bool) -> list[RunInfo]:
+    doomed = []
+    for run in await journal.runs(Filter(before=before)):
+        if run.status != "running" and (include_waiting or await _is_settled(journal, run)):
+            doomed.append(run)
+    # A conversation's runs hold its effect keys, so they go together or not at all.
+    ids = {run.run_id for run in doomed}
+    for conversation in {run.conversation for run in doomed if run.conversation is not None}:
+        members = {run.run_id for run in await journal.runs(Filter(conversation=conversation))}
+        if not members <= ids:
+            ids -= members
+    return [run for run in doomed if run.run_id in ids]
+
+
+async def _is_settled(journal: Journal, run: RunInfo) -> bool:
+    if run.status not in (DONE, FAILED, CANCELLED):
+        return False
+    if not run.summary.get("pending"):
+        return True
+    ledger = RunState(await journal.read(run.run_id))
+    return all(e.data["kind"] != "in_doubt" and ledger.is_over for e in ledger.open_requests())

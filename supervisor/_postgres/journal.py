@@ -1,0 +1,173 @@
+"""A journal in PostgreSQL, which many machines may share. The rules are in postgres.sql."""
+
+import importlib.resources
+import itertools
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from subagents._values.json import JsonObject, encode, loads
+from supervisor._errors import JournalError, StoreDown
+from supervisor._postgres.bus import MAY_BE_LIVE, Queue, stale
+from supervisor._postgres.processes import has_died
+from supervisor._postgres.wire import Connection, Lost, Pool
+from supervisor.journal._journal import FORMAT, Event, Filter, Journal, Lease, RunInfo
+from supervisor.journal._sql import EVENT_COLUMNS, direction, event_of, info_of, listed_task, where
+
+_SETUP_LOCK = 0x54535550
+_EVENTS = f"SELECT {EVENT_COLUMNS} FROM supervisor_events WHERE run = $1"
+# A decision queues its run for the workers, and none of them may serve the run's agent.
+_IS_UNSERVED = """signals > 0 AND NOT supervisor_is_held(m) AND NOT EXISTS (
+    SELECT FROM supervisor_workers WHERE until > now() AND agents::jsonb ? m.agent)"""
+# The last column is the token of a driver that has lost its connection, and may still be alive.
+_RUNS = f"""
+    SELECT id, agent, task, CASE WHEN status = 'running' AND NOT EXISTS (
+        SELECT FROM supervisor_messages m WHERE m.run = id AND m.path = '' AND CASE
+            WHEN m.agent IS NULL THEN supervisor_is_held(m) ELSE NOT ({{unserved}}) END
+    ) THEN 'interrupted' ELSE status END AS shown, conversation, started, updated, summary,
+    (SELECT token FROM supervisor_messages m WHERE m.run = id AND {MAY_BE_LIVE}) AS cut_off
+    FROM supervisor_runs"""
+
+
+async def _set_up(connection: Connection) -> None:
+    """Make the tables unless they are there. Processes that start together take turns."""
+    exists = (
+        "SELECT count(*) FROM pg_tables"
+        " WHERE tablename = 'supervisor_format' AND schemaname = ANY (current_schemas(false))"
+    )
+    if await connection.query(exists) == [(0,)]:
+        await connection.query(f"BEGIN; SELECT pg_advisory_xact_lock({_SETUP_LOCK})")
+        if await connection.query(exists) == [(0,)]:
+            schema = importlib.resources.files("supervisor._postgres") / "schema.sql"
+            await connection.query(schema.read_text("utf-8"))
+        await connection.query("COMMIT")
+    [(version,)] = await connection.query("SELECT max(version) FROM supervisor_format")
+    if version > FORMAT:
+        raise JournalError(
+            f"The database has format {version}, from a newer release; this one reads up to "
+            f"{FORMAT}. Upgrade trio-supervisor."
+        )
+
+
+class PostgresJournal(Journal):
+    queue: Queue
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self.address = url
+        self._pool = Pool(url)
+        self._query = self._pool.query
+        self.queue = Queue(self._pool, self)
+
+    @classmethod
+    async def open(cls, url: str) -> Self:
+        journal = cls(url)
+        try:
+            connection = await journal._pool.connect()
+            try:
+                await _set_up(connection)
+                await journal.queue.start(connection)
+            except BaseException:
+                connection.close()
+                raise
+        except Lost as lost:
+            error = journal._pool.explain(lost)
+            raise (StoreDown(error) if await journal._pool.is_down() else error) from None
+        return journal
+
+    async def create(self, run_id: str, started: JsonObject) -> bool:
+        rows = await self._query(
+            "SELECT supervisor_create($1, $2, $3, $4, $5, $6, $7, $8)",
+            run_id,
+            started["agent"],
+            listed_task(started["task"]),
+            started.get("conversation"),
+            started,
+            time.time(),
+            "remote" in started,
+            listed_task(f"{run_id} {started['agent']} {started['task']}").lower(),
+        )
+        return rows == [(True,)]
+
+    async def acquire(self, run_id: str) -> Lease | None:
+        return await self.queue.acquire(run_id)
+
+    async def release(self, lease: Lease, status: str = "running") -> None:
+        self.queue.forget(lease)
+        try:
+            query = "SELECT supervisor_release($1, $2, $3, $4)"
+            await self._query(query, lease.run_id, lease.path, lease.token, status, patience=2)
+        finally:
+            self.ring(lease.run_id)
+
+    async def stop(
+        self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
+    ) -> Event | None:
+        now, run_id = time.time(), lease.run_id
+        [(seq,)] = await self._query(
+            "SELECT supervisor_stop($1, $2, $3, $4, $5, $6, $7, $8)",
+            *(run_id, lease.token, path, stopped, now, stopped["status"], summary, signals),
+        )
+        if seq is None:
+            raise stale(lease.run_id)
+        if seq == 0:
+            return None
+        self.queue.forget(lease)
+        self.ring(run_id)
+        return Event(run_id, path, "stopped", stopped, now, seq)
+
+    async def append(
+        self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
+    ) -> Event:
+        held = (lease.path, lease.token) if lease else (None, None)
+        rows = await self._query(
+            "SELECT * FROM supervisor_append($1, $2, $3, $4, $5, $6, $7)",
+            *(run_id, path, kind, encode(data), time.time(), *held),
+        )
+        if not rows:
+            raise stale(run_id)
+        owner, standing, at, seq = rows[0]
+        self.ring(run_id, kind)
+        return Event(owner, path, kind, data if standing is None else loads(standing), at, seq)
+
+    async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
+        rows = await self._query(
+            f"{_EVENTS} AND seq > $2 ORDER BY seq LIMIT $3", run_id, after, limit
+        )
+        return [event_of(row) for row in rows]
+
+    async def find(self, run_id: str, path: str, kind: str) -> Event | None:
+        rows = await self._query(f"{_EVENTS} AND kind = $2 AND path = $3", run_id, kind, path)
+        return event_of(rows[0]) if rows else None
+
+    async def runs(self, wanted: Filter) -> list[RunInfo]:
+        clause, values = where(wanted, "words")
+        numbers = itertools.count(4)
+        clause = "".join(f"${next(numbers)}" if mark == "?" else mark for mark in clause)
+        # Whoever follows one run goes on waiting for a worker, so to them it is still running.
+        runs = _RUNS.format(unserved=_IS_UNSERVED if wanted.run_id is None else "false")
+        query = (
+            f"SELECT * FROM ({runs} WHERE {clause}) listed"
+            " WHERE shown = coalesce($1, shown) OR cut_off IS NOT NULL"
+            f" ORDER BY started {direction(wanted)} LIMIT $2 OFFSET $3"
+        )
+        rows = await self._query(query, wanted.status, wanted.limit, wanted.offset, *values)
+        listed = (
+            info_of(row, row[3] if row[8] is None or has_died(row[8]) else "running")
+            for row in rows
+        )
+        return [run for run in listed if wanted.status in (None, run.status)]
+
+    async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
+        gone: list[str] = []
+        for start in range(0, len(runs), 500):
+            listed = [[run.run_id, run.updated, run.status] for run in runs[start : start + 500]]
+            gone += (row[0] for row in await self._query("SELECT supervisor_delete($1)", listed))
+        return gone
+
+    async def fleet(self) -> JsonObject:
+        return await self.queue.fleet()
+
+    async def aclose(self) -> None:
+        await self.queue.aclose()
+        self._pool.close()

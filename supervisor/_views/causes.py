@@ -1,0 +1,60 @@
+"""The spans to look at first, when a run has not simply gone well."""
+
+from subagents._values.json import JsonObject
+from supervisor._history.phases import DONE
+from supervisor._views.text import clipped
+from supervisor._views.tree import Node
+
+
+def causes_of(spans: dict[Node, JsonObject], status: str) -> list[JsonObject]:
+    """The innermost places at which the run is, was cut off, or broke and was not mended."""
+    states = {"running": ("running",), "failed": ("failed", "stopped"), DONE: ("failed",)}
+    wanted = states.get(status, ("stopped",))
+    causes, explained = [], set()
+    for node in reversed(spans):
+        span = spans[node]
+        is_objection = node.kind == "note" and "failed" in wanted and _is_objection(node)
+        if node not in explained and (span["state"] in wanted or is_objection):
+            above = _above(node)
+            trail = [parent.label for parent in above if parent.kind != "run"]
+            # The top agent's own error is the run's, which is shown already.
+            is_news = trail or (span["state"] != "failed" and node.children)
+            if is_news and not _mended(above):
+                explained.update(above)
+                causes.append({"id": span["id"], "trail": trail, "text": _text(node, span)})
+    return causes[::-1]
+
+
+def _text(node: Node, span: JsonObject) -> str:
+    if node.kind == "agent" and span["state"] != "failed":
+        return f"after {node.children[-1].label}" if node.children else "at its start"
+    if node.kind == "note" and node.events[0].kind == "stuck" and node.parent is not None:
+        before = node.parent.children[: node.parent.children.index(node)]
+        if calls := [child for child in before if child.kind == "call"]:
+            last = calls[-1]
+            call = f"{last.label}({clipped(last.text, 80)}) → {clipped(last.outcome, 80)}"
+            return f"{span['text']}. The last was {call}"
+    return str(span["outcome"] or span["text"])
+
+
+def _above(node: Node) -> list[Node]:
+    return [*_above(node.parent), node.parent] if node.parent else []
+
+
+def _is_objection(note: Node) -> bool:
+    """Whether a note says why its agent failed."""
+    if note.parent is None or note.parent.state != "failed":
+        return False
+    if note.events[0].kind == "stuck":  # each says what the one before it did
+        siblings = note.parent.children
+        return note is [n for n in siblings if n.events and n.events[0].kind == "stuck"][-1]
+    return note.events[0].kind != "gave_up"  # that only repeats a step's failure, listed itself
+
+
+def _mended(above: list[Node]) -> bool:
+    """Whether the innermost agent among these went on to a whole answer."""
+    agent = next((n for n in reversed(above) if n.kind == "agent"), None)
+    if agent is None or agent.state != "done":
+        return False
+    report = next((event.data for event in agent.events if event.kind == "finished"), {})
+    return not (report.get("missing") or report.get("conflicts"))

@@ -1,0 +1,157 @@
+"""The dashboard's JSON views, read through the Journal interface alone."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+import attrs
+import trio
+
+from subagents._values.json import JsonObject
+from supervisor._engine.decisions import outcome_of
+from supervisor._engine.stream import no_run
+from supervisor._errors import NotFound
+from supervisor._history.phases import STATUSES
+from supervisor._history.state import RunState, request_id
+from supervisor._views.details import details_of
+from supervisor._views.failure_reasons import FailureReasons
+from supervisor._views.inbox import Inbox
+from supervisor._views.run import run_view
+from supervisor._views.spans import names_of
+from supervisor._views.text import clipped
+from supervisor._views.tree import RunTree
+from supervisor.journal._journal import Filter, Journal, RunInfo
+
+PAGE = 50
+TOTALLED = 1000  # totals are of so many of the newest matches, so their cost has a bound
+_RUNS_KEPT = 4
+_FIGURES = ("seconds", "tokens", "cost", "replans")
+
+
+@attrs.define
+class _Followed:
+    """A run that someone is looking at. Only its new events are read."""
+
+    started: float
+    ledger: RunState = attrs.field(factory=RunState)
+    story: RunTree = attrs.field(factory=RunTree)
+    status: str = "running"
+
+
+class Views:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._inbox = Inbox(journal)
+        self._troubles = FailureReasons(journal)
+        self._followed: dict[str, _Followed] = {}
+        self._reading = trio.Lock()
+
+    async def runs(self, query: Mapping[str, str]) -> JsonObject:
+        """One page of the list. Raises ValueError for a query that makes no sense."""
+        status = query.get("status") or None
+        offset, age = _count(query, "offset"), _count(query, "age")
+        if status not in (None, *STATUSES):
+            raise ValueError(f"The status must be one of {', '.join(STATUSES)}.")
+        wanted = Filter(
+            status=status,
+            agent=query.get("agent") or None,
+            search=query.get("search") or None,
+            since=time.time() - age if age else None,
+        )
+        newest = await self._journal.runs(attrs.evolve(wanted, limit=TOTALLED + 1))
+        page = newest[offset : offset + PAGE + 1]
+        if offset + PAGE > TOTALLED:
+            page = await self._journal.runs(attrs.evolve(wanted, limit=PAGE + 1, offset=offset))
+        troubles = await self._troubles.of(page[:PAGE])
+        return {
+            "runs": list(map(_row, page, troubles)),
+            "offset": offset,
+            "page": PAGE,
+            "more": len(page) > PAGE,
+            "agents": sorted({run.agent for run in newest}),
+            "totals": _totals(newest[:TOTALLED]) | {"partial": len(newest) > TOTALLED},
+            "fleet": await self._journal.fleet(),
+        }
+
+    async def run(self, run_id: str, seen: str = "") -> JsonObject | None:
+        """None if `seen` is still the view's `version`."""
+        run = await self._follow(run_id)
+        # Open spans grow with the clock, though nothing is journaled.
+        tick = int(time.time()) if run.status == "running" else 0
+        version = f"{run.started}-{run.ledger.last_seq}-{run.status}-{tick}"
+        if version == seen:
+            return None
+        is_shared = self._journal.queue is not None
+        return run_view(run.ledger, run.story, run.status, is_shared) | {"version": version}
+
+    async def span(self, run_id: str, span: str) -> JsonObject:
+        for node, name in names_of((await self._follow(run_id)).story).items():
+            if name == span:
+                return details_of(node)
+        raise NotFound(f"Run {run_id} has no span {span!r}.")
+
+    async def whole(self, run_id: str) -> JsonObject:
+        """A run with the details of every span, for a page that has no server to ask."""
+        view = await self.run(run_id)
+        names = names_of(self._followed[run_id].story)
+        return {"run": view, "details": [[name, details_of(node)] for node, name in names.items()]}
+
+    async def inbox(self, query: Mapping[str, str] | None = None) -> JsonObject:
+        async with self._reading:
+            return await self._inbox.view(_count(query or {}, "pages") or 1)
+
+    async def decision(self, run_id: str, request: str) -> JsonObject:
+        """How a request that is no longer open was settled."""
+        for event in (await self._follow(run_id)).ledger.all("decision"):
+            if request_id(event) == request:
+                return {"text": f"It was decided {outcome_of(event)}."}
+        return {"text": "Its run shows how it was settled."}
+
+    async def _follow(self, run_id: str) -> _Followed:
+        async with self._reading:
+            listed = await self._journal.runs(Filter(run_id=run_id))
+            run = self._followed.pop(run_id, None)
+            if not listed:
+                raise no_run(run_id)
+            if run is None or run.started != listed[0].started:  # pruned, and its id used again
+                run = _Followed(listed[0].started)
+            run.status = listed[0].status
+            for event in await self._journal.read(run_id, run.ledger.last_seq):
+                if run.ledger.add(event):
+                    run.story.feed(event)
+            if not run.ledger.index:
+                raise no_run(run_id)
+            self._followed[run_id] = run
+            if len(self._followed) > _RUNS_KEPT:
+                del self._followed[next(iter(self._followed))]
+            return run
+
+
+def _count(query: Mapping[str, str], name: str) -> int:
+    text = query.get(name) or "0"
+    if not text.isdecimal() or len(text) > 9:
+        raise ValueError(f"The {name} must be a whole number, from 0 to 999,999,999.")
+    return int(text)
+
+
+def _row(run: RunInfo, trouble: str) -> JsonObject:
+    row = {"id": run.run_id, "agent": run.agent, "task": clipped(run.task), "status": run.status}
+    figures = {name: run.summary.get(name) for name in _FIGURES}
+    return row | {"started": run.started, "trouble": trouble} | figures
+
+
+def _totals(runs: Sequence[RunInfo]) -> JsonObject:
+    sums: dict[str, dict[str, list[float]]] = {"agents": {}, "tools": {}}
+    for run in runs:
+        for group, totals in sums.items():
+            for name, figures in run.summary.get(group, {}).items():
+                so_far = totals.get(name, [0] * len(figures))
+                totals[name] = [a + b for a, b in zip(so_far, figures, strict=False)]
+    costs = [run.summary.get("cost") for run in runs if run.summary]
+    return {
+        "runs": len(runs),
+        "failed": sum(run.status in ("failed", "interrupted") for run in runs),
+        "tokens": sum(run.summary.get("tokens", 0) for run in runs),
+        "cost": sum(cost or 0 for cost in costs),
+        "unpriced": costs.count(None),
+        **{group: [[name, *row] for name, row in totals.items()] for group, totals in sums.items()},
+    }

@@ -1,0 +1,76 @@
+"""Finding the requests that wait for a person, across a store, often and cheaply."""
+
+import math
+
+import attrs
+import trio
+
+from subagents._values.json import JsonObject
+from supervisor._history.phases import CANCELLED, FAILED, WAITING
+from supervisor._history.result import result_of
+from supervisor._history.state import RunState
+from supervisor._views.requests import requests_of
+from supervisor.journal._journal import Filter, Journal, RunInfo
+
+_RUNS_EACH = 100
+_SWEEP_EVERY = 60.0
+
+
+@attrs.frozen
+class _Seen:
+    stamp: tuple[float, str]
+    seq: int
+    requests: list[JsonObject]
+
+
+class Inbox:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._seen: dict[str, _Seen] = {}
+        self._swept = -math.inf
+
+    async def view(self, pages: int) -> JsonObject:
+        """Oldest first. `more` says that further runs wait, which another page would show."""
+        found: dict[str, RunInfo] = {}
+        more, count = False, pages * _RUNS_EACH
+        for status in (WAITING, "running", "interrupted"):
+            runs = await self._journal.runs(
+                Filter(status=status, limit=count + 1, oldest_first=True)
+            )
+            more |= status != "running" and len(runs) > count
+            found |= {run.run_id: run for run in runs[:count]}
+        found |= {run.run_id: run for run in await self._ended_with_requests()}
+        for run_id, seen in self._seen.items():
+            if seen.requests and run_id not in found:
+                runs = await self._journal.runs(Filter(run_id=run_id))
+                # It may have changed its status between the listings above.
+                found |= {run.run_id: run for run in runs if run.status != WAITING or not more}
+        self._seen = {run_id: await self._look(run) for run_id, run in found.items()}
+        requests = [request for seen in self._seen.values() for request in seen.requests]
+        return {"requests": sorted(requests, key=lambda request: request["at"]), "more": more}
+
+    async def _ended_with_requests(self) -> list[RunInfo]:
+        """A doubt outlives its run. No filter finds those, so old runs are swept now and then."""
+        is_due = trio.current_time() - self._swept >= _SWEEP_EVERY
+        found: list[RunInfo] = []
+        for status in (FAILED, CANCELLED):
+            wanted = Filter(status=status, limit=None if is_due else _RUNS_EACH)
+            found += (r for r in await self._journal.runs(wanted) if r.summary.get("pending"))
+        if is_due:
+            self._swept = trio.current_time()
+        return found
+
+    async def _look(self, run: RunInfo) -> _Seen:
+        stamp, seen = (run.started, run.status), self._seen.get(run.run_id)
+        if seen is not None and seen.stamp == stamp:
+            news = await self._journal.read(run.run_id, seen.seq)
+            if not news:
+                return seen
+            is_quiet = run.status != "interrupted" and all(e.kind != "request" for e in news)
+            if is_quiet and not seen.requests:
+                return _Seen(stamp, news[-1].seq, [])
+        ledger = RunState(await self._journal.read(run.run_id))
+        is_interrupted = run.status == "interrupted"
+        result = result_of(ledger, run.status if is_interrupted else "running")
+        requests = requests_of(ledger, result) if is_interrupted or ledger.open_requests() else []
+        return _Seen(stamp, ledger.last_seq, requests)

@@ -1,0 +1,60 @@
+"""Each agent's plans as graphs, and what each replan changed."""
+
+from subagents._plans.steps import Step, written
+from subagents._values.json import JsonObject
+from supervisor._views.tree import Node
+
+
+def plans_of(names: dict[Node, str]) -> list[JsonObject]:
+    """For each agent that planned or replanned, those stages in order."""
+    found = []
+    for agent, name in names.items():
+        own = [child for child in agent.children if child.kind in ("plan", "replan")]
+        stages = []
+        for before, node, after in zip([None, *own], own, [*own[1:], None], strict=False):
+            if node.kind == "plan":
+                steps = [
+                    {"id": names[step], "needs": [names[need] for need in step.needs]}
+                    for step in node.children
+                ]
+                stages.append({"kind": "plan", "id": names[node], "steps": steps})
+            else:
+                data = node.events[0].data
+                cause = {"trigger": data["trigger"], "detail": data["detail"]}
+                changes = _changes(before, after) if before and after else []
+                stages.append({"kind": "replan", "id": names[node], "changes": changes} | cause)
+        if stages:
+            found.append({"id": name, "stages": stages})
+    return found
+
+
+def steps_of(plan: Node) -> list[JsonObject]:
+    """As last written: by the planner, in a saved plan, or by a person who edited it."""
+    versions = (event.data.get("parsed", event.data).get("steps") for event in plan.events[::-1])
+    return next((steps for steps in versions if steps is not None), [])
+
+
+def _written(data: JsonObject) -> tuple[str, str]:
+    """A step's tool and the rest of it, placeholders and all, whatever its id."""
+    step = Step.from_json(data)
+    return step.tool, written(step).removeprefix(step.tool)
+
+
+def _changes(before: Node, after: Node) -> list[JsonObject]:
+    if before.kind != "plan" or after.kind != "plan":
+        return []
+    old, new = ([_written(step) for step in steps_of(plan)] for plan in (before, after))
+    # A finished step need not be planned again, so its absence is no change.
+    gone = [
+        step
+        for step, node in zip(old, before.children, strict=True)
+        if step not in new and node.state not in ("done", "reused")
+    ]
+    changes = []
+    for tool, text in (step for step in new if step not in old):
+        change = {"change": "added", "tool": tool, "now": text}
+        if like := next((step for step in gone if step[0] == tool), None):
+            gone.remove(like)
+            change |= {"change": "changed", "was": like[1]}
+        changes.append(change)
+    return [{"change": "dropped", "tool": tool, "was": text} for tool, text in gone] + changes

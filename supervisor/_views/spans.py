@@ -1,0 +1,102 @@
+"""A story as the rows of a waterfall."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from subagents._values.json import JsonObject
+from supervisor._views.text import clipped
+from supervisor._views.timeline import Clock
+from supervisor._views.tree import Node, RunTree
+
+_PLACES = ("agent", "call", "plan")  # one of these stands at a path; remarks share theirs
+
+
+def _below(node: Node) -> Iterator[Node]:
+    for child in node.children:
+        yield child
+        yield from _below(child)
+
+
+def names_of(story: RunTree) -> dict[Node, str]:
+    """Every node in reading order, with a name that links can use: it outlasts later events."""
+    names, taken = {}, Counter[str]()
+    for node in _below(story.root):
+        name = node.path if node.kind in _PLACES else f"{node.path}:{node.kind}"
+        taken[name] += 1
+        names[node] = name if taken[name] == 1 else f"{name}{taken[name]}"
+    return names
+
+
+def spans_of(
+    story: RunTree, names: dict[Node, str], clock: Clock, status: str
+) -> dict[Node, JsonObject]:
+    spans: dict[Node, JsonObject] = {}
+    for node, name in names.items():
+        parent = spans.get(node.parent) if node.parent else None
+        state = _state(story, node, status)
+        start, end = _extent(node, state, clock)
+        is_moot = (node.state, state) == ("waiting", "stopped")
+        spans[node] = {
+            "id": name,
+            "depth": parent["depth"] + 1 if parent else 0,
+            "kind": node.kind,
+            "label": node.label,
+            "text": clipped(node.text or _actions(node)),
+            "outcome": "never decided" if is_moot else clipped(node.outcome),
+            "state": state,
+            "start": start,
+            "end": end,
+            "tokens": node.tokens,
+        }
+        if node.kind == "plan":
+            spans[node]["planned"] = end
+    for node in reversed(spans):  # children first, so that what they pass up goes all the way
+        if node.parent is not None and node.parent in spans:
+            _pass_up(spans[node], spans[node.parent])
+    return spans
+
+
+def _actions(node: Node) -> str:
+    """What a model that acted without a word chose to do."""
+    if node.kind != "thought":
+        return ""
+    tools = [action["tool"] for action in node.events[0].data["parsed"]["actions"]]
+    return f"calls {', '.join(tools)}" if tools else ""
+
+
+def _state(story: RunTree, node: Node, status: str) -> str:
+    state = story.state_of(node)
+    if state == "running" and status == "interrupted":
+        return "stopped"
+    if state == "waiting" and status == "cancelled" and node.outcome != "in doubt":
+        return "stopped"
+    return "warning" if node.kind == "decision" and node.label == "rejected" else state
+
+
+def _extent(node: Node, state: str, clock: Clock) -> tuple[float | None, float | None]:
+    start, end = node.start, node.end
+    if start is None and node.events:  # it never ran, so it is a mark where that was settled
+        start = node.events[-1].at
+    elif start is None and state in ("running", "stopped") and node.parent is not None:
+        start = max((n.end for n in (node.parent, *node.needs) if n.end), default=None)
+    if start is None:
+        return None, None
+    if end is None and (state in ("running", "stopped") or node.kind == "agent"):
+        return clock.offset(start), clock.total
+    return clock.offset(start), clock.offset(end or start)
+
+
+def _pass_up(child: JsonObject, parent: JsonObject) -> None:
+    if parent["kind"] == "agent":
+        parent["tokens"] += child["tokens"]
+        if child["state"] == "waiting" and parent["state"] == "pending":
+            parent["state"] = "waiting"
+    elif parent["kind"] == "call" and child["state"] == "waiting":
+        parent["state"] = "waiting"
+    elif parent["kind"] == "plan":
+        # A plan's node is the planner's call. Its row stands for its steps as well.
+        if child["end"] is not None:
+            parent["end"] = max(parent["end"], child["end"])
+        order = ("waiting", "running", "failed", "stopped")
+        states = (child["state"], parent["state"])
+        parent["state"] = next((state for state in order if state in states), parent["state"])
