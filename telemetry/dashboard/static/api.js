@@ -1,27 +1,32 @@
-// Talking to the server.
+// This module calls the dashboard's HTTP API with the access token.
 
-import { recall, remember } from "./storage.js";
+import { readStored, writeStored } from "./storage.js";
 
-// The browser keeps the token for this port alone, so that a link without it opens here too.
-let given = new URLSearchParams(location.search).get("token");
+// The token arrives in the URL. Once the server accepts it, it moves to local storage, which is
+// separate for each port, so that links without a token also work in this browser.
+let urlToken = new URLSearchParams(location.search).get("token");
 
-/** From now on use the kept token, which any tab may renew, and leave none to be copied. */
-function dropGiven() {
-  given = null;
+/**
+ * Switches to the stored token, which any tab may renew, and removes the token from the address bar
+ * so that it is not copied with a link.
+ */
+function forgetUrlToken() {
+  urlToken = null;
   history.replaceState(null, "", `/${location.hash}`);
 }
 
-async function call(path, options = {}) {
-  const token = given ?? recall("token") ?? "";
+async function callApi(path, options = {}) {
+  const token = urlToken ?? readStored("token") ?? "";
   const headers = { Authorization: `Bearer ${encodeURIComponent(token)}` };
   const response = await fetch(`/api/${path}`, { ...options, headers }).catch(() => {
     throw new Error("The dashboard is not answering. Is supervisor dashboard still running?");
   });
-  if (response.status === 401 && (recall("token") ?? token) !== token) {
-    dropGiven();
-    return call(path, options);
+  if (response.status === 401 && (readStored("token") ?? token) !== token) {
+    forgetUrlToken();
+    return callApi(path, options);
   }
-  if (response.status !== 401 && token === given && remember("token", token)) dropGiven();
+  if (response.status !== 401 && token === urlToken && writeStored("token", token))
+    forgetUrlToken();
   if (response.status === 204) return null;
   const data = await response.json().catch(() => null);
   if (response.ok && data) return data;
@@ -29,6 +34,7 @@ async function call(path, options = {}) {
   throw Object.assign(error, { status: response.status });
 }
 
-export const view = (name, query = {}) => call(`${name}?${new URLSearchParams(query)}`);
+export const fetchView = (name, query = {}) => callApi(`${name}?${new URLSearchParams(query)}`);
 
-export const decide = (decision) => call("decide", { method: "POST", body: JSON.stringify(decision) });
+export const decide = (decision) =>
+  callApi("decide", { method: "POST", body: JSON.stringify(decision) });

@@ -1,29 +1,44 @@
-// The live dashboard: which page is shown, and keeping it fresh.
+// This module starts the live dashboard, picks the page for the URL and keeps it up to date.
 
-import { decide, view } from "./api.js";
+import { decide, fetchView } from "./api.js";
 import { draw, h } from "./dom.js";
 import { inboxPage } from "./inbox.js";
 import { poll } from "./poll.js";
-import { amend, here } from "./route.js";
+import { currentRoute, updateQuery } from "./route.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
-import { offerThemes } from "./theme.js";
+import { setUpThemeButton } from "./theme.js";
 
-const RESTARTED = "The dashboard was restarted. Open its new address in another tab, and this one carries on.";
-const allRuns = () => h("p", h("a", { href: "#/" }, "All runs"));
-const DEAD_ENDS = {
-  400: ({ message }) => [h("h1", "This link makes no sense"), h("p", message), allRuns()],
-  401: () => [h("h1", "This page needs its token"),
-    h("p", "Open the address that ", h("code", "supervisor dashboard"), " printed, which is new at each start."),
-    h("p", "If you open it in another tab, this one carries on.")],
-  404: () => [h("h1", "No such run"),
-    h("p", "This store has no run ", h("code", here().query.id), ". It may have been pruned, or be in another store."),
-    allRuns()],
+const RESTARTED_MESSAGE =
+  "The dashboard was restarted. Open its new address in another tab, and this one carries on.";
+const allRunsLink = () => h("p", h("a", { href: "#/" }, "All runs"));
+const ERROR_PAGES = {
+  400: ({ message }) => [h("h1", "This link makes no sense"), h("p", message), allRunsLink()],
+  401: () => [
+    h("h1", "This page needs its token"),
+    h(
+      "p",
+      "Open the address that ",
+      h("code", "supervisor dashboard"),
+      " printed, which is new at each start.",
+    ),
+    h("p", "If you open it in another tab, this one carries on."),
+  ],
+  404: () => [
+    h("h1", "No such run"),
+    h(
+      "p",
+      "This store has no run ",
+      h("code", currentRoute().query.id),
+      ". It may have been pruned, or be in another store.",
+    ),
+    allRunsLink(),
+  ],
 };
 
 const byId = (id) => document.getElementById(id);
 const main = byId("page");
-let page, inbox, toastTimer;
+let pagePoller, inboxPoller, toastTimer;
 let inboxPages = 1;
 
 function toast(text) {
@@ -32,7 +47,8 @@ function toast(text) {
   toastTimer = setTimeout(() => (byId("toast").textContent = ""), 6000);
 }
 
-function trouble(error) {
+/** Shows the error's message in the banner, or hides the banner if there is no error. */
+function showError(error) {
   byId("trouble").hidden = !error;
   byId("trouble").textContent = error?.message ?? "";
 }
@@ -41,13 +57,13 @@ const actions = {
   async decide(decision) {
     const { next } = await decide(decision);
     toast(decision.action === "resume" ? next : `Recorded. ${next}`);
-    page.now();
-    inbox?.now();
+    pagePoller.refresh();
+    inboxPoller?.refresh();
   },
-  decisionOn: async ({ run, id }) => (await view("decision", { run, request: id })).text,
+  fetchDecision: async ({ run, id }) => (await fetchView("decision", { run, request: id })).text,
   showMore() {
     inboxPages++;
-    page.now();
+    pagePoller.refresh();
   },
   async copyLink() {
     await navigator.clipboard.writeText(`${location.origin}/${location.hash}`);
@@ -55,77 +71,85 @@ const actions = {
   },
 };
 
-function countRequests(data) {
+function showRequestCount(data) {
   byId("waiting").hidden = !data.requests.length;
   byId("waiting").textContent = `${data.requests.length}${data.more ? "+" : ""}`;
 }
 
-const askInbox = () => view("inbox", { pages: inboxPages });
+const fetchInbox = () => fetchView("inbox", { pages: inboxPages });
 
 function watchInbox() {
-  inbox ??= poll(2000, askInbox, countRequests, () => {});
+  inboxPoller ??= poll(2000, fetchInbox, showRequestCount, () => {});
 }
 
-function follow(milliseconds, ask, show) {
+/** Polls for the current page's data, and shows a banner or an error page when that fails. */
+function pollPage(milliseconds, fetchData, show) {
   let hasOpened = false;
-  const fine = (answer) => {
+  const onAnswer = (answer) => {
     hasOpened = true;
-    trouble(null);
+    showError(null);
     if (answer) show(answer);
-    if (!inbox) setTimeout(watchInbox, 400); // so that its search never holds the first page up
+    // The inbox count starts late, so that its query does not delay the first page.
+    if (!inboxPoller) setTimeout(watchInbox, 400);
   };
-  const fail = (error) => {
-    // What is on the page stays, with whatever was typed into it, until the token is renewed.
-    if (error.status === 401 && hasOpened) return trouble({ message: RESTARTED });
-    const instead = DEAD_ENDS[error.status]?.(error);
-    trouble(instead ? null : error);
-    if (instead) draw(main, h("section.empty", instead));
+  const onError = (error) => {
+    // The page and any typed text stay as they are until another tab renews the token.
+    if (error.status === 401 && hasOpened) return showError({ message: RESTARTED_MESSAGE });
+    const errorPage = ERROR_PAGES[error.status]?.(error);
+    showError(errorPage ? null : error);
+    if (errorPage) draw(main, h("section.empty", errorPage));
   };
-  return poll(milliseconds, ask, fine, fail);
+  return poll(milliseconds, fetchData, onAnswer, onError);
 }
 
 function openRun(run) {
-  const show = runPage(main, { ...actions, details: (span) => view("span", { run, span }) });
+  const show = runPage(main, { ...actions, details: (span) => fetchView("span", { run, span }) });
   let seen = "";
-  // After a failure, another page may stand where the run was drawn.
-  const ask = () => view("run", { run, seen }).catch((error) => {
-    seen = "";
-    throw error;
-  });
-  return follow(500, ask, (data) => {
+  // An error page may replace the run, so after a failure the whole run is fetched again.
+  const fetchData = () =>
+    fetchView("run", { run, seen }).catch((error) => {
+      seen = "";
+      throw error;
+    });
+  return pollPage(500, fetchData, (data) => {
     seen = data.version;
     show(data);
   });
 }
 
 function openInbox() {
-  return follow(1000, askInbox, (data) => {
-    countRequests(data);
+  return pollPage(1000, fetchInbox, (data) => {
+    showRequestCount(data);
     inboxPage(main, data, actions);
   });
 }
 
 function openRuns() {
   const filter = (changes) => {
-    amend({ offset: 0, ...changes });
-    page.now();
+    updateQuery({ offset: 0, ...changes });
+    pagePoller.refresh();
   };
-  return follow(1500, () => view("runs", here().query), (data) => runsPage(main, data, filter));
+  return pollPage(
+    1500,
+    () => fetchView("runs", currentRoute().query),
+    (data) => runsPage(main, data, filter),
+  );
 }
 
-function open() {
-  const { path, query } = here();
-  page?.stop();
-  trouble(null);
+function openPage() {
+  const { path, query } = currentRoute();
+  pagePoller?.stop();
+  showError(null);
   main.replaceChildren();
   byId("to-inbox").ariaCurrent = path === "/inbox" ? "page" : null;
   byId("to-runs").ariaCurrent = path === "/inbox" ? null : "page";
-  page = path === "/run" ? openRun(query.id ?? "") : path === "/inbox" ? openInbox() : openRuns();
+  pagePoller =
+    path === "/run" ? openRun(query.id ?? "") : path === "/inbox" ? openInbox() : openRuns();
 }
 
 addEventListener("hashchange", () => {
-  open();
+  openPage();
   main.focus({ preventScroll: true });
 });
-offerThemes(byId("theme"));
-open();
+setUpThemeButton(byId("theme"));
+openPage();

@@ -1,52 +1,104 @@
-// The buttons under a request. It keeps its own state, so a refresh never loses what was typed.
+// This module builds the form with which a person approves, edits, rejects or answers a request.
 
 import { draw, h } from "./dom.js";
-import { steadily } from "./lingering.js";
+import { updateAndPauseForms } from "./request_list.js";
 
-const PAUSE = 2000; // milliseconds
+const PAUSE_MS = 2000;
 const APPROVE = { action: "approve", label: "Approve", primary: true };
-const EDIT = { action: "edit", label: "Edit", ask: "Arguments, as JSON", send: "Approve as edited" };
-const REJECT = { action: "reject", label: "Reject", ask: "Reason, which the model is told", send: "Send rejection" };
+const EDIT = {
+  action: "edit",
+  label: "Edit",
+  fieldLabel: "Arguments, as JSON",
+  send: "Approve as edited",
+};
+const REJECT = {
+  action: "reject",
+  label: "Reject",
+  fieldLabel: "Reason, which the model is told",
+  send: "Send rejection",
+};
+/**
+ * These are the buttons for each kind of request. A choice with `send` has a second step, which
+ * shows a text field (`fieldLabel`) or a `warning`, and a button with `send` as its label.
+ */
 const CHOICES = {
   approval: [APPROVE, EDIT, REJECT],
-  plan: [APPROVE, { ...EDIT, ask: "The plan, as JSON" }, REJECT],
-  question: [{ action: "answer", label: "Answer", primary: true, ask: "Your answer", send: "Send answer" }, REJECT],
+  plan: [APPROVE, { ...EDIT, fieldLabel: "The plan, as JSON" }, REJECT],
+  question: [
+    {
+      action: "answer",
+      label: "Answer",
+      primary: true,
+      fieldLabel: "Your answer",
+      send: "Send answer",
+    },
+    REJECT,
+  ],
   in_doubt: [
-    { action: "done", label: "It happened", ask: "Its result, as JSON or text", send: "Record as done" },
-    { action: "not_done", label: "It did not happen", warn: "The effect may then run again.", send: "Record as not done" },
+    {
+      action: "done",
+      label: "It happened",
+      fieldLabel: "Its result, as JSON or text",
+      send: "Record as done",
+    },
+    {
+      action: "not_done",
+      label: "It did not happen",
+      warning: "The effect may then run again.",
+      send: "Record as not done",
+    },
   ],
   interrupted: [{ action: "resume", label: "Resume", primary: true }],
 };
 
-/** A slip that the server would let through, or explain less well. A decision cannot be undone. */
-function slipIn(text, action, request) {
-  if (action === "answer" && !text.trim()) return "Type an answer, or go back and reject the question.";
+/**
+ * Returns a message if the text has a mistake that the server would accept or explain poorly. It is
+ * checked here because a decision cannot be undone.
+ */
+function inputError(text, action, request) {
+  if (action === "answer" && !text.trim())
+    return "Type an answer, or go back and reject the question.";
   if (action !== "edit") return null;
   let edit;
   try {
-    edit = JSON.parse(text); // only for its names: the text is sent as typed, so no number is rounded
+    // Only the keys of the parsed value are used. The text is sent as typed, so that large numbers
+    // are not rounded.
+    edit = JSON.parse(text);
   } catch (error) {
     return `This is not JSON. ${error.message}`;
   }
-  const lost = Object.keys(JSON.parse(request.editable)).find((name) => !Object.hasOwn(edit ?? {}, name));
-  return lost && `"${lost}" cannot be left out, since it would keep its old value. Give it a new one.`;
+  const missingName = Object.keys(JSON.parse(request.editable)).find(
+    (name) => !Object.hasOwn(edit ?? {}, name),
+  );
+  return (
+    missingName &&
+    `"${missingName}" cannot be left out, since it would keep its old value. Give it a new one.`
+  );
 }
 
-/** The form has `request`, `stage()`, `settle(isSettled)` and `pause()`, for lingering.js. */
-export function decisionForm(request, { decide, decisionOn }) {
-  // A key that is held down must not press the button that its first stroke brings up.
+/**
+ * Returns the form element. It keeps its own state, so a refresh does not lose typed text. For
+ * request_list.js it also has `request`, `stage()`, which tells how far the user has got,
+ * `settle(isSettled)`, which marks the request as closed or open, and `pause()`, which disables the
+ * buttons for a moment.
+ */
+export function decisionForm(request, { decide, fetchDecision }) {
+  // Repeats of a held key are ignored, or they would press the button that appears next.
   const onkeydown = (event) => {
-    if (event.repeat && event.target.tagName === "BUTTON" && event.key !== "Tab") event.preventDefault();
+    if (event.repeat && event.target.tagName === "BUTTON" && event.key !== "Tab")
+      event.preventDefault();
   };
   const form = h("footer.decision", { "data-own": true, onkeydown });
-  let chosen, error, busy, sent, paused, outcome;
+  let chosen, error, busy, sent, pauseTimer, outcome;
   let settled = false;
-  const dismiss = () => form.isConnected && steadily(form.closest("main"), () => form.closest(".request").remove());
+  const dismiss = () =>
+    form.isConnected &&
+    updateAndPauseForms(form.closest("main"), () => form.closest(".request").remove());
 
   async function send({ action }) {
     if (busy) return;
     const text = form.querySelector("textarea")?.value ?? "";
-    error = slipIn(text, action, request);
+    error = inputError(text, action, request);
     busy = !error;
     show();
     if (error) return;
@@ -68,26 +120,48 @@ export function decisionForm(request, { decide, decisionOn }) {
   }
 
   function show() {
-    // The second half of a double click may land on the button that the first half brought up.
-    const button = (primary, label, act) =>
-      h(primary ? "button.primary" : "button",
-        { "data-key": label, "aria-disabled": Boolean(busy || paused) && "true", onclick: (event) => event.detail < 2 && !paused && act() },
-        label);
-    const start = chosen?.action === "edit" ? request.editable : "";
+    // The second click of a double click is ignored, as it may hit a button that just appeared.
+    const button = (primary, label, onPress) =>
+      h(
+        primary ? "button.primary" : "button",
+        {
+          "data-key": label,
+          "aria-disabled": Boolean(busy || pauseTimer) && "true",
+          onclick: (event) => event.detail < 2 && !pauseTimer && onPress(),
+        },
+        label,
+      );
+    const initialText = chosen?.action === "edit" ? request.editable : "";
     const buttons = () => {
       if (settled && !busy) {
-        return [h("b", { role: "status" }, `No longer open. ${outcome ?? ""}`), button(false, "Dismiss", dismiss)];
+        return [
+          h("b", { role: "status" }, `No longer open. ${outcome ?? ""}`),
+          button(false, "Dismiss", dismiss),
+        ];
       }
       return chosen
         ? [button(true, chosen.send, () => send(chosen)), button(false, "Back", () => choose(null))]
-        : CHOICES[request.kind].map((c) => button(c.primary, c.label, () => (c.send ? choose(c) : send(c))));
+        : CHOICES[request.kind].map((c) =>
+            button(c.primary, c.label, () => (c.send ? choose(c) : send(c))),
+          );
     };
-    const rows = Math.min(start.split("\n").length + 1, 16);
-    draw(form,
-      chosen?.ask && h("label", chosen.ask, h("textarea", { "data-own": true, rows, spellcheck: "false", dir: start ? "ltr" : "auto" }, start)),
-      chosen?.warn && h("p.dim.warning", { tabindex: -1 }, chosen.warn),
+    const rows = Math.min(initialText.split("\n").length + 1, 16);
+    draw(
+      form,
+      chosen?.fieldLabel &&
+        h(
+          "label",
+          chosen.fieldLabel,
+          h(
+            "textarea",
+            { "data-own": true, rows, spellcheck: "false", dir: initialText ? "ltr" : "auto" },
+            initialText,
+          ),
+        ),
+      chosen?.warning && h("p.dim.warning", { tabindex: -1 }, chosen.warning),
       error && h("p.bad", { role: "alert" }, error),
-      h("div.buttons", buttons(), busy && h("span.dim", "Recording…")));
+      h("div.buttons", buttons(), busy && h("span.dim", "Recording…")),
+    );
   }
 
   async function settle(isSettled) {
@@ -95,16 +169,16 @@ export function decisionForm(request, { decide, decisionOn }) {
     settled = isSettled;
     show();
     if (!settled || sent) return;
-    outcome = await decisionOn(request).catch(() => "Its run shows how it was settled.");
+    outcome = await fetchDecision(request).catch(() => "Its run shows how it was settled.");
     show();
   }
 
   function pause() {
-    clearTimeout(paused);
-    paused = setTimeout(() => {
-      paused = null;
+    clearTimeout(pauseTimer);
+    pauseTimer = setTimeout(() => {
+      pauseTimer = null;
       show();
-    }, PAUSE);
+    }, PAUSE_MS);
     show();
   }
 

@@ -1,13 +1,16 @@
-// Making elements, and bringing a page up to date without disturbing its reader.
-// Strings become text nodes and nothing else, so no model or tool can add markup.
+// This module creates DOM elements and updates the page in place.
 
-const SVG = ["svg", "path"];
+const SVG_TAGS = ["svg", "path"];
 const HANDLERS = ["onclick", "oninput", "onchange", "onkeydown", "onscroll", "onsubmit"];
 
-/** h("a.one.two", {href}, ...children). Absent attributes and children are left out. */
+/**
+ * Creates an element, as in `h("a.one.two", { href }, ...children)`, where "one" and "two" are
+ * classes. Attributes and children that are null, undefined or false are left out. Strings always
+ * become text nodes, so the output of a model or a tool cannot add markup.
+ */
 export function h(name, ...children) {
   const [tag, ...classes] = name.split(".");
-  const element = SVG.includes(tag)
+  const element = SVG_TAGS.includes(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
   if (classes.length) element.setAttribute("class", classes.join(" "));
@@ -18,33 +21,36 @@ export function h(name, ...children) {
     else if (key === "style") element.style.cssText = value;
     else element.setAttribute(key, value === true ? "" : value);
   }
-  element.append(...present(children));
+  element.append(...flattenChildren(children));
   return element;
 }
 
-function present(children) {
-  return children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
+function flattenChildren(children) {
+  return children
+    .flat(Infinity)
+    .filter((child) => child != null && child !== false && child !== "");
 }
 
 /**
- * Give `parent` these children, changing only what differs, so that focus, scrolling and selected
- * text survive. Elements are matched by `data-key`, or else in order. One with `data-own` looks
- * after its own inside.
+ * Gives `parent` these children and changes only what differs, so that focus, scroll position and
+ * selected text are kept. Old and new elements are matched by tag and `data-key`, or else by tag
+ * and first class, in order. An existing element with `data-own` is left unchanged, because it
+ * manages its own content.
  */
 export function draw(parent, ...children) {
-  const fresh = present(children).map((c) => (c instanceof Node ? c : new Text(c)));
-  const spare = Map.groupBy(parent.childNodes, identity);
-  const pairs = fresh.map((node) => [spare.get(identity(node))?.shift(), node]);
-  for (const node of [...spare.values()].flat()) node.remove();
-  let place = parent.firstChild;
+  const newNodes = flattenChildren(children).map((c) => (c instanceof Node ? c : new Text(c)));
+  const oldNodes = Map.groupBy(parent.childNodes, matchKey);
+  const pairs = newNodes.map((node) => [oldNodes.get(matchKey(node))?.shift(), node]);
+  for (const node of [...oldNodes.values()].flat()) node.remove();
+  let cursor = parent.firstChild;
   for (const [old, node] of pairs) {
     if (old && old !== node) update(old, node);
-    if (old && old === place) place = place.nextSibling;
-    else parent.insertBefore(old ?? node, place);
+    if (old && old === cursor) cursor = cursor.nextSibling;
+    else parent.insertBefore(old ?? node, cursor);
   }
 }
 
-function identity(node) {
+function matchKey(node) {
   return `${node.nodeName} ${node.dataset?.key ?? node.classList?.[0] ?? ""}`;
 }
 
@@ -59,7 +65,8 @@ function update(old, node) {
   }
   for (const { name, value } of node.attributes) {
     if (old.getAttribute(name) === value) continue;
-    if (name === "style") old.style.cssText = value; // the policy forbids it as an attribute
+    // The Content Security Policy forbids setting `style` as an attribute.
+    if (name === "style") old.style.cssText = value;
     else old.setAttribute(name, value);
   }
   for (const handler of HANDLERS) old[handler] = node[handler];

@@ -1,17 +1,26 @@
-// Workers and queues, on a store that has them.
+// This module builds the tables of workers and queues, for stores that have them.
 
 import { h } from "./dom.js";
 import { ago, number } from "./format.js";
-import { figures } from "./totals.js";
+import { figureTable } from "./totals.js";
 
 export function fleet({ workers, queues }) {
-  const worker = ({ name, agents, busy, seen }) =>
-    [[name, h("small", agents.join(", "))], number(Number(busy)), ago(seen)];
+  const worker = ({ name, agents, busy, seen }) => [
+    [name, h("small", agents.join(", "))],
+    number(Number(busy)),
+    ago(seen),
+  ];
   return [
-    figures("Workers", ["Worker", "Busy", "Seen"], workers.map(worker)) ||
-      h("section.card", h("h2", "Workers"),
-        h("p.nothing", "None is running. Start one with ", h("code", "supervisor worker FILE.py"))),
-    figures("Queues", ["Agent", "Queued", "Running"],
-      queues.map(({ agent, queued, running }) => [agent, number(queued), number(running)])),
+    figureTable("Workers", ["Worker", "Busy", "Seen"], workers.map(worker)) ||
+      h(
+        "section.card",
+        h("h2", "Workers"),
+        h("p.nothing", "None is running. Start one with ", h("code", "supervisor worker FILE.py")),
+      ),
+    figureTable(
+      "Queues",
+      ["Agent", "Queued", "Running"],
+      queues.map(({ agent, queued, running }) => [agent, number(queued), number(running)]),
+    ),
   ];
 }

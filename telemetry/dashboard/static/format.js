@@ -1,4 +1,4 @@
-// Figures and states in words.
+// This module formats numbers, times and states for display.
 
 import { h } from "./dom.js";
 
@@ -11,30 +11,46 @@ export const STATUSES = {
   done: "Done",
 };
 
-// Each state has a shape as well as a colour.
+// Each state has a symbol, so that it can be recognised without its colour.
 const MARKS = {
-  pending: "○", running: "●", waiting: "?", done: "✓", reused: "=", failed: "✕",
-  stopped: "■", skipped: "–", blocked: "–", warning: "!",
+  pending: "○",
+  running: "●",
+  waiting: "?",
+  done: "✓",
+  reused: "=",
+  failed: "✕",
+  stopped: "■",
+  skipped: "–",
+  blocked: "–",
+  warning: "!",
 };
-const STATES = { waiting_for_human: "waiting", interrupted: "warning", cancelled: "stopped" };
+const STATE_OF_STATUS = {
+  waiting_for_human: "waiting",
+  interrupted: "warning",
+  cancelled: "stopped",
+};
 
-export const stateOf = (status) => STATES[status] ?? status;
+export const stateOf = (status) => STATE_OF_STATUS[status] ?? status;
 
+/** Returns the small round icon of a span's state. */
 export function mark(state) {
   return h("span.mark", { "data-state": state, role: "img", "aria-label": state }, MARKS[state]);
 }
 
-export function pill(status, isShort = false) {
-  if (status === "done" && isShort) return h("span.pill", { "data-state": "warning" }, "Incomplete");
+/** Returns the coloured label of a run's status. */
+export function pill(status, isIncomplete = false) {
+  if (status === "done" && isIncomplete)
+    return h("span.pill", { "data-state": "warning" }, "Incomplete");
   return h("span.pill", { "data-state": stateOf(status) }, STATUSES[status] ?? status);
 }
 
 export const number = (n) => (n == null ? "–" : String(n).replace(/\B(?=(\d{3})+$)/g, ","));
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
-export const words = (name) => name.replaceAll("_", " ");
+export const withSpaces = (name) => name.replaceAll("_", " ");
 
 export function clipped(text, limit) {
-  const characters = [...text.slice(0, 2 * limit + 1)]; // so that none is cut in half
+  // The text is split into code points, so that no surrogate pair is cut in half.
+  const characters = [...text.slice(0, 2 * limit + 1)];
   return characters.length > limit ? `${characters.slice(0, limit).join("")}…` : text;
 }
 
@@ -54,14 +70,18 @@ export function duration(seconds) {
   return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
 }
 
-/** Local time, as `supervisor runs` writes it. */
+/** Formats a Unix time as local time, in the same form as `supervisor runs`. */
 export function date(at) {
-  const shift = new Date(at * 1000).getTimezoneOffset() * 60;
-  return new Date((at - shift) * 1000).toISOString().slice(0, 16).replace("T", " ");
+  const offsetSeconds = new Date(at * 1000).getTimezoneOffset() * 60;
+  return new Date((at - offsetSeconds) * 1000).toISOString().slice(0, 16).replace("T", " ");
 }
 
 export function ago(at) {
   const minutes = Math.floor((Date.now() / 1000 - at) / 60);
   const recent = minutes < 60 ? `${minutes} min ago` : `${Math.floor(minutes / 60)} h ago`;
-  return h("time", { title: date(at) }, minutes < 1 ? "just now" : minutes < 1440 ? recent : date(at));
+  return h(
+    "time",
+    { title: date(at) },
+    minutes < 1 ? "just now" : minutes < 1440 ? recent : date(at),
+  );
 }

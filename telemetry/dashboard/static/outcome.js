@@ -1,7 +1,7 @@
-// The top of a run's page: how it ended, why, and what to do about it.
+// This module builds the summary of how a run ended, why, and what to do next.
 
 import { h } from "./dom.js";
-import { counted, mark, stateOf, words } from "./format.js";
+import { counted, mark, stateOf, withSpaces } from "./format.js";
 
 const CAUSES_SHOWN = 4;
 const FAILURES = {
@@ -20,16 +20,28 @@ const FAILURES = {
 
 const command = (text, run) => h("code.command", `${text}${run.store_flag ?? ""}`);
 
-function verdict(run) {
+function summarize(run) {
   const gaps = [...run.missing, ...run.conflicts];
   if (run.queued) {
-    return { title: "Queued for a worker", state: "running", text: ["If none is running: ", command("supervisor worker FILE.py", run)] };
+    return {
+      title: "Queued for a worker",
+      state: "running",
+      text: ["If none is running: ", command("supervisor worker FILE.py", run)],
+    };
   }
   switch (run.status) {
     case "failed":
-      return { title: `Failed: ${FAILURES[run.error.kind] ?? words(run.error.kind)}`, text: run.error.message, resume: true };
+      return {
+        title: `Failed: ${FAILURES[run.error.kind] ?? withSpaces(run.error.kind)}`,
+        text: run.error.message,
+        resume: true,
+      };
     case "interrupted":
-      return { title: "Interrupted: its process stopped", text: `All that had finished is stored, and will not be repeated.${run.causes.length ? " It stopped in:" : ""}`, resume: true };
+      return {
+        title: "Interrupted: its process stopped",
+        text: `All that had finished is stored, and will not be repeated.${run.causes.length ? " It stopped in:" : ""}`,
+        resume: true,
+      };
     case "cancelled":
       return { title: `Cancelled by ${run.cancelled_by}` };
     case "waiting_for_human":
@@ -39,28 +51,57 @@ function verdict(run) {
     case "done":
       return gaps.length
         ? { title: "Done, but the answer is incomplete", state: "warning", gaps, text: run.output }
-        : { title: run.replans ? `Done, after ${counted(run.replans, "replan")}` : "Done", text: run.output };
+        : {
+            title: run.replans ? `Done, after ${counted(run.replans, "replan")}` : "Done",
+            text: run.output,
+          };
     default:
-      return { title: words(run.status).replace(/^./, (first) => first.toUpperCase()) };
+      return { title: withSpaces(run.status).replace(/^./, (first) => first.toUpperCase()) };
   }
 }
 
 export function outcome(run, { spans, select }) {
-  const { title, text, gaps, resume, state = stateOf(run.status) } = verdict(run);
+  const { title, text, gaps, resume, state = stateOf(run.status) } = summarize(run);
   const cause = ({ id, trail, text }) => {
     const span = spans.get(id);
-    return h("li", h("button.cause", { onclick: () => select(id, true) },
-      mark(span.state),
-      h("span", h("span.dim", trail.map((name) => `${name} › `)), h("b", span.label), text && ": ", h("bdi", text))));
+    return h(
+      "li",
+      h(
+        "button.cause",
+        { onclick: () => select(id, true) },
+        mark(span.state),
+        h(
+          "span",
+          h(
+            "span.dim",
+            trail.map((name) => `${name} › `),
+          ),
+          h("b", span.label),
+          text && ": ",
+          h("bdi", text),
+        ),
+      ),
+    );
   };
   const hidden = run.causes.length - CAUSES_SHOWN;
-  return h("section.outcome", { "data-state": state, "aria-label": "Outcome" },
+  return h(
+    "section.outcome",
+    { "data-state": state, "aria-label": "Outcome" },
     h("h2", { "aria-live": "polite" }, mark(state), title),
-    gaps && h("ul.gaps", gaps.map((gap) => h("li", gap))),
+    gaps &&
+      h(
+        "ul.gaps",
+        gaps.map((gap) => h("li", gap)),
+      ),
     gaps && text && h("h3", "Its answer"),
     text && h("p.said", text),
-    !run.queued && run.causes.length > 0 && h("ul.causes",
-      hidden > 0 && h("li.dim", `${hidden} more in the timeline, then:`),
-      run.causes.slice(-CAUSES_SHOWN).map(cause)),
-    resume && run.resume && h("p.next", "To go on: ", command(run.resume, run)));
+    !run.queued &&
+      run.causes.length > 0 &&
+      h(
+        "ul.causes",
+        hidden > 0 && h("li.dim", `${hidden} more in the timeline, then:`),
+        run.causes.slice(-CAUSES_SHOWN).map(cause),
+      ),
+    resume && run.resume && h("p.next", "To go on: ", command(run.resume, run)),
+  );
 }

@@ -1,31 +1,40 @@
-// Asking again and again, for as long as someone is looking.
+// This module polls the server while the tab is visible.
 
-const SLOW = 5000; // milliseconds. The server waits out a store that is down, and says nothing.
+// While its store is down, the server waits and does not answer, so the page warns after this time.
+const SLOW_MS = 5000;
 
-/** `ask` fetches and `show` draws. An answer that a later question has overtaken is dropped. */
-export function poll(milliseconds, ask, show, fail) {
+/**
+ * Calls `fetchData` repeatedly and passes each answer to `show`. An answer is dropped if a newer
+ * request has started since. Returns `refresh`, which polls at once, and `stop`.
+ */
+export function poll(milliseconds, fetchData, show, onError) {
   let timer;
-  let turn = 0;
-  async function now() {
+  let latestRequest = 0;
+  async function refresh() {
     clearTimeout(timer);
-    const mine = ++turn;
-    if (mine === 1 || !document.hidden) {
-      const late = new Error("The dashboard or its store is slow to answer, so this page may be out of date.");
-      const warning = setTimeout(() => mine === turn && fail(late), SLOW);
+    const thisRequest = ++latestRequest;
+    if (thisRequest === 1 || !document.hidden) {
+      const slowError = new Error(
+        "The dashboard or its store is slow to answer, so this page may be out of date.",
+      );
+      const slowTimer = setTimeout(
+        () => thisRequest === latestRequest && onError(slowError),
+        SLOW_MS,
+      );
       try {
-        const answer = await ask();
-        if (mine === turn) show(answer);
+        const answer = await fetchData();
+        if (thisRequest === latestRequest) show(answer);
       } catch (error) {
-        if (mine === turn) fail(error);
+        if (thisRequest === latestRequest) onError(error);
       }
-      clearTimeout(warning);
+      clearTimeout(slowTimer);
     }
-    if (mine === turn) timer = setTimeout(now, milliseconds);
+    if (thisRequest === latestRequest) timer = setTimeout(refresh, milliseconds);
   }
   function stop() {
     clearTimeout(timer);
-    turn++;
+    latestRequest++;
   }
-  now();
-  return { now, stop };
+  refresh();
+  return { refresh, stop };
 }

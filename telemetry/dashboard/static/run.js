@@ -1,27 +1,31 @@
-// One run's page, live or saved.
+// This module draws the page of one run, both in the live dashboard and in an exported file.
 
 import { detailsPanel } from "./details.js";
 import { draw, h } from "./dom.js";
 import { clipped, date, duration, money, number } from "./format.js";
-import { lingering, steadily } from "./lingering.js";
 import { outcome } from "./outcome.js";
 import { plans } from "./plans.js";
 import { requestCard } from "./request.js";
-import { amend, here } from "./route.js";
+import { requestsToShow, updateAndPauseForms } from "./request_list.js";
+import { currentRoute, updateQuery } from "./route.js";
 import { waterfall } from "./waterfall.js";
 
 const PLANS_AT_ONCE = 6;
 
-/** Returns the function that draws a view of the run. `host` says what this page can do. */
+/**
+ * Returns a function that draws the run from its latest data. `host` holds the actions that are
+ * available: always `details`, and in the live dashboard also those that decide and copy a link.
+ */
 export function runPage(main, host) {
   let run, spans, details;
-  let selected = here().query.span;
-  let plansShown = 0; // until the outcome and the timeline, which are above them, have been painted
+  let selected = currentRoute().query.span;
+  // Plans are drawn only after the outcome and the timeline above them have been painted.
+  let plansShown = 0;
   const timeline = waterfall((id) => select(id, true));
 
   function select(id, reveal = false) {
     [selected, details] = [id, null];
-    amend({ span: id });
+    updateQuery({ span: id });
     show();
     if (id) timeline.reveal(id, reveal);
     fetchDetails();
@@ -31,7 +35,8 @@ export function runPage(main, host) {
     const id = selected;
     if (!spans.has(id)) return;
     const found = await host.details(id).catch((error) => ({ error: error.message }));
-    if (id !== selected || !timeline.element.isConnected) return; // the reader has moved on
+    // The answer is dropped if the user has selected another span or left the page.
+    if (id !== selected || !timeline.element.isConnected) return;
     details = found;
     show();
   }
@@ -44,14 +49,27 @@ export function runPage(main, host) {
   function show() {
     const context = { spans, selected, select };
     const span = spans.get(selected);
-    steadily(main, () => draw(main,
-      heading(run, host),
-      outcome(run, context),
-      lingering(main, run.requests).map((request) => requestCard(request, { ...host, select })),
-      h("div.work", { "data-open": Boolean(span) },
-        h("div.stack", h("div.slot", { "data-own": true }), plansShown > 0 && plans(run.plans, plansShown, morePlans, context)),
-        span && detailsPanel(span, details, close))));
-    // Put in once: an element that is moved loses its focus and its scrolling.
+    updateAndPauseForms(main, () =>
+      draw(
+        main,
+        heading(run, host),
+        outcome(run, context),
+        requestsToShow(main, run.requests).map((request) =>
+          requestCard(request, { ...host, select }),
+        ),
+        h(
+          "div.work",
+          { "data-open": Boolean(span) },
+          h(
+            "div.stack",
+            h("div.slot", { "data-own": true }),
+            plansShown > 0 && plans(run.plans, plansShown, morePlans, context),
+          ),
+          span && detailsPanel(span, details, close),
+        ),
+      ),
+    );
+    // The timeline is attached only once, as moving it would reset its focus and scroll position.
     if (!timeline.element.isConnected) main.querySelector(".slot").append(timeline.element);
     timeline.show(run, selected);
   }
@@ -71,7 +89,8 @@ export function runPage(main, host) {
     spans = new Map(run.spans.map((span) => [span.id, span]));
     document.title = `${clipped(run.task, 60)} · trio-supervisor`;
     show();
-    if (isFirst) requestAnimationFrame(() => setTimeout(() => timeline.element.isConnected && morePlans()));
+    if (isFirst)
+      requestAnimationFrame(() => setTimeout(() => timeline.element.isConnected && morePlans()));
     if (isFirst && spans.has(selected)) timeline.reveal(selected, true);
     fetchDetails();
   };
@@ -81,19 +100,34 @@ function heading(run, { copyLink }) {
   const fact = (label, value) => h("div", h("dt", label), h("dd", value));
   const title = clipped(run.task, 120);
   const isLong = title !== run.task;
-  return h("header.heading",
-    h("div.title",
-      h("p.dim", `${run.agent} · `, h("code", run.id), ` · ${date(run.started)}`,
-        copyLink && [" · ", h("button.link", { onclick: copyLink }, "Copy link")]),
+  return h(
+    "header.heading",
+    h(
+      "div.title",
+      h(
+        "p.dim",
+        `${run.agent} · `,
+        h("code", run.id),
+        ` · ${date(run.started)}`,
+        copyLink && [" · ", h("button.link", { onclick: copyLink }, "Copy link")],
+      ),
       h(isLong ? "h1.long" : "h1", title),
-      (isLong || run.inputs) && h("details",
-        h("summary", isLong ? "Whole task and inputs" : "Inputs"),
-        isLong && h("pre", run.task), run.inputs && h("pre", run.inputs))),
-    h("dl.facts",
+      (isLong || run.inputs) &&
+        h(
+          "details",
+          h("summary", isLong ? "Whole task and inputs" : "Inputs"),
+          isLong && h("pre", run.task),
+          run.inputs && h("pre", run.inputs),
+        ),
+    ),
+    h(
+      "dl.facts",
       fact("Time", duration(run.seconds)),
       fact("Model calls", number(run.model_calls)),
       fact("Tool calls", number(run.tool_calls)),
       fact("Replans", number(run.replans)),
       fact("Tokens", number(run.tokens)),
-      fact("Cost", money(run.cost))));
+      fact("Cost", money(run.cost)),
+    ),
+  );
 }

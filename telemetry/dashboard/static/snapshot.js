@@ -1,4 +1,4 @@
-// A saved page: one run, from data inside the file, with nothing to decide.
+// This module starts an exported page, which shows one run read-only from data in the same file.
 
 import { runPage } from "./run.js";
 

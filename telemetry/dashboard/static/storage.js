@@ -1,6 +1,6 @@
-// What the browser remembers for this port. One that blocks site data throws at the very name.
+// This module wraps local storage, which throws on any access if the browser blocks site data.
 
-export function recall(name) {
+export function readStored(name) {
   try {
     return localStorage.getItem(name);
   } catch {
@@ -8,8 +8,8 @@ export function recall(name) {
   }
 }
 
-/** Says whether it could. */
-export function remember(name, value) {
+/** Stores the value, and returns whether that succeeded. */
+export function writeStored(name, value) {
   try {
     localStorage.setItem(name, value);
     return true;

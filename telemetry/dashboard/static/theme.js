@@ -1,9 +1,9 @@
-// Light or dark: the system's choice, until the reader makes one.
+// This module applies the system's light or dark theme until the user chooses one.
 
-import { recall, remember } from "./storage.js";
+import { readStored, writeStored } from "./storage.js";
 
-export function offerThemes(button) {
-  let chosen = recall("theme");
+export function setUpThemeButton(button) {
+  let chosen = readStored("theme");
   const system = matchMedia("(prefers-color-scheme: dark)");
   const current = () => chosen ?? (system.matches ? "dark" : "light");
   const other = () => (current() === "dark" ? "light" : "dark");
@@ -14,7 +14,7 @@ export function offerThemes(button) {
   }
   button.onclick = () => {
     chosen = other();
-    remember("theme", chosen);
+    writeStored("theme", chosen);
     apply();
   };
   system.onchange = apply;

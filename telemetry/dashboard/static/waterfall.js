@@ -1,12 +1,14 @@
-// The timeline. Only the rows in sight exist, so a long run opens as fast as a short one.
+// This module draws a run's timeline, creating only the visible rows so that long runs open fast.
 
 import { draw, h } from "./dom.js";
 import { counted, duration, mark } from "./format.js";
 
-const ROW = 28; // pixels, as in run.css
-const SPARE = 12; // rows kept above and below those in sight
-const PROBLEMS = ["failed", "warning", "stopped", "waiting"];
-const SPOKEN = ["thought", "answer"];
+// This height in pixels must equal the height of `.row` in run.css.
+const ROW_HEIGHT = 28;
+// This many rows are also drawn above and below the visible ones.
+const EXTRA_ROWS = 12;
+const PROBLEM_STATES = ["failed", "warning", "stopped", "waiting"];
+const MODEL_TEXT_KINDS = ["thought", "answer"];
 
 export function waterfall(select) {
   let run, selected;
@@ -17,32 +19,53 @@ export function waterfall(select) {
 
   const count = h("small");
   const axis = h("div.axis", { "aria-hidden": "true" });
-  const sheet = h("div.sheet", { role: "presentation" });
-  const tree = h("div.tree", { role: "tree", tabindex: 0, "aria-label": "Spans", onscroll: paint, onkeydown }, sheet);
-  const element = h("section.card.timeline",
-    h("header",
-      h("h2", "Timeline"), count,
-      h("label", h("input", { type: "checkbox", onchange: ({ target }) => narrow(search, target.checked) }), "Problems only"),
+  const rowContainer = h("div.sheet", { role: "presentation" });
+  const tree = h(
+    "div.tree",
+    { role: "tree", tabindex: 0, "aria-label": "Spans", onscroll: drawRows, onkeydown },
+    rowContainer,
+  );
+  const element = h(
+    "section.card.timeline",
+    h(
+      "header",
+      h("h2", "Timeline"),
+      count,
+      h(
+        "label",
+        h("input", {
+          type: "checkbox",
+          onchange: ({ target }) => setFilter(search, target.checked),
+        }),
+        "Problems only",
+      ),
       h("input", {
-        type: "search", placeholder: "Find a span", "aria-label": "Find a span",
-        oninput: ({ target }) => narrow(target.value.toLowerCase(), problemsOnly),
-      })),
-    axis, tree);
+        type: "search",
+        placeholder: "Find a span",
+        "aria-label": "Find a span",
+        oninput: ({ target }) => setFilter(target.value.toLowerCase(), problemsOnly),
+      }),
+    ),
+    axis,
+    tree,
+  );
 
-  function narrow(text, only) {
+  function setFilter(text, only) {
     [search, problemsOnly] = [text, only];
     layOut();
   }
 
   function matches({ label, text, outcome, state }) {
-    if (problemsOnly && !PROBLEMS.includes(state)) return false;
+    if (problemsOnly && !PROBLEM_STATES.includes(state)) return false;
     return !search || `${label} ${text} ${outcome}`.toLowerCase().includes(search);
   }
 
-  /** The spans that match, with their ancestors, less what is folded away. */
+  /** Lists the spans that match the filter and their ancestors, except those in folded rows. */
   function layOut() {
     const kept = [];
-    let depth = 0; // of the row below, whose ancestors are shallower
+    // The spans are visited last to first. `depth` is that of the span kept most recently, so the
+    // next span that is less deep is its parent.
+    let depth = 0;
     for (const span of run.spans.toReversed()) {
       if (span.depth >= depth && !matches(span)) continue;
       kept.push({ span, isParent: span.depth < depth });
@@ -54,23 +77,31 @@ export function waterfall(select) {
       limit = folded.has(span.id) ? span.depth : Infinity;
       return true;
     });
-    sheet.style.height = `${Math.max(rows.length, 1) * ROW}px`;
+    rowContainer.style.height = `${Math.max(rows.length, 1) * ROW_HEIGHT}px`;
     element.classList.toggle("scrolls", tree.scrollHeight > tree.clientHeight);
-    paint();
+    drawRows();
   }
 
-  function paint() {
-    const first = Math.max(Math.min(Math.floor(tree.scrollTop / ROW), rows.length) - SPARE, 0);
-    const shown = rows.slice(first, first + Math.ceil(innerHeight / ROW) + 2 * SPARE);
-    draw(sheet, rows.length ? shown.map((each, n) => row(each, first + n)) : h("p.dim", "No spans to show."));
+  function drawRows() {
+    const first = Math.max(
+      Math.min(Math.floor(tree.scrollTop / ROW_HEIGHT), rows.length) - EXTRA_ROWS,
+      0,
+    );
+    const shown = rows.slice(first, first + Math.ceil(innerHeight / ROW_HEIGHT) + 2 * EXTRA_ROWS);
+    draw(
+      rowContainer,
+      rows.length ? shown.map((each, n) => row(each, first + n)) : h("p.dim", "No spans to show."),
+    );
     const active = shown.findIndex(({ span }) => span.id === selected);
     if (active < 0) tree.removeAttribute("aria-activedescendant");
     else tree.setAttribute("aria-activedescendant", `span-${first + active}`);
   }
 
   const percent = (seconds) => `${((100 * seconds) / (run.seconds || 1)).toFixed(3)}%`;
-  const pauses = () => run.pauses.map(({ at, seconds }) =>
-    h("i.pause", { style: `left:${percent(at)}`, title: `Paused for ${duration(seconds)}` }));
+  const pauses = () =>
+    run.pauses.map(({ at, seconds }) =>
+      h("i.pause", { style: `left:${percent(at)}`, title: `Paused for ${duration(seconds)}` }),
+    );
 
   function row({ span, isParent }, index) {
     const { id, kind, state, start, end } = span;
@@ -79,37 +110,71 @@ export function waterfall(select) {
       event.stopPropagation();
       fold(id, !folded.has(id));
     };
-    return h("div.row",
+    return h(
+      "div.row",
       {
-        id: `span-${index}`, role: "treeitem", "data-key": id, "data-kind": kind, "data-state": state,
-        "aria-level": span.depth + 1, "aria-selected": String(id === selected),
+        id: `span-${index}`,
+        role: "treeitem",
+        "data-key": id,
+        "data-kind": kind,
+        "data-state": state,
+        "aria-level": span.depth + 1,
+        "aria-selected": String(id === selected),
         "aria-expanded": isParent && String(!folded.has(id)),
-        style: `top:${index * ROW}px;--depth:${span.depth}`, onclick: () => select(id),
+        style: `top:${index * ROW_HEIGHT}px;--depth:${span.depth}`,
+        onclick: () => select(id),
       },
-      h("span.name",
+      h(
+        "span.name",
         h("span.fold", { "aria-hidden": "true", onclick: isParent && onFold }),
-        SPOKEN.includes(kind) ? h("span.mark", { "aria-hidden": "true" }, "◆") : mark(state),
+        MODEL_TEXT_KINDS.includes(kind)
+          ? h("span.mark", { "aria-hidden": "true" }, "◆")
+          : mark(state),
         h("b", span.label),
-        h("span.gist", state === "failed" || !span.text ? span.outcome || span.text
-          : [h("bdi", span.text), kind === "call" && span.outcome && [" → ", h("bdi", span.outcome)]])),
+        h(
+          "span.gist",
+          state === "failed" || !span.text
+            ? span.outcome || span.text
+            : [
+                h("bdi", span.text),
+                kind === "call" && span.outcome && [" → ", h("bdi", span.outcome)],
+              ],
+        ),
+      ),
       h("span.took", took > 0 && duration(took)),
-      h("span.track", pauses(),
+      h(
+        "span.track",
+        pauses(),
         start != null && h("i.bar", { style: `left:${percent(start)};width:${percent(took)}` }),
         span.planned > start &&
-          h("i.bar.planning", { title: "Planning", style: `left:${percent(start)};width:${percent(span.planned - start)}` })));
+          h("i.bar.planning", {
+            title: "Planning",
+            style: `left:${percent(start)};width:${percent(span.planned - start)}`,
+          }),
+      ),
+    );
   }
 
-  function fold(id, away) {
-    if (away) folded.add(id);
+  function fold(id, isFolded) {
+    if (isFolded) folded.add(id);
     else folded.delete(id);
     layOut();
   }
 
   function onkeydown(event) {
     const at = rows.findIndex(({ span }) => span.id === selected);
-    const to = { ArrowDown: at + 1, ArrowUp: at - 1, PageDown: at + 15, PageUp: at - 15, Home: 0, End: rows.length }[event.key];
-    if (to !== undefined && rows.length) select(rows[Math.min(Math.max(to, 0), rows.length - 1)].span.id);
-    else if (["ArrowLeft", "ArrowRight"].includes(event.key) && at >= 0) fold(selected, event.key === "ArrowLeft");
+    const targetRow = {
+      ArrowDown: at + 1,
+      ArrowUp: at - 1,
+      PageDown: at + 15,
+      PageUp: at - 15,
+      Home: 0,
+      End: rows.length,
+    }[event.key];
+    if (targetRow !== undefined && rows.length)
+      select(rows[Math.min(Math.max(targetRow, 0), rows.length - 1)].span.id);
+    else if (["ArrowLeft", "ArrowRight"].includes(event.key) && at >= 0)
+      fold(selected, event.key === "ArrowLeft");
     else return;
     event.preventDefault();
   }
@@ -117,23 +182,42 @@ export function waterfall(select) {
   function show(view, id) {
     [run, selected] = [view, id];
     const paused = run.pauses.reduce((sum, { seconds }) => sum + seconds, 0);
-    draw(count, counted(run.spans.length, "span"), paused > 0 && ` · ${duration(paused)} paused, not drawn`);
-    draw(axis, h("span.track", [0, 0.5, 1].map((part) => h("span", part ? duration(part * run.seconds) : "0"))));
+    draw(
+      count,
+      counted(run.spans.length, "span"),
+      paused > 0 && ` · ${duration(paused)} paused, not drawn`,
+    );
+    draw(
+      axis,
+      h(
+        "span.track",
+        [0, 0.5, 1].map((part) => h("span", part ? duration(part * run.seconds) : "0")),
+      ),
+    );
     layOut();
   }
 
-  /** Scroll the timeline to a span, and with `onPage`, the page to the timeline. */
-  function reveal(id, onPage) {
-    const place = () => rows.findIndex(({ span }) => span.id === id) * ROW;
-    if (place() < 0) {
+  /**
+   * Scrolls the timeline to a span, first clearing the filter and folds if they hide it. If
+   * `scrollPage` is true, the page also scrolls to the span.
+   */
+  function reveal(id, scrollPage) {
+    const rowTop = () => rows.findIndex(({ span }) => span.id === id) * ROW_HEIGHT;
+    if (rowTop() < 0) {
       folded.clear();
-      for (const input of element.querySelectorAll("input")) [input.value, input.checked] = ["", false];
-      narrow("", false);
+      for (const input of element.querySelectorAll("input"))
+        [input.value, input.checked] = ["", false];
+      setFilter("", false);
     }
-    const top = place();
-    if (top >= 0) tree.scrollTop = Math.min(Math.max(tree.scrollTop, top + ROW - tree.clientHeight), top);
-    paint();
-    if (onPage) sheet.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" });
+    const top = rowTop();
+    if (top >= 0)
+      tree.scrollTop = Math.min(
+        Math.max(tree.scrollTop, top + ROW_HEIGHT - tree.clientHeight),
+        top,
+      );
+    drawRows();
+    if (scrollPage)
+      rowContainer.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" });
   }
 
   return { element, show, reveal, focus: () => tree.focus({ preventScroll: true }) };
