@@ -2,16 +2,16 @@
 
 import functools
 import re
-from collections.abc import Sequence
 from typing import Literal
 
 import attrs
 
 from subagents._core.agent import Agent, Out
-from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.context import AgentFailed, Answer, Context, Unreadable
+from subagents._core.events import Fallback
 from subagents._core.lenient_json import json_in
 from subagents._core.model import Message, Reply
-from subagents._core.tool import Tool
+from subagents._core.paths import Path
 from subagents._core.transcript import Transcript, assistant, brief, result_limit, system, user
 from subagents._core.validators import at_least, one_of
 from subagents._values.compare import same
@@ -27,8 +27,9 @@ _FINAL_LINE = re.compile(r"^[ *#]*(?:final )?answer\**:\**", re.IGNORECASE | re.
 class _Seeker(ReAct[Out]):
     """ReAct is here to find evidence, so a small model may not answer before it has looked."""
 
-    def _narrow(self, tools: list[Tool], seen: Sequence[Observation]) -> tuple[list[Tool], bool]:
-        return tools, bool(seen) or not tools
+    @property
+    def _needs_evidence(self) -> bool:
+        return True
 
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
@@ -53,9 +54,9 @@ class SelfConsistency(Agent[Out]):
     async def _run(self, context: Context, task: str) -> Answer:
         if self.first == "react":
             try:
-                return await Loop(self._react, context, task, "react/").run()
+                return await Loop(self._react, context, task, "react").run()
             except AgentFailed as failure:
-                await context.record("react", "fallback", {"to": "vote", "detail": str(failure)})
+                await context.record("react", Fallback(context.agent, "vote", str(failure)))
         answer, votes, tied = await self._vote(context, task)
         tally = f"{votes} of {self.samples} samples agreed"
         if 2 * votes >= self.samples and not tied:
@@ -63,8 +64,8 @@ class SelfConsistency(Agent[Out]):
             return Answer.of(answer, "vote", missing=[gap], cites=())
         if self.first == "react" or not self.tools:
             raise AgentFailed("no_majority", f"Only {tally}, so there is no answer to trust.")
-        await context.record("vote", "fallback", {"to": "react", "detail": f"Only {tally}."})
-        return await Loop(self._react, context, task, "react/").run()
+        await context.record("vote", Fallback(context.agent, "react", f"Only {tally}."))
+        return await Loop(self._react, context, task, "react").run()
 
     async def _vote(self, context: Context, task: str) -> tuple[Json, int, bool]:
         """The commonest accepted answer, its votes, and whether another has as many."""
@@ -77,7 +78,7 @@ class SelfConsistency(Agent[Out]):
             transcript = Transcript(context, self._lead(small), opening)
             try:
                 said = await transcript.ask(
-                    f"vote/{number}",
+                    Path("vote") / number,
                     "solve",
                     self._read,
                     schema=schema if small else None,
@@ -85,7 +86,7 @@ class SelfConsistency(Agent[Out]):
                 )
             except AgentFailed:
                 return []
-            return [said["parsed"]]
+            return [said.parsed]
 
         branches = [functools.partial(sample, number + 1) for number in range(self.samples)]
         answers = [answer for found in await context.gather(branches) for answer in found]

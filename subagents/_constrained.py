@@ -1,18 +1,70 @@
-"""The aids for a tiny planner: schemas that leave it little to decide."""
+"""Every aid for tiny models, and the test for who gets them.
+
+Enforcing a schema keeps any model to the tools and fields that exist. The aids go further, and
+decide things for a model that cannot: they fix a plan's shape, cap its length and withhold tools.
+They would hold a capable model back.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from subagents._core.agent import Example
+import attrs
+
+from subagents._core.agent import Agent, Example
+from subagents._core.context import Observation
 from subagents._core.grounding import figures
+from subagents._core.model import Model
 from subagents._core.tool import Tool
 from subagents._plans.references import references_in
 from subagents._plans.schema import call_arguments, conditions, defined
 from subagents._values.amounts import find_amounts
 from subagents._values.json import Json, JsonObject
 from subagents._values.quotes import occurs
-from subagents._values.shapes import closed
+from subagents._values.shapes import Shape, closed
 
 _MOST_STEPS = 6
+LONGEST_THOUGHT = 160  # Without a cap on its characters, a tiny model writes until it is cut off.
+
+
+def gets_aids(model: Model) -> bool:
+    return model.constrained and model.aids
+
+
+def examples_for(agent: Agent[Any], model: Model) -> list[Example]:
+    """The agent's examples, less those that are only for tiny models if this is not one."""
+    return [example for example in agent.examples if gets_aids(model) or not example.only_tiny]
+
+
+def next_tools(
+    agent: Agent[Any], tools: Iterable[Tool], seen: Sequence[Observation], needs_evidence: bool
+) -> tuple[list[Tool], bool]:
+    """The tools that a tiny model may call in its next ReAct turn, and whether it may answer.
+
+    It may not dispatch to a subagent twice. It may not answer while a subagent has yet to give
+    its fields of the answer, or before it has looked for evidence that the answer needs.
+    """
+    asked = {observation.tool for observation in seen}
+    finished = asked & {subagent.name for subagent in agent._subagents()}
+    left = [_with_fixed_arguments(t, agent.examples) for t in tools if t.name not in finished]
+    must_look = needs_evidence and bool(left) and not seen
+    is_owed_fields = any(
+        subagent.name not in asked and subagent._output.fields & agent._output.fields
+        for subagent in agent._subagents()
+    )
+    return left, not (must_look or is_owed_fields)
+
+
+def _with_fixed_arguments(tool: Tool, examples: Sequence[Example]) -> Tool:
+    """The tool, with each argument fixed on which two or more examples all agree."""
+    calls = [s.get("args", {}) for e in examples for s in e.steps if s["tool"] == tool.name]
+    if len(calls) < 2 or len(examples) < 2:
+        return tool
+    fixed = {
+        name: Shape(Any, {"const": value})
+        for name, value in calls[0].items()
+        if all(call.get(name) == value for call in calls)
+    }
+    return attrs.evolve(tool, shapes={**tool.shapes, **fixed})
 
 
 def numbers_in(text: str) -> list[int | float]:
@@ -52,7 +104,7 @@ def short_plan(tools: Iterable[Tool], numbers: Sequence[int | float]) -> JsonObj
     return plan | {"$defs": definitions}
 
 
-def like(
+def plan_like(
     plans: Iterable[tuple[Example, Sequence[JsonObject]]],
     tools: Mapping[str, Tool],
     rules: str,

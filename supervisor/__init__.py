@@ -1,12 +1,12 @@
 """Runs agents: durably, within a budget, and with people in the loop."""
 
-from subagents._supervising.agent import Supervisor
+from subagents._supervising import Supervisor
 from supervisor._budget import Budget
 from supervisor._errors import AlreadyDecided, JournalError, NotFound, RunBusy, SupervisorError
 from supervisor._history.result import Result
+from supervisor._history.stored import Event
 from supervisor._open import open_runtime, run, run_sync
 from supervisor._runtime import Runtime
-from supervisor.journal._journal import Event
 
 __all__ = [
     "AlreadyDecided",

@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from subagents._values.json import JsonObject
+from subagents._values import JsonObject
 
 
 def _limit(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:

@@ -18,8 +18,12 @@ class NotFound(SupervisorError, LookupError):
 
 
 class RunBusy(SupervisorError):
-    """Another process or task is driving the run."""
+    """Another process or task is executing the run."""
 
 
 class AlreadyDecided(SupervisorError):
     """The request has its decision already, and the first one stands."""
+
+
+def no_run(run_id: str) -> NotFound:
+    return NotFound(f"There is no run {run_id!r} in this store. `supervisor runs` lists them.")

@@ -7,39 +7,45 @@ from typing import Any, TypeVar, Unpack
 
 import trio
 
-from subagents._core.agent import Agent, ModelChoice
+from subagents import Agent
+from subagents._core import ModelChoice
+from supervisor._engine.engine import Engine
 from supervisor._engine.opening import RunOptions
 from supervisor._engine.recovery import Recovery
 from supervisor._engine.services import Services
 from supervisor._history.result import Result
 from supervisor._runtime import Runtime
-from supervisor._stores import Store, open_journal
+from supervisor._stores import Store, bus_of, open_journal
 from supervisor.journal._journal import Journal
 from telemetry._causes import sole
-from telemetry._observer import Observers
+from telemetry._observers import Observers
 
 T = TypeVar("T")
 
 
 @contextlib.asynccontextmanager
-async def open_with(
-    lend: Callable[[Journal, trio.Nursery], Services],
-    agents: Iterable[Agent[Any]],
-    store: Store | Journal,
+async def open_engine(
+    agents: Iterable[Agent[Any]] = (),
+    store: Store | Journal = None,
+    model: ModelChoice | None = None,
+    observers: Observers | None = None,
     recover: bool = False,
-) -> AsyncIterator[Runtime]:
+    make_services: Callable[..., Services] = Services,
+) -> AsyncIterator[Engine]:
+    """An engine on a store. A journal that is passed in stays open afterwards."""
     if not trio.lowlevel.in_trio_task():
         raise RuntimeError("This runs on trio. Under asyncio, use supervisor.aio instead.")
     journal = store if isinstance(store, Journal) else await open_journal(store)
     services, recovering = None, trio.CancelScope()
     try:
         async with trio.open_nursery() as nursery:
-            services = lend(journal, nursery)
+            services = make_services(journal, nursery, model, observers or Observers())
+            services.bus = bus_of(journal, services.local_bus)
             try:
-                runtime = Runtime(services, agents)
+                engine = Engine(services, agents)
                 if recover:
-                    await nursery.start(Recovery(runtime).keep_up, recovering)
-                yield runtime
+                    await nursery.start(Recovery(engine).keep_up, recovering)
+                yield engine
             finally:
                 services.closed = True
                 recovering.cancel()
@@ -54,7 +60,8 @@ async def open_with(
                 await journal.aclose()
 
 
-def open_runtime(
+@contextlib.asynccontextmanager
+async def open_runtime(
     agents: Iterable[Agent[Any]] = (),
     store: Store = None,
     *,
@@ -62,18 +69,27 @@ def open_runtime(
     tracer_provider: Any = None,
     meter_provider: Any = None,
     recover: bool = False,
-) -> contextlib.AbstractAsyncContextManager[Runtime]:
-    """A runtime that can carry on the stored runs of `agents`, and of any agent that it is given.
+) -> AsyncIterator[Runtime]:
+    """Open a runtime, for use in `async with`.
 
-    `model` serves agents that name none. Leaving the block waits for the runs that were started
-    in the background. An exception interrupts them, and they can be resumed.
+    Leaving the block waits for the runs that were started in the background. An exception
+    interrupts them instead, and they can be resumed.
 
-    With `recover`, it carries on each run of those agents that is interrupted, or is decided and
-    has no driver, for as long as it is open.
+    Args:
+        agents: The agents whose stored runs it can carry on, beside any that it is given to run.
+        store: A SQLite file or a `postgresql://` URL. By default, runs are kept in memory.
+        model: The model of agents that name none.
+        tracer_provider: Where spans go, if not to OpenTelemetry's global provider.
+        meter_provider: Where metrics go, if not to OpenTelemetry's global provider.
+        recover: While it is open, carry on each run of these agents that is interrupted, or that
+            has been decided and is not being executed.
+
+    Raises:
+        JournalError: The store cannot be opened.
     """
     observers = Observers(tracer_provider, meter_provider)
-    lend = functools.partial(Services, model=model, observers=observers)
-    return open_with(lend, agents, store, recover)
+    async with open_engine(agents, store, model, observers, recover) as engine:
+        yield Runtime(engine)
 
 
 async def run(
@@ -84,9 +100,13 @@ async def run(
     model: ModelChoice | None = None,
     **options: Unpack[RunOptions],
 ) -> Result[T]:
-    """Run one task until it is done, fails or waits. It is kept in memory unless given a store."""
-    async with open_runtime(store=store, model=model) as runtime:
-        return await runtime.run(agent, task, **options)
+    """Run one task until it is done, fails or waits for a person, and return its result.
+
+    `store` and `model` are as for `open_runtime`. The other keywords and the errors are as for
+    `Runtime.run`.
+    """
+    async with open_engine(store=store, model=model) as engine:
+        return await Runtime(engine).run(agent, task, **options)
 
 
 def run_sync(
@@ -97,5 +117,5 @@ def run_sync(
     model: ModelChoice | None = None,
     **options: Unpack[RunOptions],
 ) -> Result[T]:
-    """`run`, for a plain script."""
+    """The same as `run`, for a plain script that has no event loop."""
     return trio.run(functools.partial(run, agent, task, store=store, model=model, **options))

@@ -1,9 +1,14 @@
-"""From what a user names as a store to a journal."""
+"""Opening the journal and the bus of the store that a user names.
+
+This is the only module outside `_postgres` that knows of PostgreSQL. It imports each store late, so
+that a program loads only the one that it uses.
+"""
 
 import os
 from pathlib import Path
 
 from supervisor._errors import JournalError
+from supervisor.bus._bus import Bus
 from supervisor.journal._journal import Journal
 from supervisor.journal._memory import MemoryJournal
 
@@ -29,3 +34,14 @@ async def open_journal(store: Store) -> Journal:
     from supervisor.journal._sqlite import SqliteJournal
 
     return await SqliteJournal.open(Path(store))
+
+
+def bus_of(journal: Journal, local: Bus) -> Bus:
+    """The bus to a shared store's workers. Any other store has only the local one."""
+    if not journal.is_shared:
+        return local
+    from supervisor._postgres.bus import PostgresBus
+    from supervisor._postgres.journal import PostgresJournal
+
+    assert isinstance(journal, PostgresJournal)
+    return PostgresBus(journal)

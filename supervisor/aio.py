@@ -10,21 +10,19 @@ import functools
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
-import trio
-
-from subagents._core.agent import Agent, ModelChoice
-from subagents._core.tool import Tool
-from subagents._values.json import JsonObject
+from subagents import Agent, Tool
+from subagents._core import ModelChoice
+from subagents._values import JsonObject
 from supervisor import _runtime
 from supervisor._bridge import TrioThread, on_asyncio
 from supervisor._engine.opening import RunOptions
-from supervisor._engine.services import Late, Services
-from supervisor._engine.stream import Events
+from supervisor._engine.services import OnLateResult, Services
+from supervisor._engine.stream import EventStream
 from supervisor._history.result import Result
-from supervisor._open import open_with
+from supervisor._history.stored import Event
+from supervisor._open import open_engine
 from supervisor._stores import Store
-from supervisor.journal._journal import Event, Journal
-from telemetry._observer import Observers
+from telemetry._observers import Observers
 
 __all__ = ["Runtime", "open_runtime", "run"]
 
@@ -33,14 +31,18 @@ _T = TypeVar("_T")
 
 
 class _Services(Services):
-    loop: asyncio.AbstractEventLoop
+    """These run a user's coroutines on the user's asyncio loop."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, *args: Any) -> None:
+        super().__init__(*args)
+        self.loop = loop
 
     def invoke(
-        self, tool: Tool, kwargs: JsonObject, path: str, late: Late | None
+        self, tool: Tool, kwargs: JsonObject, path: str, on_late: OnLateResult | None
     ) -> Awaitable[Any]:
         if tool.is_async:
             return on_asyncio(self.loop, functools.partial(tool.function, **kwargs))
-        return super().invoke(tool, kwargs, path, late)
+        return super().invoke(tool, kwargs, path, on_late)
 
     async def finish(self, awaitable: Awaitable[Any]) -> Any:
         return await on_asyncio(self.loop, lambda: awaitable)
@@ -57,7 +59,7 @@ def _bridged(
 
 
 class _Events:
-    def __init__(self, thread: TrioThread, follow: Callable[[], Events]) -> None:
+    def __init__(self, thread: TrioThread, follow: Callable[[], EventStream]) -> None:
         self._thread = thread
         self._follow = functools.cache(follow)  # made on first use, in the runtime's thread
 
@@ -109,14 +111,17 @@ async def open_runtime(
 ) -> AsyncIterator[Runtime]:
     """As `supervisor.open_runtime`. A web app keeps one open for its whole life."""
     thread = TrioThread()
-
-    def lend(journal: Journal, nursery: trio.Nursery) -> Services:
-        services = _Services(journal, nursery, model, Observers(tracer_provider, meter_provider))
-        services.loop = thread.loop
-        return services
-
-    async with thread.holding(lambda: open_with(lend, agents, store, recover)) as inner:
-        yield Runtime(thread, inner)
+    opener = functools.partial(
+        open_engine,
+        agents,
+        store,
+        model,
+        Observers(tracer_provider, meter_provider),
+        recover,
+        functools.partial(_Services, thread.loop),
+    )
+    async with thread.holding(opener) as engine:
+        yield Runtime(thread, _runtime.Runtime(engine))
 
 
 async def run(

@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from telemetry._observer import Reply
+
 
 def encodable(text: str) -> str:
     """Protobuf refuses a lone surrogate, and the whole batch of spans would go with it."""
@@ -15,29 +17,25 @@ def as_json(value: Any) -> str:
     return encodable(json.dumps(value, ensure_ascii=False, default=str))
 
 
-def tool_calls(reply: Mapping[str, Any], request: Any) -> Sequence[Mapping[str, Any]]:
+def tool_calls(reply: Reply, request: Any) -> Sequence[Mapping[str, Any]]:
     """The calls that the provider made. Actions that were parsed from text are only text."""
     if not request.tools:
         return ()
-    calls: Sequence[Mapping[str, Any]] = reply.get("calls") or reply.get("parsed", {}).get(
-        "actions", ()
-    )
-    return calls
+    return reply.calls or (reply.parsed or {}).get("actions", ())
 
 
-def finish_reason(reply: Mapping[str, Any], request: Any) -> str:
-    stop: str = reply.get("stop", "stop")
-    if stop == "stop" and tool_calls(reply, request):
-        return "tool_call"
-    return {"refusal": "content_filter", "discard": "error"}.get(stop, stop)
+def finish_reason(reply: Reply, request: Any) -> str:
+    if reply.stop is None:
+        return "tool_call" if tool_calls(reply, request) else "stop"
+    return {"refusal": "content_filter", "discard": "error"}.get(reply.stop, reply.stop)
 
 
 def input_messages(request: Any) -> str:
     return as_json([_message(given) for given in request.messages])
 
 
-def output_messages(reply: Mapping[str, Any], request: Any) -> str:
-    said = {"role": "assistant", "content": reply["text"], "calls": tool_calls(reply, request)}
+def output_messages(reply: Reply, request: Any) -> str:
+    said = {"role": "assistant", "content": reply.text, "calls": tool_calls(reply, request)}
     return as_json([_message(said) | {"finish_reason": finish_reason(reply, request)}])
 
 

@@ -1,10 +1,28 @@
 """What the runtime tells telemetry. These base classes hear it all and do nothing."""
 
-import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 Data = Mapping[str, Any]
+
+
+class Reply(Protocol):
+    """What telemetry reads of a model's journaled reply."""
+
+    @property
+    def model(self) -> str: ...
+    @property
+    def id(self) -> str | None: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def calls(self) -> Sequence[Data]: ...
+    @property
+    def parsed(self) -> Any: ...
+    @property
+    def stop(self) -> str | None: ...
+    @property
+    def usage(self) -> Mapping[str, int] | None: ...
 
 
 class Span:
@@ -34,36 +52,36 @@ class Span:
     def called(self, args: Data) -> None:
         """Told before the call, so that one that fails shows its arguments too."""
 
-    def replied(self, reply: Data, request: Any) -> None:
+    def replied(self, reply: Reply, request: Any) -> None:
         pass
 
     def returned(self, args: Data, value: Any) -> None:
         pass
 
 
-_NO_SPAN = Span()
+NO_SPAN = Span()
 
 
 class Observer:
     """The spans and metrics of one run."""
 
     def agent(self, name: str, path: str, parent: str | None, resumed: bool) -> Span:
-        return _NO_SPAN
+        return NO_SPAN
 
     def plan(self, agent: str, path: str) -> Span:
-        return _NO_SPAN
+        return NO_SPAN
 
     def chat(self, provider: str, model: str, path: str, stream: bool) -> Span:
-        return _NO_SPAN
+        return NO_SPAN
 
     def tool(self, name: str, agent: str, path: str, call_id: str | None) -> Span:
-        return _NO_SPAN
+        return NO_SPAN
 
     def send(self, system: str, agent: str, path: str) -> Span:
-        return _NO_SPAN
+        return NO_SPAN
 
     def process(self, system: str, agent: str, path: str, parent: str | None) -> Span:
-        return _NO_SPAN
+        return NO_SPAN
 
     def noted(self, kind: str, data: Data) -> None:
         """A replan, a stuck warning or the like, on the current span."""
@@ -74,27 +92,3 @@ class Observer:
     def current(self) -> str | None:
         """The `traceparent` of the caller's span, if there is one."""
         return None
-
-
-_NO_OBSERVER = Observer()
-
-
-class Observers:
-    """Makes each run's observer from the host program's providers, as they are when it starts."""
-
-    def __init__(self, tracer_provider: Any = None, meter_provider: Any = None) -> None:
-        self._given: Sequence[Any] = (tracer_provider, meter_provider)
-        self._kit: Any = None
-
-    def observe(self, run_id: str, conversation: str | None) -> Observer:
-        # A host that never imported OpenTelemetry has set up no provider, and pays for no import.
-        if "opentelemetry.trace" not in sys.modules and "opentelemetry.metrics" not in sys.modules:
-            return _NO_OBSERVER
-        from telemetry._recorder import Kit, Recorder, providers
-
-        current = providers(*self._given)
-        if current == (None, None):
-            return _NO_OBSERVER
-        if self._kit is None or self._kit.providers != current:
-            self._kit = Kit(*current)
-        return Recorder(self._kit, run_id, conversation)

@@ -13,7 +13,7 @@ from telemetry import _content as content
 from telemetry import _names as names
 from telemetry._causes import causes
 from telemetry._metrics import Metrics
-from telemetry._observer import Data, Span
+from telemetry._observer import Data, Reply, Span
 
 _LABELS = (names.OPERATION, names.AGENT, names.PROVIDER, names.REQUEST_MODEL, names.TOOL)
 _TOTALS = ("input_tokens", "output_tokens")
@@ -149,17 +149,17 @@ class ChatSpan(LiveSpan):
             waited = time.perf_counter() - self._began
             self._shared.metrics.first_chunk.record(waited, self._labels())
 
-    def replied(self, reply: Data, request: Any) -> None:
+    def replied(self, reply: Reply, request: Any) -> None:
         found: dict[str, Any] = {
-            names.RESPONSE_MODEL: reply["model"],
+            names.RESPONSE_MODEL: reply.model,
             names.FINISH_REASONS: (content.finish_reason(reply, request),),
         }
-        if "id" in reply:
-            found[names.RESPONSE_ID] = reply["id"]
+        if reply.id:
+            found[names.RESPONSE_ID] = reply.id
         if self._capture:
             found[names.OUTPUT_MESSAGES] = content.output_messages(reply, request)
-        if usage := reply.get("usage"):
-            usage = dict.fromkeys(_TOTALS, 0) | usage  # the journal leaves zeros out
+        if reply.usage:
+            usage = {**dict.fromkeys(_TOTALS, 0), **reply.usage}  # The journal leaves zeros out.
             found |= {name: usage[key] for key, name in names.USAGE.items() if key in usage}
             self._count(usage)
         self._span.set_attributes(found)

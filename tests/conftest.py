@@ -33,7 +33,9 @@ SLOW_PREFIXES = (
     "tests/supervisor/test_budget.py::test_each_flag_",
     "tests/supervisor/test_kill.py",
     "tests/supervisor/test_streaming.py::test_chat_",
+    "tests/supervisor/test_views_agree.py",
     "tests/supervisor/testing/",
+    "tests/release/",
     "tests/test_docs.py::test_a_pages_code_",
     "tests/test_docs.py::test_the_readmes_code_",
 )

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Generic
 import attrs
 from typing_extensions import TypeVar
 
-from subagents._aids import gets_aids
 from subagents._core.checks import Check
 from subagents._core.claims import refuse_false_claim
 from subagents._core.context import Answer, Context, Observation
@@ -108,17 +107,20 @@ class Agent(abc.ABC, Generic[Out]):
     def _offered(self) -> Iterable[Tool]:
         return self.tools
 
+    def _subagents(self) -> Sequence["Agent[Any]"]:
+        """The agents to which this one may dispatch."""
+        return ()
+
     def _team(self) -> Iterator["Agent[Any]"]:
         """This agent and all below it."""
         yield self
+        for agent in self._subagents():
+            yield from agent._team()
 
     @functools.cached_property
     def _effect_names(self) -> list[str]:
         """The effects of this agent and of all below it."""
         return [tool.name for agent in self._team() for tool in agent.tools if tool.effect]
-
-    def _examples_for(self, model: Model) -> list[Example]:
-        return [example for example in self.examples if gets_aids(model) or not example.only_tiny]
 
     def _intro(self) -> str:
         return f"You are {self.name}. {self.description}\n{self.instructions}".strip()

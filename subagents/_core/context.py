@@ -1,24 +1,18 @@
-"""The context: an agent's only door to the world."""
+"""The context, through which an agent makes every call, and the values that pass through it."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 import attrs
 
+from subagents._core.events import Decision, HumanRequest, ModelReply, RunEvent
 from subagents._core.model import Model, Reply, Request
+from subagents._core.paths import Path
+from subagents._core.tool import Tool
 from subagents._values.json import Json, JsonObject
 
-if TYPE_CHECKING:
-    from subagents._core.agent import Agent
-    from subagents._core.tool import Tool
-
 T = TypeVar("T")
-ASKED_AGAIN = "/#ask"
-
-
-def place_of_request(path: str, number: int) -> str:
-    """Where a person is asked about the same call or plan for the nth time."""
-    return path if number == 1 else f"{path}{ASKED_AGAIN}{number}"
+E = TypeVar("E", bound=RunEvent)
 
 
 class Unreadable(ValueError):
@@ -33,21 +27,24 @@ class AgentFailed(Exception):
         self.kind = kind
 
 
-@attrs.frozen
+@attrs.define
 class Observation:
-    """What came of one call: a value or an error, never both."""
+    """What came of one call: a value or an error, never both. Nothing changes one once it is made.
 
-    path: str
+    It is not frozen only because every step makes one, and a frozen class is slower to build.
+    """
+
+    path: Path
     tool: str
     args: JsonObject
     value: Json = None
     error: str | None = None
-    note: str = ""  # for the model: a person edited the call, or the effect had already run
+    note: str = ""  # This tells the model that a person edited the call, or that it was a repeat.
     rejected: bool = False
-    is_model_text: bool = False  # a model wrote the value, so it proves nothing
-    missing: Sequence[str] = ()  # what a subagent had to do without
+    is_model_text: bool = False  # A model wrote the value, so it proves nothing.
+    missing: Sequence[str] = ()  # This is what a subagent had to do without.
     is_report: bool = False  # The value is a subagent's answer.
-    # The calls that the value was derived from, if it is the result of an `each` or a `pick`.
+    # These are the calls that the value was derived from, if it comes of an `each` or a `pick`.
     behind: Sequence["Observation"] | None = None
 
     @property
@@ -77,11 +74,13 @@ class Effect:
 
 @attrs.frozen
 class Answer:
+    """What an agent returns when it has done its task."""
+
     output: Json
     answered_by: str
     missing: Sequence[str] = ()
     conflicts: Sequence[str] = ()
-    cites: Sequence[str] | None = None  # paths behind the answer; None means every result
+    cites: Sequence[str] | None = None  # These are the paths behind it, if not every result.
     typed: JsonObject | None = None  # This is what `Output.load` needs beside the output.
 
     @classmethod
@@ -92,38 +91,52 @@ class Answer:
 
 
 class Context(Protocol):
-    """Each call has a `name` that is unique within the agent and does not depend on scheduling.
+    """All that an agent may do. The engine implements it, and agents have no other way to act.
 
-    A call whose result is journaled returns it. Any call may unwind the agent, to wait or to
-    halt, with an exception that agents let pass.
+    Each call has a `name`, which is its path relative to the agent. It must be unique within the
+    agent and must not depend on scheduling. A call whose result is journaled returns that result.
+
+    Any call may raise an exception that unwinds the agent, in order to wait for a person or to
+    halt the run. Agents let those exceptions pass.
     """
 
     @property
-    def path(self) -> str: ...
+    def agent(self) -> str:
+        """The agent's name."""
 
     @property
-    def model(self) -> Model: ...
+    def path(self) -> Path:
+        """The agent's path in the run."""
 
     @property
-    def inputs(self) -> Mapping[str, Json]: ...
+    def model(self) -> Model:
+        """The model that `ask` goes to."""
+
+    @property
+    def inputs(self) -> Mapping[str, Json]:
+        """The run's inputs."""
 
     @property
     def history(self) -> Sequence[Sequence[str]]:
         """The conversation's earlier tasks, each with its answer."""
 
-    async def ask(
+    def ask(
         self,
         name: str,
         request: Request,
         read: Callable[[Reply], Json],
         shrink: Callable[[], Request | None] | None = None,
-    ) -> JsonObject:
-        """The reply's `text`, and what `read` made of it: `parsed`, or else a `fault`."""
+    ) -> Awaitable[ModelReply]:
+        """Ask the model.
+
+        `read` turns the reply into what is journaled as `parsed`, or raises Unreadable. `shrink`
+        gives a smaller request if the model says that this one is too long.
+        """
 
     async def call(
         self,
         name: str,
-        tool: "Tool",
+        tool: Tool,
         args: JsonObject,
         why: str = "",
         cites: Sequence[Observation] = (),
@@ -131,39 +144,37 @@ class Context(Protocol):
     ) -> Observation:
         """Call a tool with valid arguments. `why` and `cites` are shown if a person is asked."""
 
-    async def dispatch(self, name: str, agent: "Agent[Any]", task: str) -> Observation: ...
+    async def dispatch(self, name: str, subagent: str, task: str) -> Observation:
+        """Send a task to the subagent of this name, and wait for its report."""
 
-    async def wait_for(
-        self,
-        name: str,
-        kind: str,
-        tool: str,
-        args: JsonObject,
-        why: str,
-        cites: Sequence[Observation],
-        **details: Json,
-    ) -> JsonObject:
-        """A person's decision on a request. `details` are stored with the request."""
+    async def wait_for(self, name: str, request: HumanRequest) -> Decision:
+        """A person's decision on the request. Until there is one, the agent is unwound."""
 
-    async def record(self, name: str, kind: str, data: JsonObject) -> JsonObject:
-        """Journal a decision. One that is already there stands, and is returned."""
+    async def record(self, name: str, event: E) -> E:
+        """Journal an event. If one of its kind is there already, that one is returned instead."""
 
-    def recall(self, name: str, kind: str) -> JsonObject | None: ...
+    def recall(self, name: str, kind: type[E]) -> E | None:
+        """The event of this kind that the journal holds here, if any."""
 
     def has_begun(self, name: str) -> bool:
         """Whether the call here has been made, reused, or put to a person."""
 
-    def lost(self, name: str, tool: str) -> NoReturn:
-        """Halt the run: the journal holds a call to a tool that the agent no longer has."""
+    def missing_tool(self, name: str, tool: str) -> NoReturn:
+        """Halt the run, as the journal holds a call to a tool that the agent no longer has."""
 
-    def results_under(self, path: str) -> list[Observation]:
-        """The successful tool calls of a subagent that has reported."""
+    def results_under(self, path: Path) -> list[Observation]:
+        """The successful tool calls below this path, in an order that is the same on a resume."""
 
     def effects(self) -> list[Effect]:
         """The effects of this agent and its subagents so far."""
 
-    def undone(self) -> Collection[str]:
+    def failed_effects(self) -> Collection[Path]:
         """The paths of those effects that failed or were rejected, and have not been done since."""
 
     def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> Awaitable[list[T]]:
-        """Run branches at once. If any unwinds, so does this, once all have settled."""
+        """Run branches at once. If any is unwound, so is the caller, once all have settled."""
+
+
+def paths_of(observations: Sequence[Observation]) -> list[str]:
+    """The paths of these observations, in the form in which an event cites them."""
+    return [str(seen.path) for seen in observations]

@@ -118,7 +118,9 @@ def trace_answer(answer: Json, given: Json, observations: Sequence[Observation])
     """The paths of the observations behind the answer. Raises Unreadable for a loose claim."""
     known = Source(given)
     sources = {
-        o.path: Source(o.value) for o in observations if o.error is None and not o.is_model_text
+        str(o.path): Source(o.value)
+        for o in observations
+        if o.error is None and not o.is_model_text
     }
     cited: set[str] = set()
     loose = []

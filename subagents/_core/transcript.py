@@ -3,16 +3,16 @@
 # Functions are defined on every step here, and their annotations are not worth evaluating.
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 
 from subagents._core.context import AgentFailed, Context, Unreadable
+from subagents._core.events import ModelReply
 from subagents._core.lenient_json import without_reasoning
 from subagents._core.model import LineGrammar, Message, Purpose, Reply, Request, ToolSpec
+from subagents._core.paths import Path
 from subagents._values.json import Json, JsonObject, as_text, dumps, encode, shorten
 
 TRIES = 3
-FIRST_CALL = ".1"
 _BYTES_A_TOKEN = 3  # cautious for prose; the provider's own count corrects it
 _DIGITS = b"0123456789"
 _STUB = 160
@@ -33,17 +33,6 @@ def assistant(content: str) -> Message:
 
 def system(*parts: str) -> Message:
     return {"role": "system", "content": "\n\n".join(part for part in parts if part)}
-
-
-def place_of_try(path: str, number: int) -> str:
-    """Where a model is asked for the nth time: `plan1`, then `plan1.2`."""
-    return path if number == 1 else f"{path}.{number}"
-
-
-def try_at(place: str) -> tuple[str, int]:
-    """The reverse of `place_of_try`."""
-    found = re.fullmatch(r"(.*)\.(\d)", place)
-    return (found[1], int(found[2])) if found else (place, 1)
 
 
 def result_limit(context: Context) -> int:
@@ -133,15 +122,15 @@ class Transcript:
 
     async def ask(
         self,
-        name: str,
+        name: Path,
         purpose: Purpose,
         read: Callable[[str, Reply], Json],
         tools: Sequence[ToolSpec] = (),
         schema: JsonObject | None = None,
         varied: bool = False,
         lines: LineGrammar | None = None,
-        retries_at: str = "",
-    ) -> JsonObject:
+        retries_at: Path | None = None,
+    ) -> ModelReply:
         """The first reply that `read` accepts. Raises AgentFailed when the tries run out."""
 
         def read_whole(reply: Reply) -> Json:
@@ -163,17 +152,15 @@ class Transcript:
             if self._size > self._room:
                 self._compact(self._room // 2)
             request = Request(purpose, self._log, tools, schema, varied, lines=lines)
-            place = name if attempt == 1 else place_of_try(retries_at or name, attempt)
+            place = name if attempt == 1 else (retries_at or name).nth_try(attempt)
             said = await self._context.ask(place, request, read_whole, shrink)
-            if "fault" not in said:
+            if said.fault is None:
                 return said
-            shown = said.get("text") or dumps(said.get("calls") or "")
-            self.add(
-                assistant(shorten(shown, 2000)), user(_ask_again(said["fault"], shown, refused))
-            )
+            shown = said.text or dumps(said.calls or "")
+            self.add(assistant(shorten(shown, 2000)), user(_ask_again(said.fault, shown, refused)))
             refused.append(shown)
         raise AgentFailed(
-            "invalid_output", f"No usable reply from the model in {TRIES} tries. {said['fault']}"
+            "invalid_output", f"No usable reply from the model in {TRIES} tries. {said.fault}"
         )
 
 

@@ -3,15 +3,12 @@
 from collections.abc import Mapping
 
 from subagents._core.arguments import stored_args
+from subagents._core.events import Verdict
 from subagents._core.tool import Tool
 from subagents._plans.references import Absent, follow, substitute
 from subagents._plans.steps import Condition, Step
 from subagents._values.compare import PRESENCE, holds
 from subagents._values.json import Json, JsonObject, as_text, dumps, shorten
-
-
-def fault(trigger: str, detail: str) -> JsonObject:
-    return {"trigger": trigger, "detail": detail}
 
 
 def met(condition: Condition, value: Json, values: Mapping[str, Json], is_item: bool) -> bool:
@@ -30,7 +27,7 @@ def met(condition: Condition, value: Json, values: Mapping[str, Json], is_item: 
     return holds(value, condition.op, wanted)
 
 
-def unmet(step: Step, result: Json, values: Mapping[str, Json]) -> JsonObject:
+def unmet(step: Step, result: Json, values: Mapping[str, Json]) -> Verdict:
     """The first expectation of the step that its result does not meet, as a verdict."""
     for condition in step.expect:
         head = f"{step.id} {step.tool} was expected to give {condition}, but"
@@ -43,12 +40,12 @@ def unmet(step: Step, result: Json, values: Mapping[str, Json]) -> JsonObject:
                 raise
             if not met(condition, value, values, is_item=False):
                 trigger = "missing_field" if value is None else "contradiction"
-                return fault(trigger, f"{head} it is {shorten(dumps(value), 200)}.")
+                return Verdict(trigger, f"{head} it is {shorten(dumps(value), 200)}.")
         except Absent as absent:
-            return fault("missing_field", f"{head} {absent}.")
+            return Verdict("missing_field", f"{head} {absent}.")
         except ValueError as error:
-            return fault("contradiction", f"{head} they cannot be compared: {error}")
-    return {}
+            return Verdict("contradiction", f"{head} they cannot be compared: {error}")
+    return Verdict()
 
 
 def false_condition(step: Step, values: Mapping[str, Json]) -> Condition | None:

@@ -4,34 +4,25 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-import attrs
-
 from subagents._core.context import Unreadable
+from subagents._core.events import PlanLoaded
 from subagents._core.lenient_json import whole_json
 from subagents._core.tool import Tool
 from subagents._plans.parse import FORM, read_more, read_steps
 from subagents._plans.references import from_version_1, names_in, unreadable_in
 from subagents._plans.steps import PLAN_VERSION, steps_from
-from subagents._plans.validate import validate
-from subagents._values.json import Json, JsonObject, plain
+from subagents._plans.validation import validate
+from subagents._values.json import Json, plain
 from subagents._values.text_files import decode
 
 PlanSource = str | os.PathLike[str] | Mapping[str, Json]
 
 
-@attrs.frozen
-class SavedPlan:
-    steps: list[JsonObject]
-    output: Json = None  # the answer, with references: no solver is needed
-    version: int = 1
-    more: bool = False
-
-
-def load_plan(source: PlanSource, tools: Mapping[str, Tool]) -> SavedPlan:
+def load_plan(source: PlanSource, tools: Mapping[str, Tool]) -> PlanLoaded:
     """Raises ValueError, naming the plan and its fault."""
     label = "The plan" if isinstance(source, Mapping) else f"The plan {os.fspath(source)}"
     try:
-        data = plain(source) if isinstance(source, Mapping) else _read(Path(source))
+        data = plain(source) if isinstance(source, Mapping) else read_plan_file(Path(source))
         if not isinstance(data, dict) or "steps" not in data:
             raise Unreadable(f"It has no steps. Write it as {FORM}")
         if data.get("version", 1) not in range(1, PLAN_VERSION + 1):
@@ -43,9 +34,8 @@ def load_plan(source: PlanSource, tools: Mapping[str, Tool]) -> SavedPlan:
         is_newer = more or any("each" in step or "pick" in step for step in written)
         if is_newer and data.get("version") == 1:
             raise Unreadable('It uses "each", "pick" or "more", so give it "version": 2.')
-        plan = SavedPlan(written, data.get("output"), data.get("version", 1 + is_newer), more)
-        stored = attrs.asdict(plan)
-        steps, output = steps_from(stored), output_from(stored)
+        plan = PlanLoaded(written, data.get("output"), data.get("version", 1 + is_newer), more)
+        steps, output = steps_from(plan.to_json()), output_from(plan)
         # Any other name may be an input, which only a run can tell.
         ids = {step.id for step in steps}
         used = {name for step in steps for name in step.needs()} | set(names_in(output))
@@ -59,11 +49,10 @@ def load_plan(source: PlanSource, tools: Mapping[str, Tool]) -> SavedPlan:
     return plan
 
 
-def output_from(plan: JsonObject) -> Json:
+def output_from(plan: PlanLoaded) -> Json:
     """The output of a stored plan of any version, or None if it leaves the answer to a solver."""
-    output = plan.get("output")
-    return from_version_1(output) if plan.get("version", 1) == 1 else output
+    return from_version_1(plan.output) if plan.version == 1 else plan.output
 
 
-def _read(path: Path) -> Json:
+def read_plan_file(path: Path) -> Json:
     return whole_json(decode(path.read_bytes()))

@@ -2,7 +2,7 @@
 
 import collections
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -11,6 +11,7 @@ from subagents._core.agent import Agent, Example, Out
 from subagents._core.claims import told
 from subagents._core.context import Context, Observation
 from subagents._core.model import Model
+from subagents._core.paths import Path
 from subagents._core.provenance import grounded_arguments
 from subagents._core.tool import Tool
 from subagents._supervising.agreement import Agreement, Judge
@@ -51,10 +52,10 @@ def _agents(given: Iterable[Agent[Any]]) -> tuple[Agent[Any], ...]:
 async def _dispatch(
     agent: Agent[Any], context: Context, name: str, args: JsonObject, *_: object
 ) -> Observation:
-    report = await context.dispatch(name, agent, args["task"])
+    report = await context.dispatch(name, agent.name, args["task"])
     if not agent._effect_names:
         return report
-    own = [effect for effect in context.effects() if effect.path.startswith(f"{report.path}/")]
+    own = [effect for effect in context.effects() if Path(effect.path).is_under(report.path)]
     return attrs.evolve(report, note=f"{report.note} {told(own)}".strip())
 
 
@@ -101,10 +102,8 @@ class Supervisor(ReAct[Out]):
             )
         yield from self.tools
 
-    def _team(self) -> Iterator[Agent[Any]]:
-        yield self
-        for agent in self.subagents:
-            yield from agent._team()
+    def _subagents(self) -> Sequence[Agent[Any]]:
+        return self.subagents
 
     def _stock_examples(self) -> list[Example]:
         return DISPATCHING if self.subagents else super()._stock_examples()
@@ -164,12 +163,3 @@ class Supervisor(ReAct[Out]):
         if self.judge_reports:
             reviews.append(Judge({agent.name for agent in self.subagents}))
         return reviews
-
-    def _narrow(self, tools: list[Tool], seen: Sequence[Observation]) -> tuple[list[Tool], bool]:
-        """No finished dispatch again, and no answer while a subagent has yet to give its fields."""
-        asked = {observation.tool for observation in seen}
-        finished = asked & {agent.name for agent in self.subagents}
-        wanted = self._output.fields
-        owed = any(a.name not in asked and a._output.fields & wanted for a in self.subagents)
-        tools, may_finish = super()._narrow([t for t in tools if t.name not in finished], seen)
-        return tools, may_finish and not owed

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import attrs
 
 from subagents._core.context import AgentFailed, Context, Observation, Unreadable
+from subagents._core.events import Replanned
 from subagents._core.lenient_json import json_in
+from subagents._core.paths import Path
 from subagents._core.transcript import Transcript, result_limit, system
-from subagents._plans.conditions import fault
 from subagents._values.amounts import find_amounts
 from subagents._values.compare import folded, same
 from subagents._values.json import Json, as_text, dumps, shorten
@@ -101,7 +102,7 @@ class Agreement(Review):
             self._claims[topic] = [*kept, claim]
         return list(claims)
 
-    async def after(self, context: Context, turn: str, seen: Sequence[Observation]) -> str | None:
+    async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
         reports = [o for o in seen if o.tool in self._subagents and o.error is None]
         details, lines = [], []
         for topic in dict.fromkeys(t for report in reports for t in self._take(turn, report)):
@@ -120,7 +121,7 @@ class Agreement(Review):
             lines += [self._open[topic], *(_evidence(context, claim.report) for claim in claims)]
         if not details:
             return None
-        await context.record(turn, "replan", fault("contradiction", " ".join(details)))
+        await context.record(turn, Replanned(context.agent, "contradiction", " ".join(details)))
         return "\n".join([*lines, _DEMAND])
 
     def object_to(self, answer: Json) -> str | None:
@@ -154,28 +155,25 @@ class Judge(Review):
         self._latest: dict[str, list[Observation]] = {}
         self._open: list[str] = []
 
-    async def after(self, context: Context, turn: str, seen: Sequence[Observation]) -> str | None:
+    async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
         fresh = [o for o in seen if o.tool in self._subagents and o.error is None]
         self._latest |= {o.tool: [r for r in fresh if r.tool == o.tool] for o in fresh}
         reports = [report for group in self._latest.values() for report in group]
         if not fresh or len(reports) < 2:
             return None
+        place = turn / "#judge"
         share = result_limit(context) // len(reports)
         shown = "\n\n".join(f"{o.tool}: {shorten(as_text(o.value), share)}" for o in reports)
         try:
-            said = await Transcript(context, [_JUDGE], shown).ask(
-                f"{turn}/#judge", "read", _verdict
-            )
+            said = await Transcript(context, [_JUDGE], shown).ask(place, "read", _verdict)
         except AgentFailed as failure:
             raise AgentFailed(failure.kind, f"The reports could not be judged. {failure}") from None
         self._open = (
-            [f"A model judged that the reports disagree: {said['parsed']}"]
-            if said["parsed"]
-            else []
+            [f"A model judged that the reports disagree: {said.parsed}"] if said.parsed else []
         )
         if not self._open:
             return None
-        await context.record(f"{turn}/#judge", "replan", fault("contradiction", self._open[0]))
+        await context.record(place, Replanned(context.agent, "contradiction", self._open[0]))
         return "\n".join([*self._open, *(_evidence(context, o) for o in reports), _DEMAND])
 
     def object_to(self, answer: Json) -> str | None:

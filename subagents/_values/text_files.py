@@ -12,12 +12,12 @@ _MARKS = (
 )
 _SAMPLE = 8192
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
-_STRAY = re.compile("[\udc80-\udcff]")
+STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _MULTIBYTE = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
 _NOT_TEXT = "it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 text"
 
 
-def _wide_encoding(data: bytes) -> str | None:
+def wide_encoding(data: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding
@@ -29,24 +29,26 @@ def _wide_encoding(data: bytes) -> str | None:
     return "utf-16-le" if odd > even else "utf-16-be"
 
 
-def _narrow(data: bytes) -> str:
+def decode_narrow(data: bytes) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError:
         text = data.decode(errors="surrogateescape")
     # UTF-8 with a few bytes pasted from elsewhere would be garbled if all were read as Windows.
-    if len(_MULTIBYTE.findall(text, 0, 1 << 20)) >= len(_STRAY.findall(text, 0, 1 << 20)):
-        return _STRAY.sub(lambda m: bytes([ord(m[0]) & 0xFF]).decode("cp1252", "replace"), text)
+    if len(_MULTIBYTE.findall(text, 0, 1 << 20)) >= len(STRAY_BYTE.findall(text, 0, 1 << 20)):
+        return STRAY_BYTE.sub(lambda m: bytes([ord(m[0]) & 0xFF]).decode("cp1252", "replace"), text)
     return data.decode("cp1252", "replace")
 
 
 def decode(data: bytes) -> str:
     """The text, with no byte-order mark and with "\\n" line ends. Raises ValueError if binary."""
-    encoding = _wide_encoding(data)
+    encoding = wide_encoding(data)
     if encoding is None and b"\0" in data:
         raise ValueError(_NOT_TEXT)
     try:
-        text = data.decode(encoding) if encoding else _narrow(data.removeprefix(codecs.BOM_UTF8))
+        text = (
+            data.decode(encoding) if encoding else decode_narrow(data.removeprefix(codecs.BOM_UTF8))
+        )
     except UnicodeDecodeError:
         raise ValueError(_NOT_TEXT) from None
     sample = text[:_SAMPLE]

@@ -1,12 +1,9 @@
 """What a ReAct turn offers the model, and how results are shown to it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import attrs
-
-from subagents._aids import gets_aids
-from subagents._core.agent import Example
+from subagents._constrained import gets_aids, next_tools
 from subagents._core.context import Context, Observation
 from subagents._core.model import ToolSpec
 from subagents._core.tool import Tool, ToolError
@@ -15,9 +12,7 @@ from subagents._values.json import JsonObject, as_text
 from subagents._values.shapes import Shape
 from subagents.react._protocols import Protocol, Shown
 from subagents.react._reviews import Review
-
-if TYPE_CHECKING:
-    from subagents.react._agent import ReAct
+from subagents.react._settings import ReActSettings
 
 _READER_SHAPES = {"id": Shape(int, {"type": "integer"}), "start": Shape(int, {"type": "integer"})}
 
@@ -32,23 +27,10 @@ def cut_note(end: int, length: int, number: int | None) -> str:
     return f"[Cut at {end} of {length} characters.{how if number else ''}]"
 
 
-def _as_shown(tool: Tool, examples: Sequence[Example]) -> Tool:
-    """The tool, with each argument fixed on which two or more examples all agree."""
-    calls = [s.get("args", {}) for e in examples for s in e.steps if s["tool"] == tool.name]
-    if len(calls) < 2 or len(examples) < 2:
-        return tool
-    fixed = {
-        name: Shape(Any, {"const": value})
-        for name, value in calls[0].items()
-        if all(call.get(name) == value for call in calls)
-    }
-    return attrs.evolve(tool, shapes={**tool.shapes, **fixed})
-
-
 class AvailableTools:
     def __init__(
         self,
-        agent: "ReAct[Any]",
+        agent: ReActSettings[Any],
         context: Context,
         task: str,
         protocol: Protocol,
@@ -72,8 +54,8 @@ class AvailableTools:
         tools, may_finish = list(self.tools.values()), True
         is_settled = not any(review.conflicts() for review in reviews)
         if self._small and is_settled:
-            tools, may_finish = self._agent._narrow(tools, self._observations)
-            tools = [_as_shown(tool, self._agent.examples) for tool in tools]
+            agent = self._agent
+            tools, may_finish = next_tools(agent, tools, self._observations, agent._needs_evidence)
         elif self._enforces and is_settled:
             seen = self._observations
             tools, may_finish = self._agent._focus(self._context, self._task, tools, seen)

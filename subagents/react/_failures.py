@@ -27,10 +27,10 @@ class Failures:
                 self._failures.append((self._turn, observation))
 
     def standing(self, context: Context) -> list[str]:
-        undone = context.undone() if self._failures else ()
+        undone = context.failed_effects() if self._failures else ()
         gaps: list[str] = []
         for turn, seen in self._failures:
-            left_undone = any(f"{path}/".startswith(f"{seen.path}/") for path in undone)
+            left_undone = any(path == seen.path or path.is_under(seen.path) for path in undone)
             if left_undone or self._succeeded.get(seen.tool, 0) <= turn:
                 failed = f"{seen.tool} failed: {seen.error}"
                 gaps += seen.missing if seen.error is None else [failed]

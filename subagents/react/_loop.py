@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.events import ModelReply, Stuck
 from subagents._core.grounding import Source
 from subagents._core.model import Purpose, Reply
+from subagents._core.paths import Path, action_paths
 from subagents._core.provenance import facts, refuse_invented
 from subagents._core.tool import Tool
 from subagents._core.transcript import Transcript, brief, result_limit
@@ -16,42 +18,29 @@ from subagents.react._failures import Failures
 from subagents.react._parse import TEXT_FORM, read_calls
 from subagents.react._protocols import Shown
 from subagents.react._reviews import Review
+from subagents.react._settings import ReActSettings
 from subagents.react._stuck import Finding, StuckDetector
-
-if TYPE_CHECKING:
-    from subagents.react._agent import ReAct
 
 _CITED = 10
 _OURS = "own_"  # begins the ids that are made here, for calls that came without a usable one
 
 
-def places(turn: str, actions: Sequence[JsonObject]) -> dict[str, JsonObject]:
-    """A turn's actions by where they stand: `3/search`, then `3/search.2`."""
-    placed: dict[str, JsonObject] = {}
-    counts: dict[str, int] = {}
-    for action in actions:
-        name = action["tool"]
-        counts[name] = count = counts.get(name, 0) + 1
-        placed[f"{turn}/{name}" if count == 1 else f"{turn}/{name}.{count}"] = action
-    return placed
-
-
 class Loop:
-    """One task. `prefix` keeps its paths apart when it is part of another agent's work."""
+    """One task. When it is part of another agent's work, its turns stand at paths below `under`."""
 
     def __init__(
         self,
-        agent: "ReAct[Any]",
+        agent: ReActSettings[Any],
         context: Context,
         task: str,
-        prefix: str = "",
+        under: str = "",
         reviews: Sequence[Review] = (),
     ) -> None:
         self.observations: list[Observation] = []
         self._agent = agent
         self._context = context
         self._task = task
-        self._prefix = prefix
+        self._under = Path(under)
         self._protocol, lead = agent._prompt_for(context.model)
         self._available = AvailableTools(agent, context, task, self._protocol, self.observations)
         opening = brief(task, context.inputs, result_limit(context))
@@ -73,10 +62,10 @@ class Loop:
 
     async def run(self) -> Answer:
         for number in range(1, self._agent.max_steps + 1):
-            turn = f"{self._prefix}{number}"
+            turn = self._under / number
             specs, schema = self._available.now(self._reviews)
             said = await self._transcript.ask(turn, self._purpose, self._read, specs, schema)
-            move = said["parsed"]
+            move = said.parsed
             if "answer" in move:
                 return self._answer(move)
             seen = await self._act(turn, move)
@@ -126,18 +115,18 @@ class Loop:
         """Raises Unreadable if the model made up a value that must have a source."""
         agent, context = self._agent, self._context
         if names := agent._grounded_arguments(tool, context.model):
-            results = context.results_under(context.path) if self._prefix else []
+            results = context.results_under(context.path) if self._under else []
             sound = [seen for seen in self.observations if not self.refutation(seen)]
             known = [agent._given(context, self._task), facts(context, [*results, *sound])]
             refuse_invented(tool, args, names, Source(known))
 
-    async def _act(self, turn: str, move: JsonObject) -> list[Observation]:
+    async def _act(self, turn: Path, move: JsonObject) -> list[Observation]:
         call, why, cites = self._context.call, move.get("thought", ""), self.observations[-_CITED:]
         branches = []
-        for place, action in places(turn, move["actions"]).items():
+        for place, action in action_paths(turn, move["actions"]).items():
             self._call_ids.add(action["id"])
             name = action["tool"]
-            tool = self._available.tools.get(name) or self._context.lost(place, name)
+            tool = self._available.tools.get(name) or self._context.missing_tool(place, name)
             given = None if action["id"].startswith(_OURS) else action["id"]
             branches.append(functools.partial(call, place, tool, action["args"], why, cites, given))
         seen = await self._context.gather(branches)
@@ -157,11 +146,11 @@ class Loop:
 
     async def _heed(self, finding: Finding, number: int, seen: Sequence[Observation]) -> str:
         """The warning for the model. Raises AgentFailed if it is too late for one."""
-        turn, following = f"{self._prefix}{number}", f"{self._prefix}{number + 1}"
+        turn, following = self._under / number, self._under / (number + 1)
         # A run that has gone on from here stays going, whatever today's detector thinks.
-        if self._context.recall(following, "model") is None:
-            verdict = {"action": finding.action, "detail": finding.detail}
-            if (await self._context.record(turn, "stuck", verdict))["action"] == "stop":
+        if self._context.recall(following, ModelReply) is None:
+            verdict = Stuck(self._context.agent, finding.action, finding.detail)
+            if (await self._context.record(turn, verdict)).action == "stop":
                 names = ", ".join(dict.fromkeys(o.tool for o in seen)) or "thinking"
                 raise AgentFailed(
                     "stuck", f"{self._agent.name} is stuck on {names}: {finding.detail}."

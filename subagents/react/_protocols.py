@@ -3,6 +3,8 @@
 import abc
 from collections.abc import Iterable, Sequence
 
+from subagents._constrained import LONGEST_THOUGHT
+from subagents._core.events import ModelReply
 from subagents._core.model import Call, Message, ToolSpec
 from subagents._core.tool import Tool
 from subagents._core.tool_list import tool_list
@@ -36,7 +38,9 @@ class Protocol(abc.ABC):
         """`answer` is the answer's schema, or None while finishing is not on offer."""
         return None
 
-    def turn(self, move: JsonObject, shown: Sequence[Shown], said: JsonObject) -> list[Message]:
+    def turn(
+        self, move: JsonObject, shown: Sequence[Shown], said: ModelReply | None
+    ) -> list[Message]:
         lines = [f"Observation: {text}" for text, _ in shown] or ["Go on."]
         return [assistant(self.write(move)), user("\n".join(lines))]
 
@@ -63,11 +67,13 @@ class Native(Protocol):
             {"name": t.name, "description": t.description, "parameters": t.schema} for t in tools
         ]
 
-    def turn(self, move: JsonObject, shown: Sequence[Shown], said: JsonObject) -> list[Message]:
+    def turn(
+        self, move: JsonObject, shown: Sequence[Shown], said: ModelReply | None
+    ) -> list[Message]:
         calls: list[Call] = move["actions"]
         reply: Message = {"role": "assistant", "content": move.get("thought", ""), "calls": calls}
-        if "verbatim" in said:
-            reply["verbatim"] = said["verbatim"]
+        if said is not None and said.verbatim:
+            reply["verbatim"] = said.verbatim
         turn = [reply]
         for index, (text, failed) in enumerate(shown):
             answered = calls[index]["id"]
@@ -107,8 +113,8 @@ class Constrained(Protocol):
         }
         thought: JsonObject = {"type": "string"}
         actions = {"type": "array", "items": action, "minItems": 1}
-        if small:  # a small model rambles until it is cut off
-            thought["maxLength"] = 160
+        if small:
+            thought["maxLength"] = LONGEST_THOUGHT
         elif _is_fixed(offers):  # There is no choice to explain, and a reason would be made up.
             thought = {"const": ""}
         if small or not self.together or list(offers) == ["finish"] or _is_fixed(offers):

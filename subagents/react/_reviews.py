@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 from subagents._core.checks import Check, objection
 from subagents._core.context import Context, Observation
+from subagents._core.events import Replanned, Verdict
+from subagents._core.paths import Path
 from subagents._values.json import Json
 
 
 class Review:
     """One look over a loop's turns. It lives as long as the loop."""
 
-    async def after(self, context: Context, turn: str, seen: Sequence[Observation]) -> str | None:
+    async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
         """Something that the model must be told about this turn's observations."""
         return None
 
@@ -34,29 +36,25 @@ class Checks(Review):
         self._open: dict[str, str] = {}  # by tool
         self._refuted: dict[str, str] = {}  # by path
 
-    async def after(self, context: Context, turn: str, seen: Sequence[Observation]) -> str | None:
+    async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
         reasons = []
         # Only a later turn makes up for a bad result: calls of one turn were about other things.
         passed, failed = set(), {}
         for observation in seen:
             if observation.error is not None:
                 continue
-            name = observation.path.removeprefix(context.path + "/")
-            self._evidence[name] = observation
-            verdict = context.recall(name, "verdict")
-            if verdict is None:
+            name = observation.path.relative_to(context.path)
+            self._evidence[str(name)] = observation
+            if (verdict := context.recall(name, Verdict)) is None:
                 reason = objection(self._checks, self._evidence)
-                broken = (
-                    {"trigger": "contradiction", "detail": reason, "check": True} if reason else {}
-                )
-                verdict = await context.record(name, "verdict", broken)
-            if verdict:
+                found = Verdict("contradiction", reason, check=True) if reason else Verdict()
+                verdict = await context.record(name, found)
+            if verdict.failed:
                 del self._evidence[name]
-                await context.record(name, "replan", verdict)
-                failed[observation.tool] = self._refuted[observation.path] = verdict["detail"]
-                reasons.append(
-                    f"The result of {observation.tool} fails a check: {verdict['detail']}"
-                )
+                replan = Replanned(context.agent, verdict.trigger, verdict.detail, check=True)
+                await context.record(name, replan)
+                failed[observation.tool] = self._refuted[observation.path] = verdict.detail
+                reasons.append(f"The result of {observation.tool} fails a check: {verdict.detail}")
             else:
                 passed.add(observation.tool)
         self._open = {tool: why for tool, why in self._open.items() if tool not in passed} | failed

@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from subagents._core.context import Context, Observation, Unreadable
+from subagents._core.events import Reused, Skipped, ToolResult, Verdict
+from subagents._core.paths import Path
 from subagents._core.tool import Tool
-from subagents._plans.conditions import arguments, false_condition, fault, unmet
+from subagents._plans.conditions import arguments, false_condition, unmet
 from subagents._plans.references import Absent
 from subagents._plans.steps import Step
 from subagents._values.json import Json, JsonObject
@@ -31,18 +33,18 @@ class Caller:
         self.waiting = WaitingEffects()
 
     async def skip(
-        self, at: str, step: Step, state: Literal["skipped", "blocked"], why: str
+        self, at: Path, step: Step, state: Literal["skipped", "blocked"], why: str
     ) -> Outcome:
-        await self._context.record(at, "skipped", {"state": state, "detail": why})
+        await self._context.record(at, Skipped(state, why))
         return Outcome(step, state, detail=why)
 
-    async def fail(self, at: str, step: Step, trigger: str, detail: str) -> Outcome:
+    async def fail(self, at: Path, step: Step, trigger: str, detail: str) -> Outcome:
         """The step cannot run."""
-        verdict = await self._context.record(at, "verdict", fault(trigger, detail))
-        return Outcome(step, "broken", None, verdict["trigger"], verdict["detail"])
+        verdict = await self._context.record(at, Verdict(trigger, detail))
+        return Outcome(step, "broken", None, verdict.trigger, verdict.detail)
 
     async def held_by_condition(
-        self, at: str, step: Step, values: Mapping[str, Json]
+        self, at: Path, step: Step, values: Mapping[str, Json]
     ) -> Outcome | None:
         """What becomes of a step whose `when` is not true."""
         try:
@@ -58,7 +60,7 @@ class Caller:
 
     async def prepare(
         self,
-        at: str,
+        at: Path,
         step: Step,
         tool: Tool,
         values: Mapping[str, Json],
@@ -69,8 +71,9 @@ class Caller:
             return held
         # A validator may judge otherwise today, so what the journal says of the call stands.
         has_begun = self._context.has_begun(at)
-        if not (has_begun or tool.inner) and (verdict := self._context.recall(at, "verdict")):
-            return Outcome(step, "broken", None, verdict["trigger"], verdict["detail"])
+        verdict = None if has_begun or tool.inner else self._context.recall(at, Verdict)
+        if verdict is not None and verdict.failed:
+            return Outcome(step, "broken", None, verdict.trigger, verdict.detail)
         try:
             args = arguments(step, tool, values, validate=not has_begun)
             if tool.effect and not has_begun:
@@ -83,7 +86,7 @@ class Caller:
 
     async def call(
         self,
-        at: str,
+        at: Path,
         step: Step,
         tool: Tool,
         args: JsonObject,
@@ -109,20 +112,20 @@ class Caller:
         return Outcome(step, "done", seen)
 
     async def _reuse(
-        self, at: str, step: Step, tool: Tool, args: JsonObject, values: Mapping[str, Json]
+        self, at: Path, step: Step, tool: Tool, args: JsonObject, values: Mapping[str, Json]
     ) -> Observation | None:
         """An earlier plan's result of this very call, unless that result is what went wrong."""
-        if not self._earlier.by_path or self._context.recall(at, "tool") is not None:
+        if not self._earlier.by_path or self._context.recall(at, ToolResult) is not None:
             return None
         same = self._earlier.like(tool, args)
         # A reuse that is journaled stands, although an effect may have been approved since.
-        if (reused := self._context.recall(at, "reused")) is None:
+        if (reused := self._context.recall(at, Reused)) is None:
             if not same or not same[-1].seen:
                 return None
             found, seen = same[-1], same[-1].seen
-            if not tool.effect and (found.failed_check or unmet(step, seen.value, values)):
+            if not tool.effect and (found.failed_check or unmet(step, seen.value, values).failed):
                 return None
-            reused = await self._context.record(at, "reused", {"from": seen.path})
+            reused = await self._context.record(at, Reused(seen.path))
         if tool.repeatable and same:  # Each earlier run of it stands for one step of this plan.
             same.pop()
-        return self._earlier.by_path.get(reused["from"])
+        return self._earlier.by_path.get(reused.source)

@@ -7,6 +7,7 @@ import attrs
 from subagents._core.agent import Example
 from subagents._core.context import Observation
 from subagents._core.model import Message
+from subagents._core.paths import RUN
 from subagents._core.tool import Tool
 from subagents._core.transcript import assistant, brief, user
 from subagents._plans.parse import read_steps
@@ -71,7 +72,7 @@ def _played(steps: Sequence[JsonObject], given: Sequence[JsonObject]) -> list[Ou
         step = Step.from_json(data)
         behind = None if step.source is None else ()
         result, error = shown.get("result"), shown.get("error")
-        seen = Observation("", step.tool, step.args, result, error, behind=behind)
+        seen = Observation(RUN, step.tool, step.args, result, error, behind=behind)
         if "error" in shown:
             broke = step.id
             outcomes.append(Outcome(step, "broken", seen, "tool_failed"))

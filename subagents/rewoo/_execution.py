@@ -10,6 +10,8 @@ import trio
 
 from subagents._core.checks import Check
 from subagents._core.context import Context, Observation
+from subagents._core.events import Derived
+from subagents._core.paths import Path
 from subagents._core.tool import Tool
 from subagents._plans.pick import Rows, matching, taken, unknown_words
 from subagents._plans.references import (
@@ -23,7 +25,7 @@ from subagents._plans.references import (
     substitute,
 )
 from subagents._plans.steps import Step
-from subagents._plans.validate import MAX_ITEMS, source_step
+from subagents._plans.validation import MAX_ITEMS, source_step
 from subagents._values.json import Json, JsonObject, as_text, shorten
 from subagents.rewoo._calling import Caller, Deferred, Trace
 from subagents.rewoo._order import EarlierCalls, Guards, predecessors
@@ -39,7 +41,7 @@ class Execution:
     def __init__(
         self,
         context: Context,
-        name: str,
+        name: Path,
         tools: Mapping[str, Tool],
         checks: Sequence[Check],
         earlier: Sequence[Outcome],
@@ -68,7 +70,7 @@ class Execution:
         turns = predecessors(steps, self._tools)
         for step in steps:
             if step.pick is None and step.tool not in self._tools:
-                self._context.lost(self._at(step), step.tool)
+                self._context.missing_tool(self._at(step), step.tool)
             needs = [name for name in step.needs() if name in self._settled]
             self._parents[step.id] = list(dict.fromkeys(needs))
             if is_effect(step, self._tools):
@@ -90,8 +92,8 @@ class Execution:
             outcomes[outcomes.index(done[-1])] = blamed
         return outcomes
 
-    def _at(self, step: Step) -> str:
-        return f"{self._name}/{step.id}"
+    def _at(self, step: Step) -> Path:
+        return self._name / step.id
 
     async def _branch(self, step: Step, needs: list[str], turns: list[str]) -> None:
         """A step that gets no outcome waits on one that has unwound, and `gather` unwinds."""
@@ -207,7 +209,7 @@ class Execution:
             return await self._caller.fail(at, step, "contradiction", detail)
         remark = " ".join(each.remark for each in unknown)
         summary = f"{len(kept)} of {len(rows)}: {shorten(as_text(value), 500)} {remark}".strip()
-        await self._context.record(at, "derived", {"detail": summary})
+        await self._context.record(at, Derived(summary))
         return Outcome(
             step,
             "done",
@@ -223,8 +225,8 @@ class Execution:
         turns = [trio.Event() for _ in rows]
 
         async def run_item(index: int, number: int) -> Outcome:
-            at, values = f"{self._at(step)}/{number}", rows[number]
-            item = attrs.evolve(step, id=f"{step.id}/{number}")
+            at, values = self._at(step) / number, rows[number]
+            item = attrs.evolve(step, id=str(at.relative_to(self._name)))
             try:
                 if tool.effect and index:
                     await turns[index - 1].wait()
@@ -246,7 +248,7 @@ class Execution:
             return attrs.evolve(outcome, items=items)
         done = {number: item.seen for number, item in zip(rows, items, strict=True) if item.seen}
         summary = f"ran for {len(done)} of {len(items)} items"
-        await self._context.record(self._at(step), "derived", {"detail": summary})
+        await self._context.record(self._at(step), Derived(summary))
         results = {number: seen.value for number, seen in done.items()}
         return Outcome(
             step,
@@ -258,7 +260,7 @@ class Execution:
         )
 
     def _derived(self, step: Step, value: Json, calls: Sequence[Observation]) -> Observation:
-        path = f"{self._context.path}/{self._at(step)}"
+        path = self._context.path / self._at(step)
         is_model_text = any(call.is_model_text for call in calls)
         return Observation(
             path, step.tool, step.args, value, is_model_text=is_model_text, behind=calls

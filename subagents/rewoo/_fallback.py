@@ -7,6 +7,7 @@ import attrs
 
 from subagents._core.agent import Example
 from subagents._core.context import Context, Observation
+from subagents._core.paths import Path
 from subagents._plans.conditions import unmet
 from subagents._plans.references import Absent, substitute
 from subagents._plans.steps import Step
@@ -35,11 +36,11 @@ class Expectations(Review):
     def _contradiction(self, step: Step, result: Json) -> str | None:
         for condition in step.expect:
             verdict = unmet(attrs.evolve(step, expect=(condition,)), result, self._values)
-            if verdict.get("trigger") == "contradiction":
-                return str(verdict["detail"])
+            if verdict.trigger == "contradiction":
+                return verdict.detail
         return None
 
-    async def after(self, context: Context, turn: str, seen: Sequence[Observation]) -> str | None:
+    async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
         tried = {o.tool for o in seen if o.error is None}
         found = {o.tool: reason for o in seen if (reason := self.surprise(o))}
         self._open = {tool: why for tool, why in self._open.items() if tool not in tried} | found

@@ -10,20 +10,18 @@ An agent with examples or a planner prompt of its own is asked for JSON, which i
 written. So is a model that gets the aids for tiny models.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
-from subagents._aids import gets_aids
+from subagents._constrained import gets_aids
+from subagents._core.agent import Agent
 from subagents._core.model import Message, Model
 from subagents._core.tool_list import typed_tool_list
 from subagents._core.transcript import system
 from subagents._plans.notation.source import python_name
 from subagents.rewoo import _prompts
-from subagents.rewoo._examples import MEND_IN_JSON
-
-if TYPE_CHECKING:
-    from subagents.rewoo._agent import ReWOO
+from subagents.rewoo._examples import MEND_IN_JSON, Worked
 
 
 @attrs.frozen
@@ -46,12 +44,14 @@ class Form:
         return _prompts.MEND if self.is_notation else MEND_IN_JSON
 
 
-def form_for(agent: "ReWOO[Any]", model: Model) -> Form:
-    aided, worked = gets_aids(model), agent._worked_for(model)
+def form_for(
+    agent: Agent[Any], model: Model, worked: list[Worked], planner_prompt: str | None
+) -> Form:
+    aided = gets_aids(model)
     has_grammar = model.constrained and model._takes_grammars
-    if aided or worked or agent.planner_prompt or (model.constrained and not has_grammar):
+    if aided or worked or planner_prompt or (model.constrained and not has_grammar):
         lists = "" if aided else f"\n{_prompts.JSON_LISTS}"
-        rules = agent.planner_prompt or _prompts.JSON_PLANNER + lists
+        rules = planner_prompt or _prompts.JSON_PLANNER + lists
         lead = system(agent._intro(), typed_tool_list(agent.tools), rules)
         first, later = (
             [lead, *(message for each in worked for message in each.planning(with_replan))]

@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
 from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.events import Fallback, GaveUp, PlanLoaded, Replanned
+from subagents._core.paths import Path
 from subagents._core.transcript import brief, result_limit
-from subagents._plans.conditions import fault
 from subagents._plans.references import Absent, substitute
 from subagents._plans.saved import output_from
 from subagents._plans.steps import Step
@@ -24,10 +25,8 @@ from subagents.rewoo._outcome import (
     without_mended,
 )
 from subagents.rewoo._planner import Planner, PlanRejected, PlanUnfit
+from subagents.rewoo._settings import ReWOOSettings
 from subagents.rewoo._solver import Unfinished, solve
-
-if TYPE_CHECKING:
-    from subagents.rewoo._agent import ReWOO
 
 _UNKNOWN_WORD = (
     "Nothing matched, so the steps that use that result were not run. If one of the values that "
@@ -39,7 +38,7 @@ _UNKNOWN_WORD = (
 class Loop:
     """One task."""
 
-    def __init__(self, agent: "ReWOO[Any]", context: Context, task: str) -> None:
+    def __init__(self, agent: ReWOOSettings[Any], context: Context, task: str) -> None:
         self._agent = agent
         self._context = context
         self._task = task
@@ -62,13 +61,13 @@ class Loop:
         except PlanUnfit as unfit:
             if self._agent.on_failure != "react":
                 raise
-            await self._context.record("plan1", "replan", fault("missing_field", str(unfit)))
+            await self._note_replan("plan1", "missing_field", str(unfit))
         return await self._explore()
 
     async def _follow_plans(self) -> Answer:
         agent, context = self._agent, self._context
         for number in itertools.count(1):
-            name = f"plan{number}"
+            name = Path(f"plan{number}")
             if (steps := await self._plan(name)) is None:
                 continue
             execution = Execution(
@@ -87,21 +86,24 @@ class Loop:
                 return answer
         raise AssertionError("The rounds and the replans are bounded.")
 
-    async def _recover(self, name: str, latest: list[Outcome]) -> Answer | None:
+    async def _recover(self, name: Path, latest: list[Outcome]) -> Answer | None:
         """After a plan in which a step broke. None if the planner is to plan again."""
         context, mode = self._context, self._agent.on_failure
         self._broken = broken = [outcome for outcome in latest if outcome.state == "broken"]
-        cause = fault(broken[0].trigger, " ".join(outcome.detail for outcome in broken))
+        trigger, detail = broken[0].trigger, " ".join(outcome.detail for outcome in broken)
         if mode in ("continue", "fail") or (mode == "replan" and not self._take_replan()):
-            await context.record(name, "gave_up", cause | {"mode": mode})
+            await context.record(name, GaveUp(trigger, detail, mode))
             if mode == "continue":
                 return await self._solve()
             raise self._failure()
-        await context.record(name, "replan", cause)
+        await self._note_replan(name, trigger, detail)
         if mode == "react":
             return await self._explore()
         self._planner.tell_broken(latest)
         return None
+
+    async def _note_replan(self, name: str, trigger: str, detail: str) -> None:
+        await self._context.record(name, Replanned(self._context.agent, trigger, detail))
 
     def _take_replan(self) -> bool:
         self._replans += 1
@@ -135,7 +137,7 @@ class Loop:
         self._planner.tell_results(latest, remark or "")
         return None
 
-    async def _plan(self, name: str) -> list[Step] | None:
+    async def _plan(self, name: Path) -> list[Step] | None:
         """None if a person rejected the plan and another may be made."""
         agent, planner = self._agent, self._planner
         try:
@@ -143,7 +145,7 @@ class Loop:
         except PlanRejected as rejection:
             if agent.on_failure != "replan" or agent._saved is not None or not self._take_replan():
                 raise AgentFailed("rejected", str(rejection)) from None
-            await self._context.record(name, "replan", fault("contradiction", str(rejection)))
+            await self._note_replan(name, "contradiction", str(rejection))
             planner.tell_rejected(rejection)
             self._opening += f"\n({rejection})"
             return None
@@ -173,8 +175,8 @@ class Loop:
 
     def _read_off(self, outcomes: list[Outcome]) -> Answer | None:
         """A saved plan's own output. If it cannot be read off, the last step counts as broken."""
-        template = self._agent._saved and output_from(self._context.recall("plan1", "plan") or {})
-        if template is None:
+        saved = self._agent._saved and self._context.recall("plan1", PlanLoaded)
+        if saved is None or (template := output_from(saved)) is None:
             return None
         if any(outcome.state == "broken" for outcome in outcomes):
             return None
@@ -193,13 +195,13 @@ class Loop:
             return None
 
     async def _explore(self) -> Answer:
-        note = {"to": "react", "detail": "It gets the evidence so far."}
-        await self._context.record("react", "fallback", note)
+        fallback = Fallback(self._context.agent, "react", "It gets the evidence so far.")
+        await self._context.record("react", fallback)
         so_far = account(self._outcomes, result_limit(self._context))
         handover = f"{self._task}\n\nA plan for this broke. Find what is missing another way."
         expected = Expectations(self._outcomes, self._context.inputs)
         explorer = self._agent._explorer
-        loop = ReActLoop(explorer, self._context, f"{handover}\n{so_far}", "react/", [expected])
+        loop = ReActLoop(explorer, self._context, f"{handover}\n{so_far}", "react", [expected])
         try:
             found = await loop.run()
         except AgentFailed as failure:
@@ -221,10 +223,10 @@ class Loop:
 
     async def _solve(self, may_hand_back: bool = False) -> Answer:
         agent = self._agent
-        undone = undone_effects(self._plans, agent._by_name, self._context.undone())
+        undone = undone_effects(self._plans, agent._by_name, self._context.failed_effects())
         gaps = [*(outcome.detail for outcome in self._broken), *undone]
         self._solves += 1
-        name = "solve" if self._solves == 1 else f"solve{self._solves}"
+        name = Path("solve" if self._solves == 1 else f"solve{self._solves}")
         outcomes = without_mended(self._plans, gaps)
         answer = await solve(
             agent, self._context, name, self._task, self._opening, outcomes, may_hand_back

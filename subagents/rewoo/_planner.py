@@ -3,14 +3,15 @@
 import itertools
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import attrs
+from msgspec.structs import replace
 
-from subagents._aids import gets_aids
-from subagents._constrained import like, numbers_in, short_plan
-from subagents._core.context import AgentFailed, Context, Observation, Unreadable, place_of_request
+from subagents._constrained import gets_aids, numbers_in, plan_like, short_plan
+from subagents._core.context import AgentFailed, Context, Observation, Unreadable, paths_of
+from subagents._core.events import HumanRequest, PlanEdited, PlanLoaded
 from subagents._core.grounding import Source, trace_figures
+from subagents._core.paths import Path
 from subagents._core.provenance import facts, grounded_arguments, refuse_invented
 from subagents._core.signatures import signatures
 from subagents._core.tool import Tool
@@ -23,14 +24,12 @@ from subagents._plans.references import literals
 from subagents._plans.schema import ANY_PLAN, exact_plan
 from subagents._plans.steps import PLAN_VERSION, Step, steps_from
 from subagents._plans.types import Types
-from subagents._plans.validate import validate
+from subagents._plans.validation import validate
 from subagents._values.json import Json, JsonObject, dumps
 from subagents.rewoo._account import account, broken_plan
 from subagents.rewoo._outcome import Outcome, sound, values_of
 from subagents.rewoo._repeats import Essence, essences, refuse_dropped_guard, refuse_repeat
-
-if TYPE_CHECKING:
-    from subagents.rewoo._agent import ReWOO
+from subagents.rewoo._settings import ReWOOSettings
 
 
 class PlanRejected(Exception):
@@ -42,7 +41,9 @@ class PlanUnfit(AgentFailed):
 
 
 class Planner:
-    def __init__(self, agent: "ReWOO[Any]", context: Context, task: str, opening: str) -> None:
+    def __init__(
+        self, agent: ReWOOSettings[Any], context: Context, task: str, opening: str
+    ) -> None:
         self._agent = agent
         self._context = context
         self._task = task
@@ -62,18 +63,19 @@ class Planner:
         """Whether the latest plan asks to see its results and plan on."""
         return bool(self._latest.get("more"))
 
-    async def plan(self, name: str, earlier: Sequence[Outcome]) -> list[Step]:
+    async def plan(self, name: Path, earlier: Sequence[Outcome]) -> list[Step]:
         """Raises AgentFailed when no valid plan comes, and PlanRejected when a person says no."""
         self._earlier = earlier
         if self._agent._saved is not None and name == "plan1":
             # The file may be learned again while a run waits, and the run keeps the plan it had.
-            if (saved := self._context.recall(name, "plan")) is None:
-                saved = attrs.asdict(self._agent._saved)
+            if (saved := self._context.recall(name, PlanLoaded)) is None:
+                saved = self._agent._saved
                 try:
-                    self._refuse_invalid(saved, "The saved plan does not fit")
+                    self._refuse_invalid(saved.to_json(), "The saved plan does not fit")
                 except AgentFailed as failure:
                     raise PlanUnfit(failure.kind, str(failure)) from None
-            self._latest, self._latest_text = await self._context.record(name, "plan", saved), ""
+            saved = await self._context.record(name, saved)
+            self._latest, self._latest_text = saved.to_json(), ""
         else:
             setting, form = self._setting(), self._form
             said = await self._talk().ask(
@@ -85,10 +87,10 @@ class Planner:
                 if form.has_grammar
                 else None,
             )
-            self._latest = said["parsed"]
-            self._latest_text = said["text"] if "variables" in self._latest else ""
+            self._latest = said.parsed
+            self._latest_text = said.text if "variables" in self._latest else ""
         # Once a person has been asked about a task's plan, no change of code leaves them out.
-        self._is_gated |= self._context.recall(name, "request") is not None
+        self._is_gated |= self._context.recall(name, HumanRequest) is not None
         if self._is_gated and self._latest["steps"]:
             await self._approval(name)
         self._variables |= self._latest.get("variables", {})
@@ -131,7 +133,7 @@ class Planner:
         values = values_of(self._earlier, self._context.inputs)
         return Setting(self._agent._by_name, values, self._variables, first)
 
-    def _schema(self, name: str) -> JsonObject | None:
+    def _schema(self, name: Path) -> JsonObject | None:
         agent, model = self._agent, self._context.model
         if not agent.tools:
             return None
@@ -143,7 +145,7 @@ class Planner:
         firsts = [(each.example, each.plan) for each in worked if each.plan]
         seconds = [(each.example, each.replan) for each in worked if each.replan]
         if plans := firsts if name == "plan1" else seconds or firsts:
-            return like(plans, agent._by_name, told, self._opening)
+            return plan_like(plans, agent._by_name, told, self._opening)
         return short_plan(agent.tools, numbers_in(f"{told}\n{self._opening}"))
 
     def _known(self) -> list[Json]:
@@ -182,31 +184,36 @@ class Planner:
         refuse_invented_literals(plan, tools, self._context.model, self._known)
         return read
 
-    async def _approval(self, name: str) -> None:
+    async def _approval(self, name: Path) -> None:
         """Wait for a person's word on the latest plan. After an invalid edit, ask again."""
         agent, context, steps = self._agent, self._context, self._latest["steps"]
         why = " ".join(step["why"] for step in steps if "why" in step)
-        cites, args = sound(self._earlier), {"steps": steps}
-        details = {"tools": signatures(agent.tools), "known": list(self._setting().values)}
+        request = HumanRequest(
+            "plan",
+            context.agent,
+            agent.name,
+            {"steps": steps},
+            why,
+            paths_of(sound(self._earlier)),
+            tools=signatures(agent.tools),
+            known=list(self._setting().values),
+        )
         for number in itertools.count(1):
-            place = place_of_request(name, number)
-            decision = await context.wait_for(
-                place, "plan", agent.name, args, why, cites, **details
-            )
-            if context.recall(place_of_request(name, number + 1), "request") is not None:
-                continue
-            if decision["verdict"] == "rejected":
+            decision = await context.wait_for(name.nth_request(number), request)
+            if context.recall(name.nth_request(number + 1), HumanRequest) is not None:
+                continue  # The person has been asked again since, so the later decision counts.
+            if decision.verdict == "rejected":
                 self._rejected.append(essences(steps_from(self._latest)))
-                raise PlanRejected(f"A person rejected the plan. {decision['reason']}".strip())
+                raise PlanRejected(f"A person rejected the plan. {decision.reason}".strip())
             try:
-                return await self._take_edit(name, decision["args"]) if "args" in decision else None
+                return None if decision.args is None else await self._take_edit(name, decision.args)
             except AgentFailed as failure:
-                details["note"] = f"Nothing has run. {failure}"
+                request = replace(request, note=f"Nothing has run. {failure}")
 
-    async def _take_edit(self, name: str, args: JsonObject) -> None:
-        if (edited := self._context.recall(name, "edited_plan")) is None:
-            edited = {"steps": args.get("steps"), "version": PLAN_VERSION}
-            edited["steps"] = self._refuse_invalid(edited, "The edited plan is invalid")
-            await self._context.record(name, "edited_plan", edited)
-        self._latest, self._latest_text = edited | {"more": self.wants_more}, ""
+    async def _take_edit(self, name: Path, args: JsonObject) -> None:
+        if (edited := self._context.recall(name, PlanEdited)) is None:
+            given = {"steps": args.get("steps"), "version": PLAN_VERSION}
+            steps = self._refuse_invalid(given, "The edited plan is invalid")
+            edited = await self._context.record(name, PlanEdited(steps, PLAN_VERSION))
+        self._latest, self._latest_text = edited.to_json() | {"more": self.wants_more}, ""
         self.edited = True

@@ -2,19 +2,19 @@
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from subagents._core.claims import told
 from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.events import ModelReply
+from subagents._core.paths import Path
 from subagents._core.transcript import Transcript, evidence_limit
 from subagents._values.json import JsonObject
 from subagents.react._loop import Loop as ReActLoop
 from subagents.rewoo._account import cut_at, solve_request, worth_telling
 from subagents.rewoo._outcome import Outcome, sound
 from subagents.rewoo._prompts import HAND_BACK, MAY_HAND_BACK, REPORT
-
-if TYPE_CHECKING:
-    from subagents.rewoo._agent import ReWOO
+from subagents.rewoo._settings import ReWOOSettings
 
 
 class Unfinished(Exception):
@@ -22,9 +22,9 @@ class Unfinished(Exception):
 
 
 async def solve(
-    agent: "ReWOO[Any]",
+    agent: ReWOOSettings[Any],
     context: Context,
-    name: str,
+    name: Path,
     task: str,
     opening: str,
     outcomes: Sequence[Outcome],
@@ -35,9 +35,7 @@ async def solve(
     closing = told(context.effects()) if agent._effect_names else ""
     if _must_read_on(context, name, outcomes):
         request = functools.partial(solve_request, opening, outcomes, closing, readable=seen)
-        return await _read_on(
-            agent, ReActLoop(agent._reader, context, task, f"{name}/"), request, seen
-        )
+        return await _read_on(agent, ReActLoop(agent._reader, context, task, name), request, seen)
 
     def read(text: str, _: object) -> JsonObject:
         if not text.startswith(HAND_BACK):
@@ -53,14 +51,14 @@ async def solve(
     request = functools.partial(solve_request, opening, outcomes, closing)
     schema = None if output.is_text else output.schema(seen, context.model.constrained)
     transcript = Transcript(context, agent._solving(context.model), request)
-    parsed = (await transcript.ask(name, "solve", read, schema=schema))["parsed"]
+    parsed = (await transcript.ask(name, "solve", read, schema=schema)).parsed
     if "unfinished" in parsed:
         raise Unfinished(parsed["unfinished"])
     return Answer.of(parsed, "rewoo")
 
 
 async def _read_on(
-    agent: "ReWOO[Any]",
+    agent: ReWOOSettings[Any],
     loop: ReActLoop,
     request: "functools.partial[str]",
     seen: Sequence[Observation],
@@ -77,9 +75,9 @@ async def _read_on(
         ) from None
 
 
-def _must_read_on(context: Context, name: str, outcomes: Sequence[Outcome]) -> bool:
+def _must_read_on(context: Context, name: Path, outcomes: Sequence[Outcome]) -> bool:
     """A run that has begun one way stays on it, whatever the window of today's model."""
-    if context.recall(f"{name}/1", "model"):
+    if context.recall(name / 1, ModelReply):
         return True
     is_cut = cut_at(worth_telling(outcomes), evidence_limit(context)) is not None
-    return is_cut and not context.recall(name, "model")
+    return is_cut and not context.recall(name, ModelReply)

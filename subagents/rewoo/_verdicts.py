@@ -6,9 +6,11 @@ import attrs
 
 from subagents._core.checks import Check, objection
 from subagents._core.context import Context, Observation
-from subagents._plans.conditions import fault, unmet
+from subagents._core.events import JointVerdict, Verdict
+from subagents._core.paths import Path
+from subagents._plans.conditions import unmet
 from subagents._plans.steps import Step
-from subagents._values.json import Json, JsonObject
+from subagents._values.json import Json
 from subagents.rewoo._outcome import Outcome
 
 Results = dict[str, Observation]  # These are by step, in the order of the plan.
@@ -31,43 +33,44 @@ class Verdicts:
 
     async def on_step(
         self,
-        at: str,
+        at: Path,
         outcome: Outcome,
         values: Mapping[str, Json],
         lineage: Callable[[str], Results],
     ) -> Outcome:
         step = outcome.step
-        verdict = self._context.recall(at, "verdict")
+        verdict = self._context.recall(at, Verdict)
         if verdict is None and outcome.seen and (step.expect or self._checks):
-            # What a loop expects, it expects of each item, and those have been judged.
-            verdict = {} if step.each is not None else unmet(step, outcome.seen.value, values)
+            # A step with `each` expects things of its items, and those have been judged already.
+            is_loop = step.each is not None
+            verdict = Verdict() if is_loop else unmet(step, outcome.seen.value, values)
             # A new plan may use a result that only surprised the planner, so it is checked too.
             results = lineage(step.id) | {step.id: outcome.seen} if self._checks else {}
-            if results and (failed := self._objection(results, step)):
-                detail = f"{verdict.get('detail', '')} {failed['detail']}".strip()
-                verdict = failed | verdict | {"detail": detail}
-            verdict = await self._context.record(at, "verdict", verdict)
-        return _blame(outcome, verdict) if verdict else outcome
+            if results and (objected := self._objection(results, step)):
+                detail = f"{verdict.detail} {objected}".strip()
+                verdict = Verdict(verdict.trigger or "contradiction", detail, check=True)
+            verdict = await self._context.record(at, verdict)
+        return _judged(outcome, verdict)
 
-    async def on_item(self, at: str, outcome: Outcome, values: Mapping[str, Json]) -> Outcome:
+    async def on_item(self, at: Path, outcome: Outcome, values: Mapping[str, Json]) -> Outcome:
         if outcome.state != "done" or outcome.seen is None or not outcome.step.expect:
             return outcome
         found = unmet(outcome.step, outcome.seen.value, values)
-        verdict = await self._context.record(at, "verdict", found)
-        return _blame(outcome, verdict) if verdict else outcome
+        return _judged(outcome, await self._context.record(at, found))
 
-    async def together(self, at: str, results: Results) -> Outcome | None:
+    async def together(self, at: Path, results: Results) -> Outcome | None:
         """The last of these steps, as broken, if their results together fail a check."""
         if len(results) < 2:
             return None
         last = self._outcomes[next(reversed(results))]
-        verdict = self._context.recall(at, "joint_verdict")
+        verdict = self._context.recall(at, JointVerdict)
         if verdict is None and self._checks:
-            found = self._objection(results, last.step)
-            verdict = await self._context.record(at, "joint_verdict", found)
-        return _blame(last, verdict) if verdict else None
+            objected = self._objection(results, last.step)
+            found = JointVerdict("contradiction", objected, True) if objected else JointVerdict()
+            verdict = await self._context.record(at, found)
+        return _judged(last, verdict) if verdict and verdict.failed else None
 
-    def _objection(self, results: Results, last: Step) -> JsonObject:
+    def _objection(self, results: Results, last: Step) -> str | None:
         used: set[str] = set()
         if any(outcome.state != "done" for outcome in self._before.values()):
             steps = [self._outcomes[name].step for name in results if name != last.id]
@@ -78,15 +81,16 @@ class Verdicts:
             if outcome.seen and (outcome.state == "done" or name in used)
         }
         reason = objection(self._checks, before | results if before else results)
-        detail = f"A check failed after {last.id}: {reason}"
-        return fault("contradiction", detail) | {"check": True} if reason else {}
+        return f"A check failed after {last.id}: {reason}" if reason else None
 
 
-def _blame(outcome: Outcome, verdict: JsonObject) -> Outcome:
+def _judged(outcome: Outcome, verdict: Verdict | None) -> Outcome:
+    if verdict is None or not verdict.failed:
+        return outcome
     return attrs.evolve(
         outcome,
         state="broken",
-        trigger=verdict["trigger"],
-        detail=verdict["detail"],
-        failed_check="check" in verdict,
+        trigger=verdict.trigger,
+        detail=verdict.detail,
+        failed_check=verdict.check,
     )

@@ -1,4 +1,4 @@
-"""Tools that go back through the door: to a model, or to a person."""
+"""Tools that call the agent's context themselves, to ask a model or a person."""
 
 import functools
 from collections.abc import Awaitable, Callable, Sequence
@@ -6,13 +6,15 @@ from typing import Any
 
 import attrs
 
-from subagents._core.context import AgentFailed, Context, Observation, Unreadable
+from subagents._core.context import AgentFailed, Context, Observation, Unreadable, paths_of
+from subagents._core.events import HumanRequest, ModelReply
+from subagents._core.paths import Path
 from subagents._core.tool import Tool
-from subagents._core.transcript import FIRST_CALL, Transcript, system
+from subagents._core.transcript import Transcript, system
 from subagents._values.json import JsonObject
 from subagents._values.shapes import Shape, result_schema
 
-Inner = Callable[[Context, str, JsonObject, str, Sequence[Observation]], Awaitable[Observation]]
+Inner = Callable[[Context, Path, JsonObject, str, Sequence[Observation]], Awaitable[Observation]]
 _TEXT = Shape(str, {"type": "string"})
 _READER = system("Do as asked, from the text given. Reply with the answer alone.")
 
@@ -29,23 +31,22 @@ def _said(text: str, _: object) -> str:
 
 
 async def _read(
-    tool_name: str, fixed: JsonObject, context: Context, name: str, args: JsonObject, *_: object
+    tool_name: str, fixed: JsonObject, context: Context, name: Path, args: JsonObject, *_: object
 ) -> Observation:
     """Ask the model. `fixed` holds the arguments that the tool's author gave."""
-    path, given = f"{context.path}/{name}", args | fixed
+    path, given = context.path / name, args | fixed
     # The request comes after the text, where a small model is likeliest to heed it.
     prompt = "\n\n".join(given[part] for part in ("text", "prompt") if part in given)
-    if len(prompt) > context.model.window * 3 and context.recall(name, "model") is None:
+    if len(prompt) > context.model.window * 3 and context.recall(name, ModelReply) is None:
         error = f"The prompt, of {len(prompt):,} characters, is too long for the model. Pass less."
         return Observation(path, tool_name, args, error=error)
-    # In a ReAct turn, `llm.2` is the second call of the tool, so a second try cannot stand there.
-    retries_at = f"{name}{FIRST_CALL}" if name.endswith(f"/{tool_name}") else name
+    retries_at = name.with_call_number if name.name == tool_name else name
     try:
         transcript = Transcript(context, [_READER], prompt)
         said = await transcript.ask(name, "read", _said, retries_at=retries_at)
     except AgentFailed as failure:
         return Observation(path, tool_name, args, error=str(failure))
-    return Observation(path, tool_name, args, said["parsed"], is_model_text=True)
+    return Observation(path, tool_name, args, said.parsed, is_model_text=True)
 
 
 def prompt_tool(name: str, description: str, prompt: str) -> Tool:
@@ -54,7 +55,7 @@ def prompt_tool(name: str, description: str, prompt: str) -> Tool:
     A reply of the one word "none" gives null, which a plan can test for.
     """
 
-    async def read(context: Context, place: str, args: JsonObject, *_: object) -> Observation:
+    async def read(context: Context, place: Path, args: JsonObject, *_: object) -> Observation:
         seen = await _read(name, {"prompt": prompt}, context, place, args)
         is_none = seen.error is None and seen.value.strip('."*').lower() == "none"
         return attrs.evolve(seen, value=None) if is_none else seen
@@ -63,14 +64,15 @@ def prompt_tool(name: str, description: str, prompt: str) -> Tool:
 
 
 async def _ask_user(
-    context: Context, name: str, args: JsonObject, why: str, cites: Sequence[Observation]
+    context: Context, name: Path, args: JsonObject, why: str, cites: Sequence[Observation]
 ) -> Observation:
-    path = f"{context.path}/{name}"
-    decision = await context.wait_for(name, "question", "ask_user", args, why, cites)
-    if decision["verdict"] == "rejected":
-        error = f"The person would not answer. {decision['reason']}".strip()
+    path = context.path / name
+    question = HumanRequest("question", context.agent, "ask_user", args, why, paths_of(cites))
+    decision = await context.wait_for(name, question)
+    if decision.verdict == "rejected":
+        error = f"The person would not answer. {decision.reason}".strip()
         return Observation(path, "ask_user", args, error=error, rejected=True)
-    return Observation(path, "ask_user", args, decision["value"])
+    return Observation(path, "ask_user", args, decision.value)
 
 
 llm = attrs.evolve(

@@ -1,53 +1,118 @@
-"""One call of a tool, and the values that its function is to get."""
+"""The three kinds of call that go through layers: of an agent, of a model and of a tool."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
 import attrs
+import trio
 
-from subagents._core.arguments import (
+from subagents import Agent, Tool, ToolContext
+from subagents._core import (
+    Observation,
     converted_args,
     is_older_form,
     is_plain_call,
     restored_args,
     shown_args,
 )
-from subagents._core.context import Observation
-from subagents._core.tool import Tool, ToolContext
-from subagents._values.json import JsonObject, call_text, plain, shorten
-from subagents._values.shapes import Misfit
+from subagents._core.events import AgentFinished, CallEvent, Intent, ModelReply, ToolResult
+from subagents._core.paths import Path
+from subagents._values import Json, JsonObject, Misfit, call_text, plain, shorten
+from subagents.models import Model, Reply, Request
 from supervisor._engine.run import Run
 from supervisor._engine.unwind import mismatch, must_match
-from supervisor._history.state import asked_args_of
+from supervisor.bus._bus import Dispatch
+from telemetry._observer import NO_SPAN, Span
+
+
+def seconds_since(began: float) -> float:
+    """The time taken, to a tenth of a millisecond. `round` would be several times slower."""
+    return int((time.time() - began) * 10_000) / 10_000
 
 
 @attrs.define
-class Call:
-    """`args` are as they were asked for, and `edited` as a person changed them.
+class AgentCall:
+    """One agent on one task. The calls that it makes refer to this as their `caller`."""
 
-    Once `shown` is set, every later conversion gives those values. They are what an approver saw,
-    or what an effect began with.
+    run: Run
+    path: Path
+    agent: Agent[Any]
+    dispatch: Dispatch
+    inherited_model: Model | None  # This is its supervisor's.
+    span: Span = NO_SPAN
+
+    @property
+    def is_top(self) -> bool:
+        return len(self.dispatch.route) == 1
+
+
+@attrs.define
+class ModelCall:
+    """One question to a model. `Context.ask` explains `read` and `shrink`."""
+
+    run: Run
+    path: Path
+    caller: AgentCall
+    model: Model
+    turn: int  # This counts the agent's earlier model calls.
+    request: Request
+    read: Callable[[Reply], Json]
+    shrink: Callable[[], Request | None] | None
+    span: Span = NO_SPAN
+
+
+@attrs.define
+class Attempt:
+    """One attempt at an effect, while it is being made."""
+
+    path: Path
+    intent: Intent | None = None  # This is None until the attempt has been claimed.
+    # This scope gets a deadline when the run is stopped, and so bounds the wait for the effect.
+    grace: trio.CancelScope | None = None
+    may_have_run: bool = False  # A try failed in a way that leaves its outcome unknown.
+    timed_out: bool = False
+
+
+@attrs.define
+class ToolCall:
+    """One call of a tool. `args` are as the agent asked, and `edited` as a person changed them.
+
+    Converting arguments runs a user's code, which may give another value each time. So once `shown`
+    is set, every later conversion gives those values. They are what an approver saw, or what an
+    effect began with.
     """
 
     run: Run
-    agent: str
-    path: str
+    path: Path
+    caller: AgentCall
     tool: Tool
     args: JsonObject
     why: str
     cites: Sequence[Observation]
     call_id: str | None
-    given: JsonObject  # what the agent was told, by the name under which an approver is shown it
-    scope: str  # The paths of the calls of the same plan, or the same ReAct loop, start with this.
     edited: JsonObject | None = None
     shown: JsonObject | None = None
+    concern: str = ""  # This is a reason to ask a person, whatever the tool's own rule says.
+    attempt: Attempt | None = None
+    span: Span = NO_SPAN
+
+    @property
+    def agent(self) -> str:
+        return self.caller.agent.name
 
     @property
     def final_args(self) -> JsonObject:
         return self.args if self.edited is None else self.edited
 
-    def context(self, key: str | None = None) -> ToolContext:
-        run = self.run
-        return ToolContext(plain(run.inputs), run.deps, key, run.id)
+    @property
+    def intent(self) -> Intent | None:
+        """The intent of this call's latest attempt, if it has ever begun as an effect."""
+        return self.run.state.latest_intent.get(self.path)
+
+    def context(self) -> ToolContext:
+        key = None if self.attempt is None else self.attempt.path.effect_key
+        return ToolContext(plain(self.run.inputs), self.run.deps, key, self.run.id)
 
     def fix_values(self) -> None:
         """Set `shown`, if it is not set. Raises Halt if the tool no longer takes the arguments."""
@@ -65,23 +130,33 @@ class Call:
             return converted_args(self.tool, self.final_args)
         return {**self.tool.defaults, **restored_args(self.tool, self.final_args, self.shown)[0]}
 
-    def follow(self, intent: JsonObject) -> None:
+    def follow(self, intent: Intent) -> None:
         """Take the arguments and the values with which this call's effect began."""
-        self.edited = intent["args"] if "asked" in intent else None
-        self.shown = intent.get("shown", intent["args"])
+        self.edited = None if intent.asked is None else intent.args
+        self.shown = intent.args if intent.shown is None else intent.shown
 
-    def must_be(self, stored: JsonObject) -> None:
-        """Raises Halt unless this is the call that the data of a stored event is about."""
-        args = asked_args_of(stored)
-        is_older = "shown" not in stored and stored["tool"] == self.tool.name and args != self.args
-        if not (is_older and is_older_form(self.tool, self.args, args)):
-            must_match(self.path, [stored["tool"], args], [self.tool.name, self.args])
+    def must_be(self, stored: CallEvent) -> None:
+        """Raises Halt unless this is the call that a stored event is about."""
+        args = stored.asked_args
+        may_be_older = stored.shown is None and stored.tool == self.tool.name and args != self.args
+        if not (may_be_older and is_older_form(self.tool, self.args, args)):
+            must_match(self.path, [stored.tool, args], [self.tool.name, self.args])
 
-    def ending(self, outcome: JsonObject) -> JsonObject:
-        """The data of this call's `tool` event."""
-        outcome["tool"], outcome["args"] = self.tool.name, self.args
-        if self.edited is not None:
-            outcome["edited"] = self.edited
-        if self.shown is not None and not is_plain_call(self.tool, self.final_args):
-            outcome["shown"] = self.shown
-        return outcome
+    def succeeded(self, value: Json) -> ToolResult:
+        return ToolResult(self.tool.name, self.args, value, edited=self.edited, shown=self._stored)
+
+    def failed(self, kind: str, message: str) -> ToolResult:
+        return ToolResult(
+            self.tool.name, self.args, None, message, kind, edited=self.edited, shown=self._stored
+        )
+
+    @property
+    def _stored(self) -> JsonObject | None:
+        """`shown`, if a result must store it because the arguments do not imply it."""
+        is_implied = self.shown is None or is_plain_call(self.tool, self.final_args)
+        return None if is_implied else self.shown
+
+
+NextAgent = Callable[[AgentCall], Awaitable[AgentFinished]]
+NextModel = Callable[[ModelCall], Awaitable[ModelReply]]
+NextTool = Callable[[ToolCall], Awaitable[ToolResult]]

@@ -1,26 +1,33 @@
-"""Recording a person's decision on a request."""
+"""Recording a person's decision on a request, and carrying the run on."""
 
 import contextlib
 import getpass
-import time
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from subagents._core.agent import Agent
-from subagents._core.arguments import stored_args
-from subagents._core.signatures import outline
-from subagents._core.tool import Tool
-from subagents._plans.parse import read_steps
-from subagents._plans.steps import Step
-from subagents._plans.validate import validate
-from subagents._values.edits import as_given
-from subagents._values.json import JsonObject, as_text, dumps, plain, shorten, storable
-from subagents._values.quotes import texts
-from subagents._values.snapshots import MASK
-from supervisor._errors import AlreadyDecided, NotFound, SupervisorError
-from supervisor._history.state import RunState, request_id, subject_of
-from supervisor.journal._journal import Event, Journal
+from msgspec.structs import replace
+
+from subagents import Agent, Tool
+from subagents._core import outline, stored_args
+from subagents._core.events import Decision, HumanRequest
+from subagents._plans import Step, read_steps, validate
+from subagents._values import (
+    MASK,
+    JsonObject,
+    as_given,
+    as_text,
+    dumps,
+    plain,
+    shorten,
+    storable,
+    texts,
+)
+from supervisor._engine.engine import Engine
+from supervisor._errors import AlreadyDecided, NotFound, RunBusy, SupervisorError
+from supervisor._history.result import Result
+from supervisor._history.state import RunState
+from supervisor._history.stored import typed
 
 VERBS = {
     "approval": ("approve", "reject"),
@@ -28,89 +35,125 @@ VERBS = {
     "question": ("answer", "reject"),
     "in_doubt": ("resolve",),
 }
+"""The methods and commands that decide each kind of request."""
+
+_VERB_OF = {"approved": "approve", "rejected": "reject", "answered": "answer"}
 
 
 def whoever(by: str | None) -> str:
+    """The name to store with a decision. By default it is the login of this process."""
     with contextlib.suppress(KeyError, OSError):
         return str(plain(by or getpass.getuser()))
     return "unknown"
 
 
-def outcome_of(decision: Event) -> str:
+def outcome_of(decision: Decision) -> str:
     """What was decided, by whom and when."""
-    data, when = decision.data, datetime.fromtimestamp(decision.at).astimezone()
-    details = [f"edited to {dumps(data['args'])}"] if "args" in data else []
-    details += [as_text(data[name]) for name in ("reason", "value") if data.get(name)]
-    verdict = data["verdict"].replace("_", " ")
-    head = f"({verdict}) by {data['by']} on {when:%Y-%m-%d %H:%M %Z}"
+    when = datetime.fromtimestamp(decision.at).astimezone()
+    details = [] if decision.args is None else [f"edited to {dumps(decision.args)}"]
+    details += [as_text(said) for said in (decision.reason, decision.value) if said]
+    head = f"({decision.verdict.replace('_', ' ')}) by {decision.by} on {when:%Y-%m-%d %H:%M %Z}"
     return shorten(": ".join([head, *details]), 1000)
 
 
-def _taken(name: str, decision: Event) -> AlreadyDecided:
+async def decide(
+    engine: Engine, run_id: str, request_id: str, decision: Decision, wait: bool
+) -> Result[Any]:
+    """Store the decision, and see that someone acts on it."""
+    state = await engine.load(run_id)
+    was_parked = state.stopped is not None
+    await _record(engine, state, _open_request(state, request_id, decision), decision)
+    state = await engine.load(run_id)
+    if engine.is_for_workers(state):  # The store queued the run together with the decision.
+        if wait and await engine.has_worker(run_id):
+            return await engine.wait(run_id)
+    elif engine.agents.lack(state) is None:
+        with contextlib.suppress(RunBusy):  # Its executor must read the decision before it parks.
+            return await engine.carry_on(state, wait)
+        if wait and was_parked:  # A runtime that recovers runs has just taken it on.
+            return await engine.wait(run_id)
+    return await engine.get(run_id)
+
+
+def _open_request(state: RunState, name: str, decision: Decision) -> HumanRequest:
+    """The request of this id. Raises unless it can still take such a decision."""
+    request = next((each for each in state.all(HumanRequest) if each.id == name), None)
+    if request is None:
+        waiting = ", ".join(each.id for each in state.open_requests()) or "none"
+        raise NotFound(f"Run {state.run_id} has no request {name!r}. Waiting: {waiting}.")
+    if earlier := state.get(Decision, request.path):
+        raise _already_decided(request, earlier)
+    verbs = VERBS[request.about]
+    if _VERB_OF.get(decision.verdict, "resolve") not in verbs:
+        raise SupervisorError(
+            f"Request {name} is of kind {request.about}; use {' or '.join(verbs)}."
+        )
+    is_moot = state.is_over or state.cancel or request not in state.open_requests()
+    if is_moot and request.about != "in_doubt":
+        raise SupervisorError(f"Run {state.run_id} no longer waits for request {name}.")
+    return request
+
+
+async def _record(
+    engine: Engine, state: RunState, request: HumanRequest, decision: Decision
+) -> None:
+    decision = replace(decision, receipt=engine.origin.receipt)
+    data = storable(decision.to_json())
+    if decision.args is not None:
+        try:
+            data["args"] = _valid_edit(state, request, data["args"], engine.agents.agent_of(state))
+        except ValueError as error:
+            refusal = f"The edit is refused, and {request.id} still waits. {error}"
+            raise SupervisorError(refusal) from None
+    stored = await engine.journal.append(state.run_id, str(request.path), Decision.kind, data)
+    if stored.data != data:  # Someone else decided at the same moment.
+        earlier = typed(stored)
+        assert isinstance(earlier, Decision)
+        raise _already_decided(request, earlier)
+
+
+def _already_decided(request: HumanRequest, decision: Decision) -> AlreadyDecided:
     return AlreadyDecided(
-        f"Request {name} was already decided {outcome_of(decision)}, and the first decision stands."
+        f"Request {request.id} was already decided {outcome_of(decision)}, and the first decision "
+        "stands."
     )
 
 
-def _tools_of(request: JsonObject, top: Agent[Any] | None) -> Mapping[str, Tool]:
-    """The tools of the agent that asks, or without its code, their outlines in the request."""
-    for agent in top._team() if top else ():
-        if agent.name == request["agent"]:
-            return agent._by_name
-    stored = request.get("tools", {})
-    if "types" in request:
-        stored = {request["tool"]: {"types": request["types"]}}
-    return {name: outline(name, **signature) for name, signature in stored.items()}
-
-
-def _check_edit(ledger: RunState, request: Event, args: object, top: Agent[Any] | None) -> None:
-    """Refuse a bad edit now, while the request is still open to a better one."""
+def _valid_edit(
+    state: RunState, request: HumanRequest, args: object, top: Agent[Any] | None
+) -> JsonObject:
+    """All the arguments after the edit. A bad edit raises now, while a better one is possible."""
     if not isinstance(args, dict):
         raise ValueError("The arguments must be a JSON object.")
-    data, tools = request.data, _tools_of(request.data, top)
-    if data["kind"] == "plan" and tools:
-        own = f"{subject_of(request.path).rpartition('/')[0]}/"
-        done = (e.path.rpartition("/")[2] for e in ledger.index.values() if e.path.startswith(own))
-        known = data.get("known", [*ledger.started.data.get("inputs", ()), *done])
-        validate([Step.from_json(s) for s in read_steps(args.get("steps"), tools)], tools, known)
-    elif data["kind"] == "approval" and data["tool"] in tools:
-        stored_args(tools[data["tool"]], args)
-    if MASK in texts(args) and MASK not in texts(data["args"]):
+    tools = _tools_of(request, top)
+    if request.about == "approval":
+        shown = request.args if request.shown is None else request.shown
+        args = request.args | as_given(args, request.args, shown)
+        if request.tool in tools:
+            stored_args(tools[request.tool], args)
+    elif tools:
+        steps = [Step.from_json(step) for step in read_steps(args.get("steps"), tools)]
+        validate(steps, tools, _names_known(state, request))
+    if MASK in texts(args) and MASK not in texts(request.args):
         raise ValueError(f"{MASK} only stands for a secret. Give the secret itself.")
+    return args
 
 
-async def decide(
-    journal: Journal,
-    ledger: RunState,
-    name: str,
-    verb: str,
-    decision: JsonObject,
-    by: str | None,
-    top: Agent[Any] | None,
-) -> None:
-    run_id = ledger.started.run_id
-    request = next((e for e in ledger.all("request") if request_id(e) == name), None)
-    if request is None:
-        waiting = ", ".join(map(request_id, ledger.open_requests())) or "none"
-        raise NotFound(f"Run {run_id} has no request {name!r}. Waiting: {waiting}.")
-    if earlier := ledger.index.get((request.path, "decision")):
-        raise _taken(name, earlier)
-    kind = request.data["kind"]
-    if verb not in VERBS[kind]:
-        raise SupervisorError(f"Request {name} is of kind {kind}; use {' or '.join(VERBS[kind])}.")
-    is_moot = ledger.is_over or ledger.all("cancel") or request not in ledger.open_requests()
-    if is_moot and kind != "in_doubt":
-        raise SupervisorError(f"Run {run_id} no longer waits for request {name}.")
-    decision = storable(decision | {"by": whoever(by), "at": time.time()})
-    if "args" in decision:
-        if request.data["kind"] == "approval" and isinstance(decision["args"], dict):
-            given = request.data["args"]
-            edit = as_given(decision["args"], given, request.data.get("shown", given))
-            decision["args"] = given | edit
-        try:
-            _check_edit(ledger, request, decision["args"], top)
-        except ValueError as error:
-            raise SupervisorError(f"The edit is refused, and {name} still waits. {error}") from None
-    standing = await journal.append(run_id, request.path, "decision", decision)
-    if standing.data != decision:
-        raise _taken(name, standing)
+def _names_known(state: RunState, request: HumanRequest) -> list[str]:
+    """The inputs and earlier steps that an edited plan may refer to."""
+    if request.known is not None:
+        return list(request.known)
+    # An older request does not list them, so any name under the same agent is accepted.
+    agent = request.path.subject.parent
+    steps = (event.path.name for event in state.events if event.path.is_under(agent))
+    return [*(state.started.inputs or ()), *steps]
+
+
+def _tools_of(request: HumanRequest, top: Agent[Any] | None) -> Mapping[str, Tool]:
+    """The tools of the agent that asks, or without its code, their outlines in the request."""
+    for agent in top._team() if top else ():
+        if agent.name == request.agent:
+            return agent._by_name
+    if request.types is not None:
+        return {request.tool: outline(request.tool, types=request.types)}
+    return {name: outline(name, **signature) for name, signature in (request.tools or {}).items()}

@@ -1,183 +1,137 @@
-"""Driving a run from where its journal ends to its next stop."""
+"""Executing a run from its start to its next stop, under its lease.
+
+Every execution calls the top agent afresh. Calls that the journal holds return at once, so the
+agent soon reaches the place where the run last stopped, and goes on from there.
+"""
 
 import contextlib
-import inspect
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import trio
+from msgspec.structs import replace
 
-from subagents._core.agent import Agent
-from subagents._core.model import Model
-from subagents._values.errors import describe
-from subagents._values.json import JsonObject, as_text, plain
+from subagents import Agent
+from subagents._core.events import AgentFinished, Cancel, Failure, Resumed, Started, Stopped
+from subagents._core.paths import RUN, execution_path
+from subagents._values import as_text
 from supervisor._budget import spent
-from supervisor._engine.context import serve
-from supervisor._engine.layers.effects import CRASHED, doubt
+from supervisor._engine.layers.effects import doubt_after_crash
 from supervisor._engine.run import Run
+from supervisor._engine.serving import serve_first
 from supervisor._errors import JournalError
-from supervisor._history.phases import CANCELLED, DONE, FAILED, WAITING
-from supervisor._history.result import summary_of
-from supervisor._history.state import drive_path
+from supervisor._history.state import CANCELLED, DONE, FAILED, RUNNING, WAITING
+from supervisor._history.stored import typed
+from supervisor._history.summary import summary_of
 from supervisor.bus._bus import Dispatch, Report
 
-
-class LocalRun(Run):
-    """A run whose subagents are served in this process."""
-
-    bus = "trio"
-
-    async def send(self, dispatch: Dispatch, agent: Agent[Any], model: Model) -> Report:
-        queued = True
-
-        def dequeue() -> None:
-            nonlocal queued
-            if queued:
-                queued = False
-                self.observer.queued(agent.name, -1)
-
-        async def handle(delivered: Dispatch) -> Report:
-            dequeue()
-            lock = self.lock(delivered.path)  # a duplicate waits, then finds the report
-            try:
-                lock.acquire_nowait()
-            except trio.WouldBlock:
-                await lock.acquire()
-            try:
-                return await serve(self, delivered, agent, model)
-            finally:
-                lock.release()
-
-        self.observer.queued(agent.name, 1)
-        try:
-            return await self.services.post(agent, agent.concurrency, dispatch, handle)
-        finally:
-            dequeue()
+NO_CHANGES = Resumed()
 
 
-async def _make_deps(run: Run, top: Agent[Any]) -> JsonObject | None:
-    """Give the run its agent's deps, unless it has some. Returns the error, if there is one."""
-    if run.deps is None and top.deps is None and run.ledger.started.data.get("has_deps"):
-        message = (
-            f"The run was given deps, which are never stored. Give {top.name} a deps= factory."
-        )
-        return {"kind": "invalid_input", "message": message}
-    if run.deps is None and top.deps is not None:
-        try:
-            made = top.deps(plain(run.inputs))
-            run.deps = await run.services.finish(made) if inspect.isawaitable(made) else made
-        except BaseException as error:
-            cause = describe(error)
-            return {"kind": "invalid_input", "message": f"The deps of {top.name} raised {cause}"}
-    return None
-
-
-async def take_on(
-    run: Run, dispatch: Dispatch, agent: Agent[Any], top: Agent[Any], inherited: Model | None
-) -> Report:
-    """Serve the dispatch that a driver was given, unless it is refused or `top` makes no deps."""
-    run.top = top
-    if error := run.refusal or await _make_deps(run, top):
-        return Report(run.id, dispatch.path, "halted", error)
-    return await serve(run, dispatch, agent, inherited)
-
-
-async def _history(run: Run) -> Sequence[Sequence[str]]:
-    turns = []
-    for earlier in run.ledger.started.data.get("follows", ()):
-        started = await run.journal.find(earlier, "", "started")
-        finished = started and await run.journal.find(earlier, started.data["agent"], "finished")
-        if started and finished:
-            turns.append((started.data["task"], as_text(finished.data["output"])))
-    return turns
-
-
-async def _pass(run: Run, agent: Agent[Any] | None, deadline: float) -> JsonObject:
-    """One replay of the top agent, on to its next stop."""
-    ledger = run.ledger
-    report = None
-    if agent is not None and ledger.data("", "cancel") is None:
-        top = Dispatch(
-            run.id, ledger.root, (ledger.root,), ledger.started.data["task"], ledger.traceparent
-        )
-        run.halt = None
-        with run.until_cancelled(deadline):
-            if not await run.journal.find(run.id, "", "cancel"):  # it may have rung unheard
-                report = await take_on(run, top, agent, agent, None)
-        if report is None:
-            await run.catch_up()
-    if report is not None and report.state == "finished":
-        error = report.body.get("error")
-        return {"status": FAILED, "error": error} if error else {"status": DONE}
-    if ledger.data("", "cancel") is not None:
-        return {"status": CANCELLED}
-    if report is not None and report.state == "waiting":
-        return {"status": WAITING, "resumable": True}
-    error = (
-        report.body
-        if report
-        else {"kind": "budget", "message": spent("seconds", run.budget["seconds"])}
-    )
-    return {"status": FAILED, "error": error, "resumable": True}
-
-
-async def _drive(run: Run, agent: Agent[Any] | None, changes: JsonObject) -> None:
-    ledger = run.ledger
-    await run.catch_up()  # another driver may have come and gone before the lease was taken
-    if ledger.is_over:
-        assert ledger.stopped is not None
-        return await run.journal.release(run.lease, ledger.stopped["status"])
-    before = 0.0
-    if len(ledger.index) > 1 or changes:
-        before = ledger.seconds()
-        await run.write(drive_path(len(ledger.all("resumed")) + 2), "resumed", changes)
-    run.budget = ledger.setting("budget") or {}
-    run.history = await _history(run)
-    began = trio.current_time()
-    deadline = began + run.budget.get("seconds", math.inf) - before
-    while True:
-        # A decision that is read during the pass may have come too late for some branch.
-        known, size = ledger.signals, len(ledger.index)
-        stopped = await _pass(run, agent, deadline)
-        if stopped["status"] == WAITING and len(ledger.index) > size and not ledger.open_requests():
-            continue  # what a branch waited for was settled after it had unwound
-        if stopped["status"] in (FAILED, CANCELLED) and run.journal.queue is not None:
-            await run.journal.queue.recall(run.lease)
-            await run.catch_up()
-        if stopped["status"] != WAITING:
-            for intent in ledger.unsettled_intents():
-                if not (stopped.get("resumable") and intent.data.get("idempotent")):
-                    await run.write(intent.path, "request", doubt(intent, CRASHED + run.caveat))
-        took = trio.current_time() - began
-        stopped["seconds"] = round(took, 4)
-        signals = None
-        if stopped.get("resumable"):
-            signals = stopped["signals"] = known
-        summary = summary_of(ledger, before + took)
-        if event := await run.journal.stop(run.lease, ledger.drive, stopped, summary, signals):
-            run.take(event)
-            return
-        await run.catch_up()  # someone decided something while the run was going
-
-
-async def raise_doubts(run: Run) -> None:
-    """Put an interrupted run's unfinished effects to a person, and let go. It needs no agent."""
+async def execute(run: Run, agent: Agent[Any] | None, changes: Resumed) -> None:
+    """Execute the run, and give up its lease. Only a cancelled run needs no agent."""
     try:
-        await run.catch_up()
-        for intent in run.ledger.unsettled_intents():
-            await run.write(intent.path, "request", doubt(intent, CRASHED + run.caveat))
-    finally:
-        await run.journal.release(run.lease, (run.ledger.stopped or {}).get("status", "running"))
-
-
-async def drive(run: Run, agent: Agent[Any] | None, changes: JsonObject) -> None:
-    """Drive under the run's lease, and let go of it. Only a cancelled run needs no agent."""
-    try:
-        await _drive(run, agent, changes)
+        await _execute(run, agent, changes)
     except BaseException:
         with trio.CancelScope(shield=True), contextlib.suppress(JournalError):
             await run.journal.release(run.lease)
         raise
     finally:
         run.services.readers.pop(run.id, None)
+
+
+async def raise_doubts(run: Run) -> None:
+    """Put an interrupted run's unfinished effects to a person, and give up its lease."""
+    try:
+        await run.catch_up()
+        for intent in run.state.unsettled_intents():
+            await run.write(intent.path, doubt_after_crash(run, intent))
+    finally:
+        stopped = run.state.stopped
+        await run.journal.release(run.lease, stopped.status if stopped else RUNNING)
+
+
+async def _execute(run: Run, agent: Agent[Any] | None, changes: Resumed) -> None:
+    state = run.state
+    await run.catch_up()  # Another executor may have come and gone before the lease was taken.
+    if state.is_over:
+        return await run.journal.release(run.lease, state.status())
+    seconds_before = 0.0
+    if not state.is_new or changes != NO_CHANGES:
+        seconds_before = state.seconds()
+        await run.write(execution_path(state.execution_count + 1), changes)
+    run.budget = state.settings.budget or {}
+    run.history = await _earlier_turns(run)
+    began = trio.current_time()
+    deadline = began + run.budget.get("seconds", math.inf) - seconds_before
+    while True:
+        # A decision that is read during a pass may come too late for a branch that has unwound.
+        # Only those that were read before the pass count as having been acted on.
+        signals, events_before = state.signals, len(state.events)
+        stopped = _ending(run, await _pass(run, agent, deadline))
+        if stopped.status != WAITING:
+            await _wind_up(run, stopped)
+        elif len(state.events) > events_before and not state.open_requests():
+            continue  # What a branch waited for was settled after that branch had unwound.
+        seconds = round(trio.current_time() - began, 4)
+        stopped = replace(stopped, seconds=seconds, signals=signals if stopped.resumable else None)
+        path = str(execution_path(state.execution_count))
+        summary = summary_of(state, seconds_before + seconds)
+        stored = await run.journal.stop(
+            run.lease, path, stopped.to_json(), summary, stopped.signals
+        )
+        if stored is not None:
+            return run.take(typed(stored))
+        await run.catch_up()  # The store refused the stop, because a signal has arrived.
+
+
+async def _pass(run: Run, agent: Agent[Any] | None, deadline: float) -> Report | None:
+    """Call the top agent once. Returns None if the run is cancelled or its time is up."""
+    state = run.state
+    if agent is None or state.cancel:
+        return None
+    name, task = state.started.agent, state.started.task
+    dispatch = Dispatch(run.id, name, (name,), task, state.traceparent)
+    run.halted = None
+    with run.notifier.until_cancelled(deadline):
+        # A cancellation may have arrived before this scope was listening.
+        if not await run.find(Cancel, RUN):
+            return await serve_first(run, dispatch, agent, agent, None)
+    await run.catch_up()
+    return None
+
+
+def _ending(run: Run, report: Report | None) -> Stopped:
+    """How the run stops after this report. An answer outranks a cancellation that came with it."""
+    state = run.state
+    if report and report.state == "finished":
+        finished = state.get(AgentFinished, state.started.agent)
+        error = finished.error if finished else None
+        return Stopped(FAILED if error else DONE, 0, error)
+    if state.cancel:
+        return Stopped(CANCELLED, 0)
+    if report and report.state == "waiting":
+        return Stopped(WAITING, 0, resumable=True)
+    error = report.error if report else Failure("budget", spent("seconds", run.budget["seconds"]))
+    return Stopped(FAILED, 0, error, resumable=True)
+
+
+async def _wind_up(run: Run, stopped: Stopped) -> None:
+    """Leave no part of an ending run in flight, and no effect's outcome silently unknown."""
+    if stopped.status != DONE:
+        await run.services.bus.withdraw(run.lease)
+        await run.catch_up()
+    for intent in run.state.unsettled_intents():
+        if not (stopped.resumable and intent.idempotent):  # A resume would just try that again.
+            await run.write(intent.path, doubt_after_crash(run, intent))
+
+
+async def _earlier_turns(run: Run) -> Sequence[Sequence[str]]:
+    """The task and the answer of each earlier run of the conversation."""
+    turns = []
+    for earlier in run.state.started.follows:
+        started = await run.find(Started, RUN, earlier)
+        if started and (finished := await run.find(AgentFinished, started.agent, earlier)):
+            turns.append((started.task, as_text(finished.output)))
+    return turns

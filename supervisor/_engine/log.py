@@ -1,23 +1,29 @@
-"""Logging a run's events, and the transitions that follow from them."""
+"""Logging a run's events, and the changes of phase that follow from them."""
 
+from subagents._core.events import Cancel, Decision, RunEvent, Started
 from supervisor._history.phases import Phases
 from supervisor._history.state import RunState
-from supervisor.journal._journal import Event
-from telemetry._logs import Log
+from telemetry._logs import Log, open_log
 
 
 class RunLog:
-    def __init__(self, log: Log, ledger: RunState) -> None:
+    def __init__(self, log: Log, state: RunState) -> None:
         self._log = log
-        self._ledger = ledger
-        self._phases = Phases()
-        for event in ledger.index.values():
-            self._phases.feed(event)
-        for event in ledger.unheard():
-            log.event(event.kind, event.path, event.data, ledger.trace_id)
+        self._state = state
+        self._phases = Phases(state)
+        self._phases.update()
+        # No executor wrote these events, so none has logged them.
+        for event in state.latest(Started, Decision, Cancel):
+            self.write(event)
 
-    def hear(self, event: Event) -> None:
-        trace_id = self._ledger.trace_id
-        self._log.event(event.kind, event.path, event.data, trace_id)
-        for change in self._phases.feed(event):
-            self._log.transition(*change, trace_id)
+    def write(self, event: RunEvent) -> None:
+        trace_id = self._state.trace_id
+        self._log.event(event.kind, str(event.path), event.to_json(), trace_id)
+        for agent, before, after in self._phases.update():
+            self._log.transition(str(agent), before, after, trace_id)
+
+
+def open_run_log(state: RunState) -> RunLog | None:
+    """None unless the host program has configured logging."""
+    log = open_log(state.run_id)
+    return None if log is None else RunLog(log, state)

@@ -1,7 +1,6 @@
 """Which runs may be deleted."""
 
-from supervisor._history.phases import CANCELLED, DONE, FAILED
-from supervisor._history.state import RunState
+from supervisor._history.state import CANCELLED, DONE, FAILED, RunState
 from supervisor.journal._journal import Filter, Journal, RunInfo
 
 
@@ -24,5 +23,5 @@ async def _is_settled(journal: Journal, run: RunInfo) -> bool:
         return False
     if not run.summary.get("pending"):
         return True
-    ledger = RunState(await journal.read(run.run_id))
-    return all(e.data["kind"] != "in_doubt" and ledger.is_over for e in ledger.open_requests())
+    state = RunState(await journal.read(run.run_id))
+    return all(e.about != "in_doubt" and state.is_over for e in state.open_requests())

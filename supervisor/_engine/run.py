@@ -1,172 +1,140 @@
-"""A run while this process drives it: its journal, its budget and its telemetry."""
+"""A run while this process executes it."""
 
-import abc
-import contextlib
 import functools
-import math
-import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 import trio
+from msgspec.structs import replace
 
-from subagents._core.agent import Agent
-from subagents._core.model import Model
-from subagents._values.json import JsonObject
-from supervisor._budget import spent
+from subagents import Agent
+from subagents._core.events import AgentFinished, Decision, Failure, HumanRequest, RunEvent
+from subagents._core.paths import Path
+from subagents._values import JsonObject
+from subagents.models import Model
 from supervisor._engine.effect_index import EffectIndex
-from supervisor._engine.late_results import record_late
-from supervisor._engine.log import RunLog
+from supervisor._engine.log import open_run_log
 from supervisor._engine.services import Services
-from supervisor._engine.unwind import Halt
-from supervisor._errors import JournalError
+from supervisor._engine.unwind import Halt, Waiting, must_match
 from supervisor._history.state import RunState
-from supervisor.bus._bus import Dispatch, Report
-from supervisor.journal._journal import Event, Lease
-from telemetry._logs import open_log
+from supervisor._history.stored import typed
+from supervisor.bus._bus import Bus
+from supervisor.journal._journal import Lease
 
+E = TypeVar("E", bound=RunEvent)
 _THREADS = 40
-_CUT_OFF = " Its process may only be frozen or cut off, so the attempt may still be running."
 
 
-def since(began: float) -> float:
-    """Seconds, to a tenth of a millisecond. `round` is several times slower."""
-    return int((time.time() - began) * 10_000) / 10_000
+class Run:
+    """What all the agents of one execution share: the lease, the state and the telemetry.
 
-
-class Run(abc.ABC):
-    bus: str  # the messaging system, as spans name it
+    Args:
+        bus: What carries its dispatches. On a worker, other parts of the run may be elsewhere.
+        is_whole: False if the state holds only the events that one subagent needs.
+    """
 
     def __init__(
-        self, services: Services, lease: Lease, ledger: RunState, read_to: int | None = None
+        self, services: Services, bus: Bus, lease: Lease, state: RunState, is_whole: bool = True
     ) -> None:
-        """`read_to` says up to where the ledger is whole, if not to its end."""
         self.services = services
         self.journal = services.journal
+        self.bus = bus
         self.lease = lease
-        self.ledger = ledger
+        self.state = state
         self.id = lease.run_id
-        self.inputs: JsonObject = ledger.started.data.get("inputs", {})
-        self.conversation: str | None = ledger.started.data.get("conversation")
-        self.observer = services.observers.observe(self.id, self.conversation)
-        self.bell = self.journal.bell(self.id)
+        self.inputs: JsonObject = state.started.inputs or {}
+        self.observer = services.observers.observe(self.id, state.started.conversation)
+        self.notifier = self.journal.notifier(self.id)
         self.deps: Any = None
         self.top: Agent[Any] | None = None
         self.history: Sequence[Sequence[str]] = ()
-        self.budget: JsonObject = {}
-        self.halt: Halt | None = None
-        self.refusal: JsonObject | None = None  # the error to halt with, instead of serving at all
+        self.budget: Mapping[str, float] = {}
+        self.calls_begun: dict[str, int] = {}  # The budget counts calls in flight here.
+        self.halted: Halt | None = None
+        self.refusal: Failure | None = None  # If this is set, the run halts without any work.
         self._locks: dict[str, trio.Lock] = {}
-        self._read_to = ledger.last_seq if read_to is None else read_to
-        self._calls: dict[str, int] = {}
-        log = open_log(self.id)
-        self._log = None if log is None else RunLog(log, ledger)
+        self._read_to = state.last_seq if is_whole else 0
+        self._log = open_run_log(state)
 
     @functools.cached_property
     def effects(self) -> EffectIndex:
-        return EffectIndex(self.ledger)
+        return EffectIndex(self.state)
 
     @functools.cached_property
     def threads(self) -> trio.Semaphore:
-        """A sync tool's call holds one of these. A thread that is abandoned no longer does."""
+        """Each call of a sync tool holds one of these, until it returns or is abandoned."""
         return trio.Semaphore(_THREADS)
 
     @property
-    def caveat(self) -> str:
-        """What a person must know about an effect whose driver seems to be gone."""
-        return "" if self.journal.queue is None else _CUT_OFF
-
-    @abc.abstractmethod
-    async def send(self, dispatch: Dispatch, agent: Agent[Any], model: Model) -> Report:
-        """Have a subagent served. `model` is its supervisor's."""
-
-    async def is_elsewhere(self, intent: Event) -> bool:
-        """Whether another live driver is making this attempt. If so, waits a little for it."""
-        return False
+    def signals(self) -> int:
+        return self.state.signals
 
     def model_of(self, agent: Agent[Any]) -> Model:
         services = self.services
-        return services.model(agent.model or services.default_model or self.ledger.setting("model"))
-
-    @contextlib.contextmanager
-    def until_cancelled(self, deadline: float = math.inf) -> Iterator[trio.CancelScope]:
-        """A scope that ends at the deadline, or when someone cancels the run."""
-        with trio.CancelScope(deadline=deadline) as scope:
-            self.bell.on_cancel.append(scope.cancel)
-            try:
-                yield scope
-            finally:
-                self.bell.on_cancel.remove(scope.cancel)
+        return services.model(agent.model or services.default_model or self.state.settings.model)
 
     def lock(self, name: str) -> trio.Lock:
         return self._locks.get(name) or self._locks.setdefault(name, trio.Lock())
 
-    async def write(self, path: str, kind: str, data: JsonObject) -> Event:
-        """Append, and return the event that stands there."""
-        queue = self.journal.queue
-        try:
-            event = await self.journal.append(self.id, path, kind, data, self.lease)
-        except JournalError:
-            # This driver lost its lease in the middle of an effect, and still knows how it ended.
-            if queue and kind == "tool" and data.keys() >= {"value", "took", "effect"}:
-                intent = self.ledger.index[data["effect"], "intent"]
-                await record_late(self.services, intent, data["value"])
-            raise
+    def halt(self, kind: str, message: str) -> Halt:
+        """The exception to raise. From now on, no branch of the run starts another call."""
+        self.halted = self.halted or Halt(kind, message)
+        return self.halted
+
+    # The journal.
+
+    async def write(self, path: Path, event: E) -> E:
+        """Journal an event, and return the one that stands at the path, which may be earlier."""
+        data = event.to_json()
+        stored = await self.journal.append(self.id, str(path), event.kind, data, self.lease)
+        if stored.data is data:
+            event = replace(event, run_id=self.id, path=path, at=stored.at, seq=stored.seq)
+        else:
+            event = event.from_json(stored.data, stored.run_id, path, stored.at, stored.seq)
         if event.run_id == self.id:
             self.take(event)
-        if queue and kind == "intent":
-            await queue.confirm(self.lease)
         return event
 
-    def take(self, event: Event) -> None:
-        if self.ledger.add(event) and self._log is not None:
-            self._log.hear(event)
+    async def find(self, kind: type[E], path: str, run_id: str = "") -> E | None:
+        """Ask the store, not the state, for an event of this run or of another."""
+        stored = await self.journal.find(run_id or self.id, str(path), kind.kind)
+        if stored is None:
+            return None
+        return kind.from_json(stored.data, stored.run_id, path, stored.at, stored.seq)
+
+    def take(self, event: RunEvent) -> None:
+        """Add a journaled event to the state."""
+        if self.state.add(event) and self._log is not None:
+            self._log.write(event)
 
     async def catch_up(self) -> None:
-        """Read what others have added."""
+        """Read what other processes and tasks have added."""
         for event in await self.journal.read(self.id, self._read_to):
-            self.take(event)
+            self.take(typed(event))
             self._read_to = max(self._read_to, event.seq)
 
-    def stop(self, kind: str, message: str) -> Halt:
-        """The halt to raise. From now on, no branch starts another call."""
-        self.halt = self.halt or Halt(kind, message)
-        return self.halt
+    async def has_finished(self, path: str) -> bool:
+        if self.state.get(AgentFinished, path) is None:
+            await self.catch_up()
+        return self.state.get(AgentFinished, path) is not None
 
-    async def spend(self, what: str, path: str) -> None:
-        """Count a call that is about to be made, or raise Halt."""
-        if self.halt is not None:
-            raise self.halt
-        if not self.budget:
-            return
-        ledger, budget = self.ledger, self.budget
-        used = {what: await self._calls_before(what, path)}
-        if what == "model_calls":
-            if ledger.has_unmetered_calls and "tokens" in budget:
-                raise self.stop(
-                    "budget",
-                    "The model did not say how many tokens it used, so a budget of tokens cannot "
-                    "be kept. Have its server report usage, or limit model calls instead.",
-                )
-            if "cost" in budget and ledger.cost is None:
-                raise self.stop(
-                    "budget",
-                    "The model's price is unknown, or its server reports no usage, so a budget of "
-                    "money cannot be kept. Give the model its prices, install "
-                    "trio-supervisor[prices], or limit tokens or model calls instead.",
-                )
-            used |= {"tokens": ledger.input_tokens + ledger.output_tokens, "cost": ledger.cost or 0}
-        for name, amount in used.items():
-            if name in budget and amount >= budget[name]:
-                self._calls[what] = self._calls.get(what, 1) - 1
-                raise self.stop("budget", spent(name, budget[name]))
+    # People.
 
-    async def _calls_before(self, what: str, path: str) -> float:
-        """Take a place in the count, so that calls in flight are counted too."""
-        self._calls[what] = self._calls.get(what, getattr(self.ledger, what)) + 1
-        return self._calls[what] - 1
+    async def wait_for(self, path: Path, request: HumanRequest) -> Decision:
+        """The decision on the request at this path. Until there is one, raises Waiting."""
+        asked = self.state.get(HumanRequest, path) or await self.write(path, request)
+        must_match(path, [asked.tool, asked.args], [request.tool, request.args])
+        if (decision := self.state.get(Decision, path)) is None:
+            self.observer.noted(asked.kind, asked.to_json())
+            raise Waiting
+        return decision
 
-    def tell_readers(self, path: str, data: JsonObject) -> None:
+    @property
+    def has_readers(self) -> bool:
+        """Whether anyone in this process follows the text of the run's replies as it arrives."""
+        return bool(self.services.readers.get(self.id))
+
+    def tell_readers(self, path: Path, data: JsonObject) -> None:
         for reader in self.services.readers.get(self.id) or ():
-            reader.hear(path, data, self.ledger.last_seq)
-        self.bell.ring()
+            reader.add_text(str(path), data, self.state.last_seq)
+        self.notifier.notify()

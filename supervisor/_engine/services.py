@@ -1,4 +1,8 @@
-"""What a runtime lends its runs. The test kit and the asyncio bridge override the calls."""
+"""What all the runs of a runtime share, and the two calls by which they reach the outside world.
+
+The test kit overrides `complete` and `invoke` to inject faults. The asyncio bridge overrides
+`invoke` and `finish`, to run a user's coroutines on the user's own loop.
+"""
 
 import functools
 import inspect
@@ -11,17 +15,17 @@ from typing import Any
 
 import trio
 
-from subagents._core.agent import ModelChoice
-from subagents._core.model import Model, Reply, Request, Resources
-from subagents._core.tool import Tool
-from subagents._values.json import JsonObject
+from subagents import Agent, Tool
+from subagents._core import ModelChoice, Resources
+from subagents._values import JsonObject
+from subagents.models import Model, Reply, Request
 from subagents.models._retry import OnRetry, complete
-from supervisor.bus._bus import Dispatch, Report
-from supervisor.bus._local import Handler, Mailboxes
+from supervisor.bus._bus import Bus
+from supervisor.bus._local import LocalBus
 from supervisor.journal._journal import Journal
-from telemetry._observer import Observers
+from telemetry._observers import Observers
 
-Late = Callable[[Any], Awaitable[None]]
+OnLateResult = Callable[[Any], Awaitable[None]]
 
 
 class Services:
@@ -37,8 +41,10 @@ class Services:
         self.default_model = model
         self.observers = observers
         self.resources = Resources()
-        self.readers: dict[str, weakref.WeakSet[Any] | None] = {}  # of each live run's text
-        self._mailboxes = Mailboxes(nursery)
+        self.local_bus: Bus = LocalBus(nursery)
+        self.bus: Bus = self.local_bus  # For a store that has workers, their bus replaces this.
+        # This has an entry for each run being executed, with the streams that want its text.
+        self.readers: dict[str, weakref.WeakSet[Any] | None] = {}
         self._models: dict[object, Model] = {}
         self._token = trio.lowlevel.current_trio_token()
         # Each run has its own limit. One that all shared would let slow tools hold up every run.
@@ -58,43 +64,46 @@ class Services:
             self._models[key] = resolve(choice)
         return self._models[key]
 
+    def check_models(self, top: Agent[Any]) -> None:
+        """Raises if the agent, or any below it, names a model that cannot be had."""
+        for agent in top._team():
+            if agent.model is not None or agent is top:
+                self.model(agent.model or self.default_model)
+
     def complete(self, model: Model, request: Request, on_retry: OnRetry) -> Awaitable[Reply]:
         return complete(model, request, on_retry)
 
-    def post(
-        self, addressee: object, limit: int, dispatch: Dispatch, handle: Handler
-    ) -> Awaitable[Report]:
-        return self._mailboxes.post(addressee, limit, dispatch, handle)
-
     def invoke(
-        self, tool: Tool, kwargs: JsonObject, path: str, late: Late | None
+        self, tool: Tool, kwargs: JsonObject, path: str, on_late: OnLateResult | None
     ) -> Awaitable[Any]:
-        """One try of a tool. `late` gets the value of a thread that outlives its caller."""
+        """One try of a tool. `on_late` gets the value of a thread that outlives its time-out."""
         if tool.is_async:
             call: Awaitable[Any] = tool.function(**kwargs)
             return call
-        return self._in_thread(functools.partial(tool.function, **kwargs), late)
+        return self._in_thread(functools.partial(tool.function, **kwargs), on_late)
 
     async def finish(self, awaitable: Awaitable[Any]) -> Any:
         """Await what a plain function returned."""
         return await awaitable
 
-    async def _in_thread(self, function: Callable[[], Any], late: Late | None) -> Any:
+    async def _in_thread(self, function: Callable[[], Any], on_late: OnLateResult | None) -> Any:
         # Whichever of the thread's end and the caller's giving up comes second reports the value.
         values: list[Any] = []
         given_up = False
 
         def report() -> None:
-            if late is None or not (given_up and values):
+            if on_late is None or not (given_up and values):
                 return
-            if self.closed:  # `run` has returned, and its event loop may be gone too
-                threading.Thread(target=trio.run, args=(late, values.pop()), daemon=False).start()
+            if self.closed:  # The runtime is closed, and its event loop may be gone too.
+                threading.Thread(
+                    target=trio.run, args=(on_late, values.pop()), daemon=False
+                ).start()
             else:
-                self.nursery.start_soon(late, values.pop())
+                self.nursery.start_soon(on_late, values.pop())
 
         def work() -> list[Any]:
-            value = function()  # a plain wrapper around an async function returns a coroutine
-            if late is not None and not inspect.isawaitable(value):
+            value = function()  # A plain wrapper around an async function returns a coroutine.
+            if on_late is not None and not inspect.isawaitable(value):
                 values.append(value)
                 try:
                     self._token.run_sync_soon(report)

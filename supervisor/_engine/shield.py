@@ -6,7 +6,7 @@ from typing import TypeVar
 import trio
 
 T = TypeVar("T")
-GRACE = 30.0  # how long a cancelled run waits for an effect that has no time-out
+GRACE = 30.0  # A stopped run waits so many seconds for an effect that has no time-out.
 
 
 async def shielded(work: Callable[[trio.CancelScope], Awaitable[T]], timeout: float | None) -> T:
@@ -14,15 +14,15 @@ async def shielded(work: Callable[[trio.CancelScope], Awaitable[T]], timeout: fl
 
     The work has a task of its own, since Ctrl-C reaches the main task through any shield.
     """
-    patience, ended = trio.CancelScope(), trio.Event()
+    grace, ended = trio.CancelScope(), trio.Event()
     values: list[T] = []
     errors: list[Exception] = []
 
     async def apart() -> None:
         try:
             with trio.CancelScope(shield=True):
-                values.append(await work(patience))
-        except Exception as error:  # kept out of the nursery, which would wrap it in a group
+                values.append(await work(grace))
+        except Exception as error:  # The nursery would wrap it in a group.
             errors.append(error)
         ended.set()
 
@@ -31,7 +31,7 @@ async def shielded(work: Callable[[trio.CancelScope], Awaitable[T]], timeout: fl
         try:
             await ended.wait()
         finally:
-            patience.deadline = trio.current_time() + (timeout or GRACE)
+            grace.deadline = trio.current_time() + (timeout or GRACE)
     if errors:
         raise errors[0]
     return values[0]

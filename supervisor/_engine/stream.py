@@ -1,4 +1,4 @@
-"""Following a run as it goes."""
+"""Following a run's events as they are written."""
 
 import math
 import time
@@ -8,32 +8,33 @@ from typing import Self
 
 import trio
 
-from subagents._values.json import JsonObject
+from subagents._values import JsonObject
 from supervisor._engine.services import Services
-from supervisor._errors import NotFound
-from supervisor.journal._journal import Event, Filter
+from supervisor._errors import no_run
+from supervisor._history.state import RUNNING
+from supervisor._history.stored import Event
+from supervisor.journal._journal import Filter
+
+# A stream has these two kinds of event of its own, which are never journaled.
+TEXT, NO_WORKER = "text", "no_worker"
 
 _BATCH = 500
 _TEXT_KEPT = 2000
 _LONGEST_PAUSE = 4.0
 
 
-def no_run(run_id: str) -> NotFound:
-    return NotFound(f"There is no run {run_id!r} in this store. `supervisor runs` lists them.")
-
-
-def no_worker(event: Event) -> str:
+def no_worker_message(event: Event) -> str:
     return (
         f"No worker serves {event.data['agent']}, so run {event.run_id} waits in the queue. "
         "Start one with: supervisor worker FILE.py"
     )
 
 
-class Events:
-    """A run's journaled events, from the start and until it stops, with `text` as it arrives.
+class EventStream:
+    """A run's journaled events until it stops, with the text of its replies as it arrives.
 
     The reader pulls from the journal, so a slow one holds nothing up. It loses only the oldest
-    `text`, whose reply comes whole in the `model` event. One that leaves need not say so.
+    `text`, whose reply comes whole in the `model` event. A reader that leaves need not close it.
     """
 
     def __init__(self, services: Services, run_id: str, after: int, text: bool) -> None:
@@ -41,24 +42,24 @@ class Events:
         self._run_id = run_id
         self._after = after
         self._wants_text = text
-        self._bell = services.journal.bell(run_id)
+        self._notifier = services.journal.notifier(run_id)
         self._ready: deque[Event] = deque()
         self._texts: deque[Event] = deque(maxlen=_TEXT_KEPT)
         self._pause = 0.2 if text else 1.1
-        self._looked = time.time()
+        self._checked_workers_at = time.time()
         self._unserved: set[str] = set()
         self._listen()
 
     def _listen(self) -> bool:
-        """Whether this runtime is driving the run."""
+        """Ask for the run's text. Returns whether this runtime is executing the run."""
         live = self._services.readers
         if self._wants_text and self._run_id in live:
             readers = live[self._run_id] = live[self._run_id] or weakref.WeakSet()
             readers.add(self)
         return self._run_id in live
 
-    def hear(self, path: str, data: JsonObject, seq: int) -> None:
-        self._texts.append(Event(self._run_id, path, "text", data, time.time(), seq))
+    def add_text(self, path: str, data: JsonObject, seq: int) -> None:
+        self._texts.append(Event(self._run_id, path, TEXT, data, time.time(), seq))
 
     def __aiter__(self) -> Self:
         return self
@@ -66,36 +67,35 @@ class Events:
     async def __anext__(self) -> Event:
         await trio.lowlevel.checkpoint()
         while not self._ready:
-            rung = self._bell.next_ring()
+            changed = self._notifier.next_change()
             is_here = self._listen()
             if await self._fetch():
                 break
             runs = await self._services.journal.runs(Filter(run_id=self._run_id))
             if not runs:
                 raise no_run(self._run_id)
-            if runs[0].status != "running":
+            if runs[0].status != RUNNING:
                 if await self._fetch():
                     break
                 raise StopAsyncIteration
             if not is_here and await self._find_unserved():
                 break
-            # A driver elsewhere that is killed rings no bell, and workers ring only when they stop.
+            # A run that is executed elsewhere must be polled. A killed process notifies nobody,
+            # and a worker notifies only when the run stops.
             with trio.move_on_after(math.inf if is_here else self._pause):
-                await rung.wait()
-            if not self._wants_text:  # nobody is watching, and there may be thousands of these
+                await changed.wait()
+            if not self._wants_text:  # Nobody is watching, and there may be thousands of these.
                 self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         return self._ready.popleft()
 
     async def _find_unserved(self) -> bool:
-        queue, now = self._services.journal.queue, time.time()
-        if queue is not None and now - self._looked > 1:
-            self._looked = now
-            for agent in await queue.unserved(self._run_id):
+        if (now := time.time()) - self._checked_workers_at > 1:
+            self._checked_workers_at = now
+            for agent in await self._services.bus.unserved(self._run_id):
                 if agent not in self._unserved:
                     self._unserved.add(agent)
-                    self._ready.append(
-                        Event(self._run_id, "", "no_worker", {"agent": agent}, now, self._after)
-                    )
+                    event = Event(self._run_id, "", NO_WORKER, {"agent": agent}, now, self._after)
+                    self._ready.append(event)
         return bool(self._ready)
 
     async def _fetch(self) -> bool:

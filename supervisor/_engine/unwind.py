@@ -1,11 +1,15 @@
-"""The two ways in which the door unwinds agents, and the one way to fan out."""
+"""The two ways in which the engine unwinds agents, and the one way to fan out.
+
+To wait is to unwind with an exception, and to resume is to replay. So a run that waits holds no
+task and no memory.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 import trio
 
-from subagents._values.json import Json, canonical, dumps, shorten
+from subagents._values import Json, canonical, dumps, shorten
 
 T = TypeVar("T")
 
@@ -41,7 +45,7 @@ def must_match(path: str, journaled: Sequence[Json], wanted: Sequence[Json]) -> 
 async def gather(
     branches: Sequence[Callable[[], Awaitable[T]]], stop: Callable[[str, str], object]
 ) -> list[T]:
-    """`stop` hears of a halt at once, so that the other branches start nothing new."""
+    """`stop` is told of a halt at once, so that the other branches start nothing new."""
     if len(branches) == 1:
         return [await branches[0]()]
     results: list[Any] = [None] * len(branches)
@@ -50,7 +54,7 @@ async def gather(
     async def settle(index: int) -> None:
         try:
             results[index] = await branches[index]()
-        except Exception as error:  # as a value, so that a wait never cancels a sibling
+        except Exception as error:  # It is kept as a value, so that it cancels no other branch.
             errors[index] = error
             if isinstance(error, Halt):
                 stop(error.kind, str(error))

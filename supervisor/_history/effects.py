@@ -1,12 +1,12 @@
-"""What a run really changed, derived from its events. No I/O."""
+"""What a run really changed, as a view of its state."""
 
-from subagents._core.arguments import rough_form
-from subagents._core.context import Effect
-from subagents._values.json import JsonObject, call_text, plain, shorten
-from subagents._values.quotes import texts
-from supervisor._history.state import RunState, args_of, effect_key, final_args_of
-from supervisor.journal._journal import Event
+from subagents._core import Effect, rough_form
+from subagents._core.events import Decision, Intent, Reused, ToolResult, converted_args_of
+from subagents._core.paths import RUN, Path, attempt_path
+from subagents._values import Json, call_text, plain, shorten, texts
+from supervisor._history.state import RunState
 
+# These are the statuses of effects that were never attempted, by the type of their error.
 _NOT_RUN = {
     "rejected": "rejected",
     "in_doubt": "in_doubt",
@@ -16,68 +16,87 @@ _NOT_RUN = {
 }
 
 
-def effects_of(ledger: RunState, under: str = "") -> list[Effect]:
-    """The effects at paths that start with `under`, in the order in which they began."""
-    begun = {
-        call: intent for call, intent in ledger.latest_intent.items() if call.startswith(under)
-    }
-    found = [(intent.seq, _attempted(ledger, call, intent)) for call, intent in begun.items()]
-    for event in ledger.all("tool"):
-        data = event.data
-        status = "repeat" if "repeat_of" in data else _NOT_RUN.get(data.get("error_type", ""))
-        is_own = event.path.startswith(under) and event.path not in begun
-        if status and is_own and "read_only" not in data:
-            found.append((event.seq, _ended(event.path, data, status)))
+def effects_of(state: RunState, under: Path = RUN) -> list[Effect]:
+    """The effects below a path, in the order in which they began."""
+    begun = {call: intent for call, intent in state.latest_intent.items() if call.is_under(under)}
+    found = [(intent.seq, _attempted(state, intent)) for intent in begun.values()]
+    for result in state.all(ToolResult):
+        status = "repeat" if result.repeat_of else _NOT_RUN.get(result.error_type or "")
+        if (
+            status
+            and not (result.read_only or result.path in begun)
+            and result.path.is_under(under)
+        ):
+            found.append((result.seq, _ended(result, status)))
     return [effect for _, effect in sorted(found, key=lambda pair: pair[0])]
 
 
-def undone(ledger: RunState, under: str) -> list[str]:
-    """The paths of the effects that did not happen, and that no later call has made good.
+def _effect(event: ToolResult | Intent, call: Path, outcome: Json, status: str) -> Effect:
+    return Effect(event.tool, plain(converted_args_of(event)), plain(outcome), status, str(call))
 
-    A call makes one good if it has the same key, or the same arguments but for case and spacing.
+
+def _ended(result: ToolResult, status: str) -> Effect:
+    outcome = result.value if result.error is None else result.error
+    return _effect(result, result.path, outcome, status)
+
+
+def _attempted(state: RunState, intent: Intent) -> Effect:
+    if result := state.get(ToolResult, intent.call):
+        status = "done" if result.error is None else "failed"
+        return _ended(result, "repeat" if result.repeat_of else status)
+    # Nothing is known of the attempt, unless a person has said what came of it.
+    decision = state.get(Decision, intent.path)
+    if decision is None:
+        return _effect(intent, intent.call, None, "in_doubt")
+    if decision.verdict == "done":
+        return _effect(intent, intent.call, decision.value, "done")
+    return _effect(intent, intent.call, "A person said that it did not happen.", "failed")
+
+
+def failed_effects(state: RunState, under: Path) -> list[Path]:
+    """The paths of the effects that did not happen, and that no later call has made up for.
+
+    A later call makes up for one if it has the same key, or the same arguments but for case and
+    spacing.
     """
-    paths: list[str] = []
-    later: dict[str, list[Effect]] = {}
-    for effect in reversed(effects_of(ledger, under)):
-        done = later.setdefault(effect.tool, [])
+    failed: list[Path] = []
+    done_later: dict[str, list[Path]] = {}
+    for effect in reversed(effects_of(state, under)):
+        done, path = done_later.setdefault(effect.tool, []), Path(effect.path)
         if effect.status in ("done", "repeat"):
-            done.append(effect)
-        elif not any(_makes_good(ledger, other.path, effect.path) for other in done):
-            paths.append(effect.path)
-    return paths
+            done.append(path)
+        elif not any(_makes_up_for(state, other, path) for other in done):
+            failed.append(path)
+    return failed
 
 
-def _makes_good(ledger: RunState, done: str, failed: str) -> bool:
-    key = _key(ledger, failed)
-    is_same_key = key is not None and key == _key(ledger, done)
-    return is_same_key or not _forms(ledger, done).isdisjoint(_forms(ledger, failed))
+def _makes_up_for(state: RunState, done: Path, failed: Path) -> bool:
+    keys = [
+        intent.path.effect_key for c in (done, failed) if (intent := state.latest_intent.get(c))
+    ]
+    is_same_key = len(keys) == 2 and keys[0] == keys[1]
+    return is_same_key or not _forms(state, done).isdisjoint(_forms(state, failed))
 
 
-def _forms(ledger: RunState, call: str) -> set[bytes]:
+def _forms(state: RunState, call: Path) -> set[bytes]:
     """A call's arguments, but for case and spacing: as they were given, and with their defaults."""
-    data = (ledger.latest_intent.get(call) or ledger.index[call, "tool"]).data
-    given = final_args_of(data)
-    return {rough_form(given), rough_form(data.get("shown", {}) | given)}
+    event = state.latest_intent.get(call) or state.get(ToolResult, call)
+    assert event is not None
+    return {rough_form(event.final_args), rough_form((event.shown or {}) | event.final_args)}
 
 
-def _key(ledger: RunState, call: str) -> str | None:
-    intent = ledger.latest_intent.get(call)
-    return None if intent is None else effect_key(intent)
+def overtaken_repeats(state: RunState) -> list[str]:
+    """A sentence for each effect that was dropped as a repeat after another may have reversed it.
 
-
-def overtaken_repeats(ledger: RunState) -> list[str]:
-    """A sentence for each effect that was dropped as a repeat, after another may have undone it.
-
-    In "lock, unlock, lock", the third call is not made, and the door stays open. Another effect
+    In "lock, unlock, lock", the third call is not made, so the lock stays open. Another effect
     counts if it is of the same tool or shares a value, and was asked for only in between.
     """
-    repeats = [(e.data["repeat_of"], e.seq) for e in ledger.all("tool") if "repeat_of" in e.data]
-    repeats += [(event.data["from"], event.seq) for event in ledger.all("reused")]
+    repeats = [(e.repeat_of, e.seq) for e in state.all(ToolResult) if e.repeat_of]
+    repeats += [(event.source, event.seq) for event in state.all(Reused)]
     if not repeats:
         return []
-    done = {effect.path: effect for effect in effects_of(ledger) if effect.status == "done"}
-    first = {path: ledger.index.get((f"effect/{_key(ledger, path)}/1", "intent")) for path in done}
-    began = {path: (first[path] or ledger.latest_intent[path]).seq for path in done}
+    done = {Path(effect.path): effect for effect in effects_of(state) if effect.status == "done"}
+    began = {path: _first_attempt(state, path).seq for path in done}
     last_asked = began | dict(sorted(repeats, key=lambda repeat: repeat[1]))
     notes = []
     for path in dict.fromkeys(path for path, _ in repeats if path in done):
@@ -86,7 +105,7 @@ def overtaken_repeats(ledger: RunState) -> list[str]:
             for at, other in done.items()
             if began[path] < began[at] and last_asked[at] < last_asked[path]
         )
-        if other := next((each for each in between if _may_undo(each, done[path])), None):
+        if other := next((each for each in between if _may_reverse(each, done[path])), None):
             notes.append(
                 f"{_written(done[path])} was asked for again after {_written(other)}, and did not "
                 "run again. If it should have, make the tool repeatable."
@@ -94,30 +113,15 @@ def overtaken_repeats(ledger: RunState) -> list[str]:
     return notes
 
 
-def _may_undo(one: Effect, other: Effect) -> bool:
+def _first_attempt(state: RunState, call: Path) -> Intent:
+    latest = state.latest_intent[call]
+    return state.get(Intent, attempt_path(latest.path.effect_key, 1)) or latest
+
+
+def _may_reverse(one: Effect, other: Effect) -> bool:
     ours, theirs = set(texts(one.args)), set(texts(other.args))
     return one.tool == other.tool or ours == theirs or not ours.isdisjoint(theirs)
 
 
 def _written(effect: Effect) -> str:
     return f"{effect.tool}({shorten(call_text(effect.args), 100)})"
-
-
-def _ended(path: str, data: JsonObject, status: str) -> Effect:
-    args = args_of(data)
-    return Effect(
-        data["tool"], plain(args), plain(data.get("value", data.get("error"))), status, path
-    )
-
-
-def _attempted(ledger: RunState, call: str, intent: Event) -> Effect:
-    if (ended := ledger.data(call, "tool")) is not None:
-        status = "repeat" if "repeat_of" in ended else "done" if "value" in ended else "failed"
-        return _ended(call, ended, status)
-    # Nothing is known of the attempt, unless a person has said what came of it.
-    decision = ledger.data(intent.path, "decision")
-    if decision is None:
-        return _ended(call, intent.data, "in_doubt")
-    if decision["verdict"] == "done":
-        return _ended(call, intent.data | {"value": decision["value"]}, "done")
-    return _ended(call, intent.data | {"error": "A person said that it did not happen."}, "failed")

@@ -1,12 +1,25 @@
-"""The state machine: one table, and no I/O. States are derived from events, never stored."""
+"""Each agent's phase, as a state machine over a run's events. Phases are never stored."""
 
-from supervisor.journal._journal import Event
+from subagents._core.events import (
+    AgentFinished,
+    AgentStarted,
+    Decision,
+    HumanRequest,
+    ModelReply,
+    PlanLoaded,
+    Replanned,
+    Resumed,
+    RunEvent,
+    Stopped,
+    ToolResult,
+)
+from subagents._core.paths import Path
+from supervisor._history.state import CANCELLED, DONE, FAILED, WAITING, RunState
 
 PLANNING, ACTING, OBSERVING = "planning", "acting", "observing"
-WAITING, DONE, FAILED, CANCELLED = "waiting_for_human", "done", "failed", "cancelled"
 
 _ENDS = {"answer": DONE, "give_up": FAILED, "cancel": CANCELLED, "halt": FAILED}
-# Steps run side by side, so a result or a request may arrive in any state in which one is out.
+# Steps run side by side, so a result or a request may arrive in any phase in which one is out.
 _STEPS = {"act": ACTING, "result": OBSERVING, "request": WAITING, "park": WAITING}
 
 TRANSITIONS: dict[str | None, dict[str, str]] = {
@@ -14,7 +27,7 @@ TRANSITIONS: dict[str | None, dict[str, str]] = {
     PLANNING: {"think": PLANNING, "decide": ACTING, "resume": PLANNING, **_STEPS, **_ENDS},
     ACTING: {"think": PLANNING, "decide": ACTING, "resume": ACTING, **_STEPS, **_ENDS},
     OBSERVING: {"think": PLANNING, "decide": ACTING, "resume": OBSERVING, **_STEPS, **_ENDS},
-    # While it waits, an agent's other steps go on; but it does not think, and it cannot end well.
+    # While an agent waits, its other steps go on. It does not think, and it cannot answer.
     WAITING: {
         **dict.fromkeys(("act", "result", "request", "park", "resume"), WAITING),
         "decide": ACTING,
@@ -25,80 +38,89 @@ TRANSITIONS: dict[str | None, dict[str, str]] = {
     FAILED: {"resume": PLANNING, "cancel": CANCELLED},
     CANCELLED: {},
 }
+"""For each phase, the phase that each move leads to."""
 
 _STOPS = {CANCELLED: "cancel", FAILED: "halt", WAITING: "park"}
-# What a listing may show. The last two are of runs that have not stopped.
-STATUSES = (WAITING, DONE, FAILED, CANCELLED, "running", "interrupted")
+
+Change = tuple[Path, str | None, str]
+"""An agent's path, and its phase before and after."""
 
 
 class IllegalTransition(AssertionError):
-    pass
-
-
-Change = tuple[str, str | None, str]  # an agent's path, and its phase before and after
+    """An event asks for a move that the table does not allow."""
 
 
 class Phases:
-    """Each agent's phase, as a fold over a run's events."""
+    """The phases of a run's agents. With `strict`, an illegal move raises and is not ignored."""
 
-    def __init__(self, strict: bool = False) -> None:
-        self.of: dict[str, str] = {}
+    def __init__(self, state: RunState, strict: bool = False) -> None:
+        self.of: dict[Path, str] = {}
+        self._state = state
         self._strict = strict
-        self._finished: set[str] = set()
-        self._decided: set[str] = set()
-        self._open: dict[str, str] = {}  # each undecided request, and whose it is
+        self._read = 0
+        self._finished: set[Path] = set()
+        self._decided: set[Path] = set()
+        self._open: dict[Path, Path] = {}  # This maps each undecided request to its agent.
 
-    def owner(self, path: str) -> str:
-        """The agent that made the call at this path."""
-        while (path := path.rpartition("/")[0]) and path not in self.of:
-            pass
-        return path
-
-    def feed(self, event: Event) -> list[Change]:
+    def update(self) -> list[Change]:
+        """Follow the events that the state has gained, and return the changes that they make."""
         changes = []
-        for agent, signal in self._signals(event):
-            before = self.of.get(agent)
-            after = TRANSITIONS[before].get(signal)
-            if after is None and self._strict:
-                raise IllegalTransition(f"{agent} is {before}, and cannot {signal} ({event.path}).")
-            if after == PLANNING and agent in self._open.values():
-                after = WAITING
-            if after is not None and after != before:
-                self.of[agent] = after
-                changes.append((agent, before, after))
+        for event in self._state.events[self._read :]:
+            self._read += 1
+            for agent, move in self._moves(event):
+                before = self.of.get(agent)
+                after = TRANSITIONS[before].get(move)
+                if after is None and self._strict:
+                    raise IllegalTransition(
+                        f"{agent} is {before}, and cannot {move} ({event.path})."
+                    )
+                if after == PLANNING and agent in self._open.values():
+                    after = WAITING
+                if after is not None and after != before:
+                    self.of[agent] = after
+                    changes.append((agent, before, after))
         return changes
 
-    def _is_freed(self, agent: str) -> bool:
-        return self.of[agent] == WAITING and agent not in self._open.values()
-
-    def _signals(self, event: Event) -> list[tuple[str, str]]:
-        kind, path, data = event.kind, event.path, event.data
-        if kind in ("stopped", "resumed"):
-            live = [agent for agent in self.of if agent not in self._finished]
-            if kind == "resumed":
-                return [(agent, "decide" if self._is_freed(agent) else "resume") for agent in live]
-            signal = _STOPS.get(data["status"])
-            return [(agent, signal) for agent in live] if signal else []
-        if kind == "decision":
+    def _moves(self, event: RunEvent) -> list[tuple[Path, str]]:
+        """The moves that an event stands for, each with the agent that makes it."""
+        path, owner = event.path, self._state.owner_of(event.path)
+        if isinstance(event, Decision):
             self._decided.add(path)
-        owner = self.owner(data.get("call", path))
-        if kind == "agent":
-            return [(path, "start"), *([(owner, "act")] if owner else [])]
-        if kind == "finished":
-            self._finished.add(path)
-            end = (path, "give_up" if "error" in data else "answer")
-            return [end, *([(owner, "result")] if owner else [])]
-        if kind == "request":
-            if path in self._decided or owner in self._finished:  # nobody waits for this doubt
-                return []
-            self._open[path] = owner
-            return [(owner, "request")]
-        if path in self._open and kind in ("decision", "tool"):
-            owner = self._open.pop(path)
-            return [(owner, "decide")] if self._is_freed(owner) else []
-        if kind == "model" and data["purpose"] != "read":
-            parsed = data.get("parsed", {})
-            acts = parsed.get("actions") or parsed.get("steps")
-            return [(owner, "think"), *([(owner, "act")] if acts else [])]
-        signal = {"plan": "act", "tool": "result", "model": "result", "replan": "think"}.get(kind)
-        return [(owner, signal)] if signal else []
+        match event:
+            case Resumed():
+                return [(a, "decide" if self._is_freed(a) else "resume") for a in self._live()]
+            case Stopped() if event.status in _STOPS:
+                return [(agent, _STOPS[event.status]) for agent in self._live()]
+            case AgentStarted():
+                return [(path, "start"), *([(owner, "act")] if owner else [])]
+            case AgentFinished():
+                self._finished.add(path)
+                end = (path, "give_up" if event.error else "answer")
+                return [end, *([(owner, "result")] if owner else [])]
+            case HumanRequest():
+                owner = self._state.owner_of(event.call or path)
+                if path in self._decided or owner in self._finished:
+                    return []  # This is an effect in doubt for which no agent waits.
+                self._open[path] = owner
+                return [(owner, "request")]
+            case Decision() | ToolResult() if path in self._open:
+                owner = self._open.pop(path)
+                return [(owner, "decide")] if self._is_freed(owner) else []
+            case ModelReply(purpose="read") | ToolResult():
+                return [(owner, "result")]
+            case ModelReply():
+                parsed = event.parsed or {}
+                acts = parsed.get("actions") or parsed.get("steps")
+                return [(owner, "think"), *([(owner, "act")] if acts else [])]
+            case PlanLoaded():
+                return [(owner, "act")]
+            case Replanned():
+                return [(owner, "think")]
+        return []
+
+    def _live(self) -> list[Path]:
+        return [agent for agent in self.of if agent not in self._finished]
+
+    def _is_freed(self, agent: Path) -> bool:
+        """Whether the agent was waiting, and has no request left to wait for."""
+        return self.of.get(agent) == WAITING and agent not in self._open.values()

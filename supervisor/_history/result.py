@@ -1,29 +1,35 @@
-"""A run's result, derived from its events."""
+"""A run's result, as a view of its state."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Generic
 
 import attrs
 
-from subagents._core.agent import Out
-from subagents._core.context import Effect
-from subagents._values.json import Json, JsonObject, plain
+from subagents._core import Effect, Out
+from subagents._core.events import (
+    AgentFinished,
+    AgentStarted,
+    Decision,
+    Derived,
+    Failure,
+    HumanRequest,
+    Replanned,
+    ToolResult,
+    Verdict,
+    converted_args_of,
+)
+from subagents._values import Json, JsonObject, plain
 from supervisor._history.effects import effects_of, overtaken_repeats
-from supervisor._history.phases import DONE, FAILED, WAITING
-from supervisor._history.state import RunState, args_of, in_path_order, request_id
-from supervisor.journal._journal import Event
+from supervisor._history.state import CANCELLED, DONE, FAILED, RunState, in_path_order
 
 _LATEST_SHOWN = 10
-
-
-@attrs.frozen
-class Failure:
-    kind: str
-    message: str
+_NO_ANSWER = AgentFinished("")
 
 
 @attrs.frozen
 class Usage:
+    """What a run has used, with its subagents and across all its resumes."""
+
     model_calls: int
     tool_calls: int
     input_tokens: int
@@ -32,6 +38,11 @@ class Usage:
 
 @attrs.frozen
 class Replan:
+    """One time that an agent had to go another way.
+
+    `trigger` is `tool_failed`, `missing_field` or `contradiction`.
+    """
+
     agent: str
     trigger: str
     detail: str
@@ -39,9 +50,18 @@ class Replan:
 
 @attrs.frozen
 class Pending:
-    """A request that waits for a person. `why` is the model's words; the rest is the journal's.
+    """A request that waits for a person.
 
-    The `args` of an approval are what the tool will get: converted, and with their defaults.
+    Attributes:
+        id: What `approve`, `reject`, `answer` and `resolve` take as `request`.
+        kind: `approval`, `plan`, `question` or `in_doubt`.
+        tool: The tool's name, or for a plan the agent's.
+        args: For an approval, what the tool will get: converted, and with its defaults.
+        why: The model's own words. Every other field comes from the journal.
+        evidence: The results that the call rests on.
+        agent: The agent that asks.
+        note: Anything else that the person should know.
+        sources: For an approval, where each argument came from, such as "the task" or "nowhere".
     """
 
     id: str
@@ -52,16 +72,28 @@ class Pending:
     evidence: list[JsonObject]
     agent: str
     note: str
-    # For an approval, where each argument came from: "the task", a result, or "nowhere".
     sources: dict[str, str] = attrs.field(factory=dict)
 
 
 @attrs.frozen
 class Result(Generic[Out]):
-    """`status` is done, failed, waiting_for_human, cancelled, running or interrupted.
+    """A run as it stands. A run that fails returns one of these, and raises nothing.
 
-    `missing` says what the answer had to do without, and `conflicts` what is unsettled in it.
-    `effects` lists what was really changed, or was to be, whatever the answer says.
+    Attributes:
+        run_id: The id by which the run can be resumed, decided or shown.
+        trace_id: The id of its OpenTelemetry trace.
+        status: `done`, `failed`, `waiting_for_human`, `cancelled`, `running` or `interrupted`.
+        output: The answer, in the agent's output type. It is None unless the run is done.
+        error: The `kind` and the `message` of the failure, if the run failed.
+        usage: Its calls and tokens.
+        replans: Each time that an agent had to go another way.
+        pending: The requests that wait for a person.
+        missing: What the answer had to do without.
+        conflicts: What is unsettled in the answer.
+        answered_by: `react`, `rewoo`, `plan` or `vote`.
+        cost: In US dollars, or None if a model's price is unknown.
+        evidence: The tool results behind the answer.
+        effects: What was really changed, or was meant to be, whatever the answer says.
     """
 
     run_id: str
@@ -85,106 +117,78 @@ class Result(Generic[Out]):
         return data
 
 
-def _shown(event: Event) -> JsonObject:
-    data = event.data
-    shown = {"path": event.path, "tool": data["tool"], "args": args_of(data)}
-    if "error" in data:
-        shown["error"] = data["error"]
-    else:
-        shown["result"] = data["value"]
-    return shown
+def result_of(
+    state: RunState,
+    listed: str | None = None,
+    load_output: Callable[[Json, JsonObject | None], Any] | None = None,
+) -> Result[Any]:
+    """`listed` is the status that the store lists. `load_output` gives the answer its type."""
+    status, stopped = state.status(listed), state.stopped
+    finished = (state.get(AgentFinished, state.root) if status == DONE else None) or _NO_ANSWER
+    output, conflicts = plain(finished.output), list(finished.conflicts)
+    if finished is not _NO_ANSWER:
+        output = load_output(output, finished.typed) if load_output else output
+        conflicts += overtaken_repeats(state)
+    # A doubt outlives its run, because someone must still find out whether the effect happened.
+    has_ended = status in (DONE, FAILED, CANCELLED)
+    requests = [r for r in state.open_requests() if r.about == "in_doubt" or not has_ended]
+    return Result(
+        state.run_id,
+        state.trace_id,
+        status,
+        output,
+        stopped.error if stopped and status == FAILED else None,
+        Usage(state.model_calls, state.tool_calls, state.input_tokens, state.output_tokens),
+        [Replan(e.agent, e.trigger, e.detail) for e in in_path_order(state.all(Replanned))],
+        [pending_of(state, request) for request in in_path_order(requests)],
+        list(finished.missing),
+        conflicts,
+        finished.answered_by,
+        state.cost,
+        _evidence(state, finished),
+        effects=effects_of(state),
+    )
 
 
-def _cited(ledger: RunState, paths: Iterable[str]) -> list[Event]:
-    """The results and answers at these paths. A dispatch stands for all that its subagent found."""
+def pending_of(state: RunState, request: HumanRequest) -> Pending:
+    """A request that cites nothing is shown with the latest results before it."""
+    evidence = _cited(state, request.cites)
+    if not evidence:
+        evidence = [e for e in state.all(ToolResult) if e.seq < request.seq][-_LATEST_SHOWN:]
+    shown = request.shown if request.about == "approval" else None
+    return Pending(
+        request.id,
+        request.about,
+        request.tool,
+        plain(converted_args_of(request) if shown is None else shown),
+        request.why,
+        [_as_evidence(result) for result in evidence],
+        request.agent,
+        request.note,
+        dict(request.sources or {}),
+    )
+
+
+def _evidence(state: RunState, finished: AgentFinished) -> list[JsonObject]:
+    results = state.all(ToolResult) if finished.cites is None else _cited(state, finished.cites)
+    refuted = {verdict.path for verdict in state.all(Verdict) if verdict.check}
+    return [_as_evidence(r) for r in results if r.error is None and r.path not in refuted]
+
+
+def _cited(state: RunState, paths: Iterable[str]) -> list[ToolResult]:
+    """The results at these paths. A dispatch or a loop stands for all the results under it."""
     found = []
     for path in paths:
-        if event := ledger.index.get((path, "tool")):
-            found.append(event)
-        elif (answer := ledger.index.get((path, "decision"))) and "value" in answer.data:
-            question = ledger.index[path, "request"].data
-            found.append(attrs.evolve(answer, data=question | answer.data))
-        elif (path, "agent") in ledger.index or (path, "derived") in ledger.index:
-            found += (e for e in ledger.all("tool") if e.path.startswith(f"{path}/"))
+        question, answer = state.get(HumanRequest, path), state.get(Decision, path)
+        if result := state.get(ToolResult, path):
+            found.append(result)
+        elif question and answer and answer.has_value:
+            found.append(ToolResult(question.tool, question.args, answer.value, path=answer.path))
+        elif state.get(AgentStarted, path) or state.get(Derived, path):
+            found += state.results_under(path)
     return found
 
 
-def pending_of(ledger: RunState, request: Event) -> Pending:
-    data = request.data
-    earlier = [event for event in ledger.all("tool") if event.seq < request.seq]
-    evidence = _cited(ledger, data.get("cites", ())) or earlier[-_LATEST_SHOWN:]
-    return Pending(
-        request_id(request),
-        data["kind"],
-        data["tool"],
-        plain(data.get("shown", data["args"]) if data["kind"] == "approval" else args_of(data)),
-        data.get("why", ""),
-        [_shown(event) for event in evidence],
-        data["agent"],
-        data.get("note", ""),
-        data.get("sources", {}),
-    )
-
-
-def _evidence(ledger: RunState, finished: JsonObject) -> list[JsonObject]:
-    events = _cited(ledger, finished["cites"]) if "cites" in finished else ledger.all("tool")
-    refuted = {e.path for e in ledger.all("verdict") if e.data.get("check")}
-    return [_shown(e) for e in events if "value" in e.data and e.path not in refuted]
-
-
-def result_of(ledger: RunState, unfinished: str = "running", output: Any = None) -> Result[Any]:
-    """`output` turns the answer into its type, where the agent is at hand."""
-    stopped = ledger.stopped or {"status": unfinished}
-    status = stopped["status"]
-    finished = (ledger.data(ledger.root, "finished") if status == DONE else None) or {}
-    answer: Json = plain(finished.get("output"))
-    # A doubt outlives its run: someone must still find out whether the effect happened.
-    live = status in (WAITING, unfinished)
-    requests = [e for e in ledger.open_requests() if live or e.data["kind"] == "in_doubt"]
-    replans = in_path_order(ledger.all("replan"))
-    return Result(
-        ledger.started.run_id,
-        ledger.trace_id,
-        status,
-        output(answer, finished.get("typed")) if output and finished else answer,
-        Failure(**stopped["error"]) if status == FAILED else None,
-        Usage(ledger.model_calls, ledger.tool_calls, ledger.input_tokens, ledger.output_tokens),
-        [Replan(e.data["agent"], e.data["trigger"], e.data["detail"]) for e in replans],
-        [pending_of(ledger, request) for request in in_path_order(requests)],
-        list(finished.get("missing", ())),
-        [*finished.get("conflicts", ()), *(overtaken_repeats(ledger) if finished else ())],
-        finished.get("answered_by"),
-        ledger.cost,
-        _evidence(ledger, finished),
-        effects=effects_of(ledger),
-    )
-
-
-def summary_of(ledger: RunState, seconds: float) -> JsonObject:
-    """What a listing shows of a run, so that it need not read the events."""
-    agents: dict[str, list[float]] = {}  # model calls, tokens, cost
-    tools: dict[str, list[float]] = {}  # calls, failures, seconds
-    for event in ledger.all("model"):
-        data = event.data
-        totals = agents.get(data["agent"]) or agents.setdefault(data["agent"], [0, 0, 0])
-        totals[0] += 1
-        if usage := data.get("usage"):
-            totals[1] += usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
-        totals[2] += data.get("cost", 0)
-    for event in ledger.all("tool"):
-        if "took" in (data := event.data):
-            totals = tools.get(data["tool"]) or tools.setdefault(data["tool"], [0, 0, 0])
-            totals[0] += 1
-            totals[1] += "error" in data
-            totals[2] += data["took"]
-    return {
-        "seconds": round(seconds, 3),
-        "model_calls": ledger.model_calls,
-        "tool_calls": ledger.tool_calls,
-        "tokens": ledger.input_tokens + ledger.output_tokens,
-        "cost": ledger.cost,
-        "replans": len(ledger.all("replan")),
-        "pending": len(ledger.open_requests()),
-        "agents": agents,
-        "tools": tools,
-    }
+def _as_evidence(result: ToolResult) -> JsonObject:
+    shown = {"path": str(result.path), "tool": result.tool, "args": converted_args_of(result)}
+    return shown | ({"result": result.value} if result.error is None else {"error": result.error})

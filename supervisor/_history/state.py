@@ -1,185 +1,245 @@
-"""A run's events in memory, with the running totals that follow from them. No I/O."""
+"""The one fold over a run's events."""
 
-import hashlib
 import itertools
-import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Any, TypeVar
 
-from subagents._core.context import ASKED_AGAIN
-from subagents._values.json import Json, JsonObject
-from supervisor.journal._journal import SIGNALS, Event
+import attrs
+from msgspec.structs import replace
 
+from subagents._core.events import (
+    AgentStarted,
+    Cancel,
+    Decision,
+    HumanRequest,
+    Intent,
+    LateResult,
+    ModelReply,
+    Resumed,
+    RunEvent,
+    Started,
+    Stopped,
+    ToolResult,
+)
+from subagents._core.paths import RUN, Path, execution_path
+from supervisor._history.stored import Event, typed
 
-def request_id(event: Event) -> str:
-    return hashlib.sha256(f"{event.run_id}/{event.path}".encode()).hexdigest()[:8]
+E = TypeVar("E", bound=RunEvent)
 
+WAITING, DONE, FAILED, CANCELLED = "waiting_for_human", "done", "failed", "cancelled"
+RUNNING, INTERRUPTED = "running", "interrupted"
+STATUSES = (WAITING, DONE, FAILED, CANCELLED, RUNNING, INTERRUPTED)
 
-def subject_of(request_path: str) -> str:
-    """The path of the call or the plan that a request is about, however often it was asked."""
-    return request_path.partition(ASKED_AGAIN)[0]
-
-
-def effect_key(event: Event) -> str:
-    """The key of the effect that an intent, or a doubt, is about."""
-    return event.path.split("/")[1]
-
-
-def asked_args_of(data: JsonObject) -> JsonObject:
-    """The arguments of a stored call, intent or request, before any edit."""
-    args: JsonObject = data["asked" if "asked" in data else "args"]
-    return args
-
-
-def final_args_of(data: JsonObject) -> JsonObject:
-    """The arguments of a stored call, intent or request, after any edit."""
-    args: JsonObject = data["edited" if "edited" in data else "args"]
-    return args
+_NONE: dict[str, Any] = {}
 
 
-def args_of(data: JsonObject) -> JsonObject:
-    """The arguments of a stored call or request, as its tool converted them."""
-    given, shown = final_args_of(data), data.get("shown")
-    return given if shown is None else {k: shown.get(k, value) for k, value in given.items()}
+@attrs.frozen
+class Execution:
+    """A stretch of time in which some process was executing the run."""
+
+    start: float
+    seconds: float
 
 
-def drive_path(number: int) -> str:
-    """Where the `resumed` and `stopped` events of a run's nth drive stand."""
-    return f"#{number}"
-
-
-def in_path_order(events: Iterable[Event]) -> list[Event]:
-    """An order that does not depend on scheduling."""
-    return sorted(events, key=lambda e: re.sub(r"\d+", lambda n: n[0].zfill(9), e.path))
+def in_path_order(events: Iterable[E]) -> list[E]:
+    """The events in an order that does not depend on scheduling."""
+    return sorted(events, key=lambda event: event.path.sort_key)
 
 
 class RunState:
+    """All that is known of a run: its events, indexed, and the totals that follow from them.
+
+    The engine asks it whether a call has been made. Everything that people are shown is a view of
+    it. It is built one event at a time, so following a live run reads each event once.
+    """
+
+    started: Started
+    settings: Resumed  # These are what the run began with, as changed by each resume.
+
     def __init__(self, events: Iterable[Event] = ()) -> None:
-        self.index: dict[tuple[str, str], Event] = {}
-        self.by_kind: dict[str, list[Event]] = {}
-        self.latest_intent: dict[str, Event] = {}  # by the path of the call that made it
-        self.rejections: list[Event] = []
-        self.has_unmetered_calls = False  # A model has reported neither its tokens nor a cost.
+        self.events: list[RunEvent] = []
         self.last_seq = 0
         self.model_calls = self.tool_calls = self.input_tokens = self.output_tokens = 0
-        self.cost: float | None = 0.0
+        self.cost: float | None = 0.0  # This is None once any call has had no price.
+        self.has_unmetered_calls = False  # A model has reported neither its tokens nor a cost.
+        self.signals = 0  # This counts decisions and cancellations.
+        self.intents: list[Intent] = []
+        self.latest_intent: dict[Path, Intent] = {}  # This is by the path of the call.
+        self.rejections: list[Decision] = []
+        self._by_kind: dict[type[RunEvent], dict[str, Any]] = {}
         for event in events:
-            self.add(event)
+            self.add(typed(event))
 
-    def add(self, event: Event) -> bool:
-        """False if it was known already."""
-        kind, data = event.kind, event.data
-        if (event.path, kind) in self.index:
-            return False
-        self.index[event.path, kind] = event
-        (self.by_kind.get(kind) or self.by_kind.setdefault(kind, [])).append(event)
+    def add(self, event: RunEvent) -> bool:
+        """Take in an event. Returns False if it was known already, or is of an unknown kind."""
         if event.seq > self.last_seq:
             self.last_seq = event.seq
-        if kind == "model":
-            self.model_calls += 1
-            if usage := data.get("usage"):
-                self.input_tokens += usage.get("input_tokens", 0)
-                self.output_tokens += usage.get("output_tokens", 0)
-            elif "cost" not in data:
-                self.has_unmetered_calls = True
-            if self.cost is not None:
-                self.cost = self.cost + data["cost"] if "cost" in data else None
-        elif kind == "tool":
-            # An effect was counted at its intent, and a call that never ran took no time.
-            self.tool_calls += "took" in data and "effect" not in data
-        elif kind == "intent":
-            self.tool_calls += 1
-            self.latest_intent[data["call"]] = event
-        elif kind == "decision" and data["verdict"] == "rejected":
-            self.rejections.append(event)
+        kind = type(event)
+        by_path = self._by_kind.get(kind) or self._by_kind.setdefault(kind, {})
+        if event.path in by_path or kind is RunEvent:
+            return False
+        by_path[event.path] = event
+        self.events.append(event)
+        match event:
+            case ModelReply():
+                self._count_reply(event)
+            case ToolResult():
+                # An effect was counted at its intent, and a call that never ran took no time.
+                self.tool_calls += event.took is not None and event.effect is None
+            case Intent():
+                self.tool_calls += 1
+                self.intents.append(event)
+                self.latest_intent[event.call] = event
+            case Started():
+                self.started = event
+                self.settings = Resumed(event.budget, event.remote, event.model, event.source)
+            case Resumed():
+                self.settings = replace(self.settings, **event.to_json())
+            case Decision() | Cancel():
+                self.signals += 1
+                if isinstance(event, Decision) and event.verdict == "rejected":
+                    self.rejections.append(event)
         return True
 
-    def all(self, kind: str) -> list[Event]:
-        return self.by_kind.get(kind, [])
+    def _count_reply(self, reply: ModelReply) -> None:
+        self.model_calls += 1
+        if reply.usage:
+            self.input_tokens += reply.usage.get("input_tokens", 0)
+            self.output_tokens += reply.usage.get("output_tokens", 0)
+        elif reply.cost is None:
+            self.has_unmetered_calls = True
+        if self.cost is not None:
+            self.cost = None if reply.cost is None else self.cost + reply.cost
 
-    def data(self, path: str, kind: str) -> JsonObject | None:
-        event = self.index.get((path, kind))
-        return None if event is None else event.data
+    # Looking events up.
+
+    def get(self, kind: type[E], path: str) -> E | None:
+        event: E | None = self._by_kind.get(kind, _NONE).get(path)
+        return event
+
+    def all(self, kind: type[E]) -> Collection[E]:
+        """The events of one kind, oldest first. Do not await while iterating over them."""
+        return self._by_kind.get(kind, _NONE).values()
+
+    def results_under(self, path: str) -> list[ToolResult]:
+        return [result for result in self.all(ToolResult) if result.path.is_under(path)]
+
+    def owner_of(self, path: Path) -> Path:
+        """The path of the agent that made the call at this path."""
+        return next((above for above in path.parents if self.get(AgentStarted, above)), RUN)
+
+    # The run as a whole.
 
     @property
-    def started(self) -> Event:
-        return self.index["", "started"]
+    def run_id(self) -> str:
+        return self.started.run_id
 
     @property
-    def root(self) -> str:
-        """The top agent's name, which is also its path."""
-        name: str = self.started.data["agent"]
-        return name
+    def root(self) -> Path:
+        """The top agent's path, which is its name."""
+        return Path(self.started.agent)
 
     @property
-    def drive(self) -> str:
-        """The path of the latest drive."""
-        return drive_path(len(self.all("resumed")) + 1)
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
 
     @property
-    def stopped(self) -> JsonObject | None:
-        """How the latest drive ended, if it has."""
-        return self.data(self.drive, "stopped")
+    def is_new(self) -> bool:
+        """Whether nothing has happened since the run was created."""
+        return len(self.events) == 1
+
+    @property
+    def cancel(self) -> Cancel | None:
+        return self.get(Cancel, RUN)
+
+    @property
+    def execution_count(self) -> int:
+        return len(self.all(Resumed)) + 1
+
+    @property
+    def stopped(self) -> Stopped | None:
+        """How the latest execution ended, if it has."""
+        return self.get(Stopped, execution_path(self.execution_count))
 
     @property
     def is_over(self) -> bool:
+        """Whether the run has ended for good."""
         stopped = self.stopped
-        return stopped is not None and not stopped.get("resumable")
+        return stopped is not None and not stopped.resumable
 
-    @property
-    def signals(self) -> int:
-        return sum(len(self.all(kind)) for kind in SIGNALS)
+    def status(self, listed: str | None = None) -> str:
+        """The run's status, given the one that its store lists, if that was asked.
 
-    def setting(self, name: str) -> Json:
-        """What the run was started with, unless it was resumed with something else."""
-        given = [event.data[name] for event in self.all("resumed") if name in event.data]
-        return given[-1] if given else self.started.data.get(name)
+        Events cannot tell whether the process that wrote them is alive, or whether a stopped run
+        has been queued again. Only the store knows those two things.
+        """
+        if (stopped := self.stopped) is None:
+            return INTERRUPTED if listed == INTERRUPTED else RUNNING
+        return RUNNING if listed == RUNNING and stopped.resumable else stopped.status
+
+    def executions(self, now: float | None = None) -> list[Execution]:
+        """When the run was executing. Give `now` if it still is.
+
+        An execution that was killed lasted until its last event.
+        """
+        found: list[Execution] = []
+        start, end = 0.0, None  # The end is None while no execution is open.
+        for event in self.events:
+            match event:
+                case Started() | Resumed():
+                    if end is not None:
+                        found.append(Execution(start, end - start))
+                    start = end = event.at
+                case Stopped():
+                    found.append(Execution(event.at - event.seconds, event.seconds))
+                    end = None
+                case Decision() | Cancel() | LateResult() | HumanRequest(about="in_doubt"):
+                    pass  # These may be written long after the execution was killed.
+                case _ if end is not None:
+                    end = max(end, event.at)
+        if end is not None:
+            found.append(Execution(start, max(end, now or end) - start))
+        return found
+
+    def seconds(self, now: float | None = None) -> float:
+        """The time spent executing, which leaves out waits for people."""
+        return sum(execution.seconds for execution in self.executions(now))
 
     @property
     def traceparent(self) -> str | None:
-        top = self.data(self.root, "agent") or {}
-        header: str | None = top.get("trace") or self.started.data.get("trace")
+        """The span under which a later execution goes on, so that the run stays one trace."""
+        top = self.get(AgentStarted, self.started.agent)
+        header = (top and top.trace) or self.started.trace
         if header is None and top:
-            # It began untraced. A made-up parent keeps later spans under the id already reported.
-            trace_id = self.started.data["trace_id"]
+            # The run began untraced. A made-up parent keeps later spans under the reported id.
+            trace_id = self.started.trace_id
             return f"00-{trace_id}-{trace_id[:16]}-01"
         return header
 
     @property
     def trace_id(self) -> str:
         header = self.traceparent
-        return header.split("-")[1] if header else str(self.started.data["trace_id"])
+        return header.split("-")[1] if header else self.started.trace_id
 
-    def seconds(self) -> float:
-        """Time spent driving. A drive that was killed counts up to its last event."""
-        total = sum(float(event.data["seconds"]) for event in self.all("stopped"))
-        starts = [self.started, *self.all("resumed")]
-        for number, start in enumerate(starts, 1):
-            if (drive_path(number), "stopped") not in self.index:
-                end = starts[number].seq if number < len(starts) else self.last_seq + 1
-                own = (e for e in self.index.values() if start.seq <= e.seq < end)
-                total += max(e.at for e in own if e.kind not in SIGNALS) - start.at
-        return total
+    def latest(self, *kinds: type[RunEvent]) -> list[RunEvent]:
+        """The unbroken series of events of these kinds with which the run now ends."""
+        series = itertools.takewhile(lambda event: type(event) in kinds, reversed(self.events))
+        return list(series)[::-1]
 
-    def unheard(self) -> list[Event]:
-        """The latest events that no driver wrote: the start, or people's decisions since a stop."""
-        latest = itertools.takewhile(
-            lambda event: event.kind in ("started", *SIGNALS), reversed(self.index.values())
-        )
-        return list(latest)[::-1]
+    # What is still open.
 
-    def open_requests(self) -> list[Event]:
-        """Those with no decision, unless the same effect has since run at another's asking."""
+    def open_requests(self) -> list[HumanRequest]:
+        """The requests with no decision, unless the same effect has since run for another call."""
         return [
-            event
-            for event in self.all("request")
-            if (event.path, "decision") not in self.index
-            and (subject_of(event.path), "tool") not in self.index
+            request
+            for request in self.all(HumanRequest)
+            if not (self.get(Decision, request.path) or self.get(ToolResult, request.path.subject))
         ]
 
-    def unsettled_intents(self) -> list[Event]:
-        """Effects that were begun, and of which nothing more is known."""
+    def unsettled_intents(self) -> list[Intent]:
+        """The effects that were begun, have no result, and have not been put to a person."""
         return [
-            event
-            for call, event in self.latest_intent.items()
-            if (call, "tool") not in self.index and (event.path, "request") not in self.index
+            intent
+            for call, intent in self.latest_intent.items()
+            if not (self.get(ToolResult, call) or self.get(HumanRequest, intent.path))
         ]

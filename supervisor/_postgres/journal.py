@@ -1,4 +1,4 @@
-"""A journal in PostgreSQL, which many machines may share. The rules are in postgres.sql."""
+"""A journal in PostgreSQL, which many machines may share. The rules are in schema.sql."""
 
 import importlib.resources
 import itertools
@@ -6,12 +6,14 @@ import time
 from collections.abc import Sequence
 from typing import Self
 
-from subagents._values.json import JsonObject, encode, loads
+from subagents._core.events import Intent
+from subagents._values import JsonObject, encode, loads
 from supervisor._errors import JournalError, StoreDown
-from supervisor._postgres.bus import MAY_BE_LIVE, Queue, stale
+from supervisor._history.stored import Event
+from supervisor._postgres.leases import MAY_BE_LIVE, Leases
 from supervisor._postgres.processes import has_died
 from supervisor._postgres.wire import Connection, Lost, Pool
-from supervisor.journal._journal import FORMAT, Event, Filter, Journal, Lease, RunInfo
+from supervisor.journal._journal import FORMAT, Filter, Journal, Lease, RunInfo, lease_lost
 from supervisor.journal._sql import EVENT_COLUMNS, direction, event_of, info_of, listed_task, where
 
 _SETUP_LOCK = 0x54535550
@@ -50,29 +52,29 @@ async def _set_up(connection: Connection) -> None:
 
 
 class PostgresJournal(Journal):
-    queue: Queue
+    is_shared = True
 
     def __init__(self, url: str) -> None:
         super().__init__()
-        self.address = url
-        self._pool = Pool(url)
-        self._query = self._pool.query
-        self.queue = Queue(self._pool, self)
+        self.address = self._url = url
+        self.pool = Pool(url)
+        self._query = self.pool.query
+        self.leases = Leases(self.pool, self.notify)
 
     @classmethod
     async def open(cls, url: str) -> Self:
         journal = cls(url)
         try:
-            connection = await journal._pool.connect()
+            connection = await journal.pool.connect()
             try:
                 await _set_up(connection)
-                await journal.queue.start(connection)
+                await journal.leases.start(connection)
             except BaseException:
                 connection.close()
                 raise
         except Lost as lost:
-            error = journal._pool.explain(lost)
-            raise (StoreDown(error) if await journal._pool.is_down() else error) from None
+            error = journal.pool.explain(lost)
+            raise (StoreDown(error) if await journal.pool.is_down() else error) from None
         return journal
 
     async def create(self, run_id: str, started: JsonObject) -> bool:
@@ -90,15 +92,15 @@ class PostgresJournal(Journal):
         return rows == [(True,)]
 
     async def acquire(self, run_id: str) -> Lease | None:
-        return await self.queue.acquire(run_id)
+        return await self.leases.acquire(run_id)
 
     async def release(self, lease: Lease, status: str = "running") -> None:
-        self.queue.forget(lease)
+        self.leases.forget(lease)
         try:
             query = "SELECT supervisor_release($1, $2, $3, $4)"
             await self._query(query, lease.run_id, lease.path, lease.token, status, patience=2)
         finally:
-            self.ring(lease.run_id)
+            self.notify(lease.run_id)
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
@@ -109,11 +111,11 @@ class PostgresJournal(Journal):
             *(run_id, lease.token, path, stopped, now, stopped["status"], summary, signals),
         )
         if seq is None:
-            raise stale(lease.run_id)
+            raise lease_lost(lease.run_id)
         if seq == 0:
             return None
-        self.queue.forget(lease)
-        self.ring(run_id)
+        self.leases.forget(lease)
+        self.notify(run_id)
         return Event(run_id, path, "stopped", stopped, now, seq)
 
     async def append(
@@ -125,9 +127,11 @@ class PostgresJournal(Journal):
             *(run_id, path, kind, encode(data), time.time(), *held),
         )
         if not rows:
-            raise stale(run_id)
+            raise lease_lost(run_id)
         owner, standing, at, seq = rows[0]
-        self.ring(run_id, kind)
+        self.notify(run_id, kind)
+        if lease is not None and kind == Intent.kind:  # The effect begins when this returns.
+            await self.leases.confirm(lease)
         return Event(owner, path, kind, data if standing is None else loads(standing), at, seq)
 
     async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
@@ -165,9 +169,9 @@ class PostgresJournal(Journal):
             gone += (row[0] for row in await self._query("SELECT supervisor_delete($1)", listed))
         return gone
 
-    async def fleet(self) -> JsonObject:
-        return await self.queue.fleet()
+    async def reopen(self) -> Self:
+        return await self.open(self._url)
 
     async def aclose(self) -> None:
-        await self.queue.aclose()
-        self._pool.close()
+        await self.leases.aclose()
+        self.pool.close()

@@ -13,7 +13,7 @@ import trio
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from subagents._values.json import encode
+from subagents._values import encode
 from supervisor._errors import JournalError
 
 Row = tuple[Any, ...]

@@ -1,7 +1,8 @@
 """The spans to look at first, when a run has not simply gone well."""
 
-from subagents._values.json import JsonObject
-from supervisor._history.phases import DONE
+from subagents._core.events import AgentFinished, GaveUp, Stuck
+from subagents._values import JsonObject
+from supervisor._history.state import DONE
 from supervisor._views.text import clipped
 from supervisor._views.tree import Node
 
@@ -28,7 +29,7 @@ def causes_of(spans: dict[Node, JsonObject], status: str) -> list[JsonObject]:
 def _text(node: Node, span: JsonObject) -> str:
     if node.kind == "agent" and span["state"] != "failed":
         return f"after {node.children[-1].label}" if node.children else "at its start"
-    if node.kind == "note" and node.events[0].kind == "stuck" and node.parent is not None:
+    if node.kind == "note" and isinstance(node.events[0], Stuck) and node.parent is not None:
         before = node.parent.children[: node.parent.children.index(node)]
         if calls := [child for child in before if child.kind == "call"]:
             last = calls[-1]
@@ -45,10 +46,11 @@ def _is_objection(note: Node) -> bool:
     """Whether a note says why its agent failed."""
     if note.parent is None or note.parent.state != "failed":
         return False
-    if note.events[0].kind == "stuck":  # each says what the one before it did
+    if isinstance(note.events[0], Stuck):  # Each says the same as the one before it.
         siblings = note.parent.children
-        return note is [n for n in siblings if n.events and n.events[0].kind == "stuck"][-1]
-    return note.events[0].kind != "gave_up"  # that only repeats a step's failure, listed itself
+        return note is [n for n in siblings if n.events and isinstance(n.events[0], Stuck)][-1]
+    # Giving up only repeats the failure of a step, which is listed by itself.
+    return not isinstance(note.events[0], GaveUp)
 
 
 def _mended(above: list[Node]) -> bool:
@@ -56,5 +58,5 @@ def _mended(above: list[Node]) -> bool:
     agent = next((n for n in reversed(above) if n.kind == "agent"), None)
     if agent is None or agent.state != "done":
         return False
-    report = next((event.data for event in agent.events if event.kind == "finished"), {})
-    return not (report.get("missing") or report.get("conflicts"))
+    reports = (event for event in agent.events if isinstance(event, AgentFinished))
+    return not any(report.missing or report.conflicts for report in reports)

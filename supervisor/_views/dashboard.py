@@ -1,4 +1,4 @@
-"""The dashboard's JSON views, read through the Journal interface alone."""
+"""The dashboard's JSON views."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 import attrs
 import trio
 
-from subagents._values.json import JsonObject
+from subagents._core.events import Decision, HumanRequest
+from subagents._values import JsonObject
 from supervisor._engine.decisions import outcome_of
-from supervisor._engine.stream import no_run
-from supervisor._errors import NotFound
-from supervisor._history.phases import STATUSES
-from supervisor._history.state import RunState, request_id
+from supervisor._engine.engine import Engine
+from supervisor._engine.listing import Listing
+from supervisor._errors import NotFound, no_run
+from supervisor._history.state import RUNNING, STATUSES, RunState
+from supervisor._history.stored import typed
 from supervisor._views.details import details_of
 from supervisor._views.failure_reasons import FailureReasons
 from supervisor._views.inbox import Inbox
@@ -19,7 +21,7 @@ from supervisor._views.run import run_view
 from supervisor._views.spans import names_of
 from supervisor._views.text import clipped
 from supervisor._views.tree import RunTree
-from supervisor.journal._journal import Filter, Journal, RunInfo
+from supervisor.journal._journal import Filter, RunInfo
 
 PAGE = 50
 TOTALLED = 1000  # totals are of so many of the newest matches, so their cost has a bound
@@ -27,22 +29,15 @@ _RUNS_KEPT = 4
 _FIGURES = ("seconds", "tokens", "cost", "replans")
 
 
-@attrs.define
-class _Followed:
-    """A run that someone is looking at. Only its new events are read."""
-
-    started: float
-    ledger: RunState = attrs.field(factory=RunState)
-    story: RunTree = attrs.field(factory=RunTree)
-    status: str = "running"
-
-
 class Views:
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        self._inbox = Inbox(journal)
-        self._troubles = FailureReasons(journal)
-        self._followed: dict[str, _Followed] = {}
+    def __init__(self, engine: Engine) -> None:
+        self._journal = engine.journal
+        self._bus = engine.bus
+        self._listing = Listing(engine.journal)
+        self._inbox = Inbox(engine.journal)
+        self._reasons = FailureReasons(engine.journal)
+        # These are the runs that someone is looking at, with the time at which each was created.
+        self._followed: dict[str, tuple[float, RunTree]] = {}
         self._reading = trio.Lock()
 
     async def runs(self, query: Mapping[str, str]) -> JsonObject:
@@ -57,34 +52,33 @@ class Views:
             search=query.get("search") or None,
             since=time.time() - age if age else None,
         )
-        newest = await self._journal.runs(attrs.evolve(wanted, limit=TOTALLED + 1))
+        newest = await self._listing.runs(attrs.evolve(wanted, limit=TOTALLED + 1))
         page = newest[offset : offset + PAGE + 1]
         if offset + PAGE > TOTALLED:
-            page = await self._journal.runs(attrs.evolve(wanted, limit=PAGE + 1, offset=offset))
-        troubles = await self._troubles.of(page[:PAGE])
+            page = await self._listing.runs(attrs.evolve(wanted, limit=PAGE + 1, offset=offset))
+        reasons = await self._reasons.of(page[:PAGE])
         return {
-            "runs": list(map(_row, page, troubles)),
+            "runs": list(map(_row, page, reasons)),
             "offset": offset,
             "page": PAGE,
             "more": len(page) > PAGE,
             "agents": sorted({run.agent for run in newest}),
             "totals": _totals(newest[:TOTALLED]) | {"partial": len(newest) > TOTALLED},
-            "fleet": await self._journal.fleet(),
+            "fleet": await self._bus.fleet(),
         }
 
     async def run(self, run_id: str, seen: str = "") -> JsonObject | None:
         """None if `seen` is still the view's `version`."""
-        run = await self._follow(run_id)
+        tree = await self._follow(run_id)
         # Open spans grow with the clock, though nothing is journaled.
-        tick = int(time.time()) if run.status == "running" else 0
-        version = f"{run.started}-{run.ledger.last_seq}-{run.status}-{tick}"
+        tick = int(time.time()) if tree.listed == RUNNING else 0
+        version = f"{tree.state.started.at}-{tree.state.last_seq}-{tree.listed}-{tick}"
         if version == seen:
             return None
-        is_shared = self._journal.queue is not None
-        return run_view(run.ledger, run.story, run.status, is_shared) | {"version": version}
+        return run_view(tree, self._journal.is_shared) | {"version": version}
 
     async def span(self, run_id: str, span: str) -> JsonObject:
-        for node, name in names_of((await self._follow(run_id)).story).items():
+        for node, name in names_of(await self._follow(run_id)).items():
             if name == span:
                 return details_of(node)
         raise NotFound(f"Run {run_id} has no span {span!r}.")
@@ -92,7 +86,7 @@ class Views:
     async def whole(self, run_id: str) -> JsonObject:
         """A run with the details of every span, for a page that has no server to ask."""
         view = await self.run(run_id)
-        names = names_of(self._followed[run_id].story)
+        names = names_of(self._followed[run_id][1])
         return {"run": view, "details": [[name, details_of(node)] for node, name in names.items()]}
 
     async def inbox(self, query: Mapping[str, str] | None = None) -> JsonObject:
@@ -101,29 +95,31 @@ class Views:
 
     async def decision(self, run_id: str, request: str) -> JsonObject:
         """How a request that is no longer open was settled."""
-        for event in (await self._follow(run_id)).ledger.all("decision"):
-            if request_id(event) == request:
-                return {"text": f"It was decided {outcome_of(event)}."}
+        state = (await self._follow(run_id)).state
+        for asked in state.all(HumanRequest):
+            if asked.id == request and (decision := state.get(Decision, asked.path)):
+                return {"text": f"It was decided {outcome_of(decision)}."}
         return {"text": "Its run shows how it was settled."}
 
-    async def _follow(self, run_id: str) -> _Followed:
+    async def _follow(self, run_id: str) -> RunTree:
+        """The run's tree as of now. If it was looked at lately, only new events are read."""
         async with self._reading:
             listed = await self._journal.runs(Filter(run_id=run_id))
-            run = self._followed.pop(run_id, None)
+            started, tree = self._followed.pop(run_id, (0.0, None))
             if not listed:
                 raise no_run(run_id)
-            if run is None or run.started != listed[0].started:  # pruned, and its id used again
-                run = _Followed(listed[0].started)
-            run.status = listed[0].status
-            for event in await self._journal.read(run_id, run.ledger.last_seq):
-                if run.ledger.add(event):
-                    run.story.feed(event)
-            if not run.ledger.index:
+            if tree is None or started != listed[0].started:  # A pruned run's id may be used again.
+                tree = RunTree(RunState())
+            for event in await self._journal.read(run_id, tree.state.last_seq):
+                tree.state.add(typed(event))
+            if not tree.state.events:
                 raise no_run(run_id)
-            self._followed[run_id] = run
+            tree.listed = listed[0].status
+            tree.update()
+            self._followed[run_id] = listed[0].started, tree
             if len(self._followed) > _RUNS_KEPT:
                 del self._followed[next(iter(self._followed))]
-            return run
+            return tree
 
 
 def _count(query: Mapping[str, str], name: str) -> int:
@@ -133,10 +129,10 @@ def _count(query: Mapping[str, str], name: str) -> int:
     return int(text)
 
 
-def _row(run: RunInfo, trouble: str) -> JsonObject:
+def _row(run: RunInfo, reason: str) -> JsonObject:
     row = {"id": run.run_id, "agent": run.agent, "task": clipped(run.task), "status": run.status}
     figures = {name: run.summary.get(name) for name in _FIGURES}
-    return row | {"started": run.started, "trouble": trouble} | figures
+    return row | {"started": run.started, "trouble": reason} | figures
 
 
 def _totals(runs: Sequence[RunInfo]) -> JsonObject:

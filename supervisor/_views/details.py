@@ -2,25 +2,16 @@
 
 from collections.abc import Iterator
 
-from subagents._values.json import Json, JsonObject
-from supervisor._history.state import effect_key
+from subagents._core import events
+from subagents._core.events import RunEvent
+from subagents._values import Json, JsonObject
 from supervisor._views.plans import steps_of
 from supervisor._views.text import readable
 from supervisor._views.tree import Node
 
-# For each kind of event: the fields to show, and under what titles.
-_SECTIONS = {
-    "agent": {"task": "Task"},
-    "finished": {"output": "Answer", "missing": "Missing", "conflicts": "Conflicts"},
-    "model": {"fault": "Why it could not be used", "text": "Reply", "calls": "Tool calls"},
-    "request": {"note": "Note", "args": "Arguments", "why": "Why, in the model's words"},
-    "intent": {"args": "Arguments", "why": "Why, in the model's words"},
-    "tool": {"error": "Error", "args": "Arguments", "edited": "As edited", "value": "Result"},
-    "decision": {"reason": "Reason", "args": "As edited", "value": "Given"},
-    "verdict": {"detail": "Verdict"},
-    "derived": {"detail": "Result"},
-    "reused": {"from": "Reused from"},
-}
+_WHY = "Why, in the model's words"
+_FAULTS = ("Error", "Verdict", "Why it could not be used")
+# These are stored fields that are shown as short facts, whichever kind of event has them.
 _FACTS = {
     "model": "Model",
     "stop": "Stopped by",
@@ -31,21 +22,21 @@ _FACTS = {
     "trigger": "Trigger",
     "by": "By",
 }
-_FAULTS = ("Error", "Verdict", "Why it could not be used")
 
 
 def details_of(node: Node) -> JsonObject:
     sections = {title: readable(value) for title, value in _sections(node)}
-    facts = {"Path": node.path} if node.path else {}
+    facts = {"Path": str(node.path)} if node.path else {}
     for event in node.events:
-        data = event.data
-        facts |= {title: str(data[name]) for name, title in _FACTS.items() if name in data}
-        for name, count in data.get("usage", {}).items():
-            facts[name.replace("_", " ").capitalize()] = f"{count:,}"
-        if "cost" in data:
-            facts["Cost"] = f"${data['cost']:.6f}"
-        if event.kind == "intent":
-            facts["Idempotency key"] = effect_key(event)
+        stored = event.to_json()
+        facts |= {title: str(stored[name]) for name, title in _FACTS.items() if name in stored}
+        if isinstance(event, events.ModelReply):
+            for name, count in (event.usage or {}).items():
+                facts[name.replace("_", " ").capitalize()] = f"{count:,}"
+            if event.cost is not None:
+                facts["Cost"] = f"${event.cost:.6f}"
+        elif isinstance(event, events.Intent):
+            facts["Idempotency key"] = event.path.effect_key
     return {
         "facts": list(facts.items()),
         "sections": [
@@ -59,18 +50,50 @@ def _sections(node: Node) -> Iterator[tuple[str, Json]]:
     if node.kind == "plan":
         yield "Steps", steps_of(node)
     for event in node.events:
-        data = event.data
-        if event.kind == "finished" and "error" in data:
-            yield "Error", f"{data['error']['message']} ({data['error']['kind']})"
-        if event.kind == "model" and node.kind == "thought":
+        if isinstance(event, events.ModelReply) and node.kind == "thought":
             if node.text:
                 yield "Thought", node.text
-            yield "Actions", [{a["tool"]: a["args"]} for a in data["parsed"]["actions"]]
-        for name, title in _SECTIONS.get(event.kind, {"detail": "Detail"}).items():
-            if data.get(name) or (name == "value" and name in data):
-                yield title, data[name]
+            yield (
+                "Actions",
+                [{action["tool"]: action["args"]} for action in event.parsed["actions"]],
+            )
+        yield from ((title, value) for title, value in _contents(event).items() if value)
+        match event:  # A value is shown even if it is empty.
+            case events.ToolResult(error=None):
+                yield "Result", event.value
+            case events.Decision(has_value=True):
+                yield "Given", event.value
     plan = node.parent
     if plan is not None and plan.kind == "plan":
         yield "As planned", steps_of(plan)[plan.children.index(node)]
     elif node.kind == "call" and not node.events:
         yield "Arguments", node.text
+
+
+def _contents(event: RunEvent) -> JsonObject:
+    """The longer fields of an event, by the titles under which they are shown."""
+    match event:
+        case events.AgentStarted():
+            return {"Task": event.task}
+        case events.AgentFinished() if event.error:
+            return {"Error": f"{event.error.message} ({event.error.kind})"}
+        case events.AgentFinished():
+            return {"Answer": event.output, "Missing": event.missing, "Conflicts": event.conflicts}
+        case events.ModelReply():
+            fault = {"Why it could not be used": event.fault}
+            return fault | {"Reply": event.text, "Tool calls": event.calls}
+        case events.HumanRequest():
+            return {"Note": event.note, "Arguments": event.args, _WHY: event.why}
+        case events.Intent():
+            return {"Arguments": event.args, _WHY: event.why}
+        case events.ToolResult():
+            return {"Error": event.error, "Arguments": event.args, "As edited": event.edited}
+        case events.Decision():
+            return {"Reason": event.reason, "As edited": event.args}
+        case events.Verdict() if not isinstance(event, events.JointVerdict):
+            return {"Verdict": event.detail}
+        case events.Derived():
+            return {"Result": event.detail}
+        case events.Reused():
+            return {"Reused from": str(event.source)}
+    return {"Detail": event.to_json().get("detail")}

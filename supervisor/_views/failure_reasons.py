@@ -1,11 +1,11 @@
 """Why each listed run failed or fell short, in a line, without reading all its events."""
 
-import itertools
 from collections.abc import Sequence
 
-from subagents._values.json import JsonObject
-from supervisor._history.phases import DONE, FAILED
-from supervisor._history.state import drive_path
+from subagents._core.events import AgentFinished, Failure, Resumed, Stopped
+from subagents._core.paths import execution_path
+from supervisor._history.state import DONE, FAILED
+from supervisor._history.stored import Event, typed
 from supervisor._views.text import clipped
 from supervisor.journal._journal import Journal, RunInfo
 
@@ -32,15 +32,17 @@ class FailureReasons:
     async def _look_up(self, run: RunInfo) -> str:
         if run.status not in (DONE, FAILED):
             return ""
-        finished = await self._journal.find(run.run_id, run.agent, "finished")
-        ending = finished.data if finished else await self._last_stop(run)
-        if "error" in ending:
-            return str(ending["error"]["message"])
-        return " ".join([*ending.get("missing", ()), *ending.get("conflicts", ())])
+        found = await self._journal.find(run.run_id, run.agent, AgentFinished.kind)
+        found = found or await self._last_stop(run)
+        match found and typed(found):
+            case AgentFinished(error=Failure() as error) | Stopped(error=Failure() as error):
+                return error.message
+            case AgentFinished() as finished:
+                return " ".join([*finished.missing, *finished.conflicts])
+        return ""
 
-    async def _last_stop(self, run: RunInfo) -> JsonObject:
-        for drives in itertools.count(1):
-            if not await self._journal.find(run.run_id, drive_path(drives + 1), "resumed"):
-                break
-        stopped = await self._journal.find(run.run_id, drive_path(drives), "stopped")
-        return stopped.data if stopped else {}
+    async def _last_stop(self, run: RunInfo) -> Event | None:
+        number = 1
+        while await self._journal.find(run.run_id, str(execution_path(number + 1)), Resumed.kind):
+            number += 1
+        return await self._journal.find(run.run_id, str(execution_path(number)), Stopped.kind)

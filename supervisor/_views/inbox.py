@@ -5,10 +5,10 @@ import math
 import attrs
 import trio
 
-from subagents._values.json import JsonObject
-from supervisor._history.phases import CANCELLED, FAILED, WAITING
+from subagents._core.events import HumanRequest
+from subagents._values import JsonObject
 from supervisor._history.result import result_of
-from supervisor._history.state import RunState
+from supervisor._history.state import CANCELLED, FAILED, WAITING, RunState
 from supervisor._views.requests import requests_of
 from supervisor.journal._journal import Filter, Journal, RunInfo
 
@@ -66,11 +66,13 @@ class Inbox:
             news = await self._journal.read(run.run_id, seen.seq)
             if not news:
                 return seen
-            is_quiet = run.status != "interrupted" and all(e.kind != "request" for e in news)
+            is_quiet = run.status != "interrupted" and all(
+                e.kind != HumanRequest.kind for e in news
+            )
             if is_quiet and not seen.requests:
                 return _Seen(stamp, news[-1].seq, [])
-        ledger = RunState(await self._journal.read(run.run_id))
+        state = RunState(await self._journal.read(run.run_id))
         is_interrupted = run.status == "interrupted"
-        result = result_of(ledger, run.status if is_interrupted else "running")
-        requests = requests_of(ledger, result) if is_interrupted or ledger.open_requests() else []
-        return _Seen(stamp, ledger.last_seq, requests)
+        result = result_of(state, run.status)
+        requests = requests_of(state, result) if is_interrupted or state.open_requests() else []
+        return _Seen(stamp, state.last_seq, requests)

@@ -1,7 +1,8 @@
 """Each agent's plans as graphs, and what each replan changed."""
 
-from subagents._plans.steps import Step, written
-from subagents._values.json import JsonObject
+from subagents._core.events import ModelReply, PlanEdited, PlanLoaded, Replanned
+from subagents._plans import Step, written
+from subagents._values import JsonObject
 from supervisor._views.tree import Node
 
 
@@ -18,9 +19,8 @@ def plans_of(names: dict[Node, str]) -> list[JsonObject]:
                     for step in node.children
                 ]
                 stages.append({"kind": "plan", "id": names[node], "steps": steps})
-            else:
-                data = node.events[0].data
-                cause = {"trigger": data["trigger"], "detail": data["detail"]}
+            elif isinstance(replan := node.events[0], Replanned):
+                cause = {"trigger": replan.trigger, "detail": replan.detail}
                 changes = _changes(before, after) if before and after else []
                 stages.append({"kind": "replan", "id": names[node], "changes": changes} | cause)
         if stages:
@@ -30,8 +30,13 @@ def plans_of(names: dict[Node, str]) -> list[JsonObject]:
 
 def steps_of(plan: Node) -> list[JsonObject]:
     """As last written: by the planner, in a saved plan, or by a person who edited it."""
-    versions = (event.data.get("parsed", event.data).get("steps") for event in plan.events[::-1])
-    return next((steps for steps in versions if steps is not None), [])
+    for event in reversed(plan.events):
+        match event:
+            case ModelReply():
+                return list(event.parsed["steps"])
+            case PlanLoaded() | PlanEdited():
+                return list(event.steps)
+    return []
 
 
 def _written(data: JsonObject) -> tuple[str, str]:

@@ -3,11 +3,14 @@
 from typing import Any
 
 import attrs
+from msgspec.structs import replace
 
-from subagents._plans.steps import Step, written
-from subagents._values.json import JsonObject, as_text, call_text
-from supervisor._history.result import Result, pending_of
-from supervisor._history.state import RunState, effect_key, request_id
+from subagents._core.events import HumanRequest
+from subagents._plans import Step, written
+from subagents._values import JsonObject, as_text, call_text
+from supervisor._engine.layers.effects import doubt
+from supervisor._history.result import Pending, Result, pending_of
+from supervisor._history.state import INTERRUPTED, RunState
 from supervisor._views.text import clipped, exact, in_lines
 
 _KILLED = (
@@ -16,45 +19,48 @@ _KILLED = (
 )
 
 
-def requests_of(ledger: RunState, result: Result[Any]) -> list[JsonObject]:
-    """The open requests, and the effects in which the run was killed. No argument is cut."""
-    asked = {request_id(event): event for event in ledger.all("request")}
-    pairs = [(asked[request.id], request) for request in result.pending]
-    for intent in ledger.unsettled_intents() if result.status == "interrupted" else ():
-        event = attrs.evolve(intent, data=intent.data | {"kind": "interrupted", "note": _KILLED})
-        # The doubt that follows a resume stands at the same path, and needs a card of its own.
-        pairs.append((event, attrs.evolve(pending_of(ledger, event), id=f"{request_id(event)}-0")))
-    views = []
-    for event, request in pairs:
-        args = event.data.get("shown", request.args)
-        view = {
-            "run": result.run_id,
-            "task": clipped(ledger.started.data["task"]),
-            "id": request.id,
-            "kind": request.kind,
-            "agent": request.agent,
-            "tool": request.tool,
-            "at": event.at,
-            "args": [[exact(name)[1:-1], in_lines(exact(v))] for name, v in args.items()],
-            "sources": [request.sources.get(name) for name in args],
-            # An edit is converted as the model's arguments are, so it starts from those.
-            "editable": exact(args | event.data["args"], 2),
-            "why": request.why,
-            "note": request.note,
-            "evidence": [_evidence(item) for item in request.evidence],
-        }
-        if request.kind == "plan":
-            view["args"] = [
-                [step["id"], written(Step.from_json(step), exact)] for step in args["steps"]
-            ]
-            view["sources"] = []
-            view["why"] = "\n".join(f"{s['id']}: {s['why']}" for s in args["steps"] if s.get("why"))
-        elif request.kind == "question":
-            view |= {"args": [], "question": as_text(args["question"])}
-        elif request.kind in ("in_doubt", "interrupted"):
-            view["key"] = effect_key(event)
-        views.append(view)
-    return views
+def requests_of(state: RunState, result: Result[Any]) -> list[JsonObject]:
+    """The open requests, and the effects in which the run was killed."""
+    asked = {request.id: request for request in state.all(HumanRequest)}
+    cards = [_card(state, asked[pending.id], pending) for pending in result.pending]
+    for intent in state.unsettled_intents() if result.status == INTERRUPTED else ():
+        place: JsonObject = {"path": intent.path, "at": intent.at, "seq": intent.seq}
+        request = replace(doubt(intent, _KILLED), run_id=intent.run_id, **place)
+        # The request that follows a resume stands at the same path, and needs a card of its own.
+        pending = attrs.evolve(pending_of(state, request), id=f"{request.id}-0", kind=INTERRUPTED)
+        cards.append(_card(state, request, pending))
+    return cards
+
+
+def _card(state: RunState, request: HumanRequest, pending: Pending) -> JsonObject:
+    """No argument is cut, since a person must see all of what they approve."""
+    args = pending.args if request.shown is None else request.shown
+    card: JsonObject = {
+        "run": state.run_id,
+        "task": clipped(state.started.task),
+        "id": pending.id,
+        "kind": pending.kind,
+        "agent": pending.agent,
+        "tool": pending.tool,
+        "at": request.at,
+        "args": [[exact(name)[1:-1], in_lines(exact(value))] for name, value in args.items()],
+        "sources": [pending.sources.get(name) for name in args],
+        # An edit is converted as the model's arguments are, so it starts from those.
+        "editable": exact(args | request.args, 2),
+        "why": pending.why,
+        "note": pending.note,
+        "evidence": [_evidence(item) for item in pending.evidence],
+    }
+    if request.about == "plan":
+        steps = args["steps"]
+        card["args"] = [[step["id"], written(Step.from_json(step), exact)] for step in steps]
+        card["sources"] = []
+        card["why"] = "\n".join(f"{step['id']}: {step['why']}" for step in steps if step.get("why"))
+    elif request.about == "question":
+        card |= {"args": [], "question": as_text(args["question"])}
+    elif request.about == "in_doubt":
+        card["key"] = request.path.effect_key
+    return card
 
 
 def _evidence(item: JsonObject) -> JsonObject:

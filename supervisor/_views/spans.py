@@ -1,11 +1,13 @@
-"""A story as the rows of a waterfall."""
+"""A run's tree as the rows of a waterfall."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from subagents._values.json import JsonObject
+from subagents._core.events import ModelReply
+from subagents._values import JsonObject
+from supervisor._history.state import CANCELLED
 from supervisor._views.text import clipped
-from supervisor._views.timeline import Clock
+from supervisor._views.timeline import Timeline
 from supervisor._views.tree import Node, RunTree
 
 _PLACES = ("agent", "call", "plan")  # one of these stands at a path; remarks share theirs
@@ -17,24 +19,22 @@ def _below(node: Node) -> Iterator[Node]:
         yield from _below(child)
 
 
-def names_of(story: RunTree) -> dict[Node, str]:
+def names_of(tree: RunTree) -> dict[Node, str]:
     """Every node in reading order, with a name that links can use: it outlasts later events."""
     names, taken = {}, Counter[str]()
-    for node in _below(story.root):
-        name = node.path if node.kind in _PLACES else f"{node.path}:{node.kind}"
+    for node in _below(tree.root):
+        name = str(node.path) if node.kind in _PLACES else f"{node.path}:{node.kind}"
         taken[name] += 1
         names[node] = name if taken[name] == 1 else f"{name}{taken[name]}"
     return names
 
 
-def spans_of(
-    story: RunTree, names: dict[Node, str], clock: Clock, status: str
-) -> dict[Node, JsonObject]:
+def spans_of(tree: RunTree, names: dict[Node, str], timeline: Timeline) -> dict[Node, JsonObject]:
     spans: dict[Node, JsonObject] = {}
     for node, name in names.items():
         parent = spans.get(node.parent) if node.parent else None
-        state = _state(story, node, status)
-        start, end = _extent(node, state, clock)
+        state = _state(tree, node)
+        start, end = _extent(node, state, timeline)
         is_moot = (node.state, state) == ("waiting", "stopped")
         spans[node] = {
             "id": name,
@@ -58,22 +58,20 @@ def spans_of(
 
 def _actions(node: Node) -> str:
     """What a model that acted without a word chose to do."""
-    if node.kind != "thought":
+    if node.kind != "thought" or not isinstance(reply := node.events[0], ModelReply):
         return ""
-    tools = [action["tool"] for action in node.events[0].data["parsed"]["actions"]]
+    tools = [action["tool"] for action in reply.parsed["actions"]]
     return f"calls {', '.join(tools)}" if tools else ""
 
 
-def _state(story: RunTree, node: Node, status: str) -> str:
-    state = story.state_of(node)
-    if state == "running" and status == "interrupted":
-        return "stopped"
-    if state == "waiting" and status == "cancelled" and node.outcome != "in doubt":
+def _state(tree: RunTree, node: Node) -> str:
+    state = tree.state_of(node)
+    if state == "waiting" and tree.status == CANCELLED and node.outcome != "in doubt":
         return "stopped"
     return "warning" if node.kind == "decision" and node.label == "rejected" else state
 
 
-def _extent(node: Node, state: str, clock: Clock) -> tuple[float | None, float | None]:
+def _extent(node: Node, state: str, timeline: Timeline) -> tuple[float | None, float | None]:
     start, end = node.start, node.end
     if start is None and node.events:  # it never ran, so it is a mark where that was settled
         start = node.events[-1].at
@@ -82,13 +80,12 @@ def _extent(node: Node, state: str, clock: Clock) -> tuple[float | None, float |
     if start is None:
         return None, None
     if end is None and (state in ("running", "stopped") or node.kind == "agent"):
-        return clock.offset(start), clock.total
-    return clock.offset(start), clock.offset(end or start)
+        return timeline.offset(start), timeline.total
+    return timeline.offset(start), timeline.offset(end or start)
 
 
 def _pass_up(child: JsonObject, parent: JsonObject) -> None:
     if parent["kind"] == "agent":
-        parent["tokens"] += child["tokens"]
         if child["state"] == "waiting" and parent["state"] == "pending":
             parent["state"] = "waiting"
     elif parent["kind"] == "call" and child["state"] == "waiting":

@@ -3,7 +3,7 @@
 import json
 import re
 
-from subagents._values.json import Json
+from subagents._values import Json
 
 # These draw as nothing, or reorder their neighbours, so one account could pass for another.
 # They are the controls, the line separators, and what Unicode calls default ignorable.

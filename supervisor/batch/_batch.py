@@ -9,13 +9,15 @@ from typing import Any
 import attrs
 import trio
 
-from subagents._core.agent import Agent, ModelChoice
-from subagents._values.json import JsonObject, plain
+from subagents import Agent
+from subagents._core import ModelChoice
+from subagents._core.events import Failure
+from subagents._values import JsonObject, plain
 from supervisor._budget import BudgetLike, limits
 from supervisor._errors import SupervisorError
-from supervisor._history.phases import CANCELLED, DONE, WAITING
-from supervisor._history.result import Failure, Result
-from supervisor._open import open_runtime
+from supervisor._history.result import Result
+from supervisor._history.state import CANCELLED, DONE, WAITING
+from supervisor._open import open_engine
 from supervisor._stores import Store
 from supervisor.batch._job import Job, check_concurrency, for_each, unstarted
 from supervisor.batch._output import Output
@@ -64,27 +66,27 @@ async def _within(
     shared_budget: SharedBudget, job: Job, run_id: str, inputs: JsonObject, deps: Any
 ) -> Result[Any]:
     """Run a row on a share of the budget, and if that is too little, on all that is left."""
-    ledger = await job.ledger(run_id)
+    state = await job.state(run_id)
     for everything in (False, True):
-        if shared_budget.is_empty or (ledger and ledger.is_over):
+        if shared_budget.is_empty or (state and state.is_over):
             break
-        before, loan = spending_of(ledger), await shared_budget.lend(everything)
+        before, loan = spending_of(state), await shared_budget.lend(everything)
         if shared_budget.is_empty:
             shared_budget.repay(loan, before, before)
             break
         budget = {name: before[name] + amount for name, amount in loan.amounts.items()}
         result = await job.run(run_id, inputs, budget, deps)
-        ledger = await job.ledger(run_id)
-        shared_budget.repay(loan, before, spending_of(ledger))
-        if not (ledger and result.error and result.error.kind == "budget") or ledger.is_over:
+        state = await job.state(run_id)
+        shared_budget.repay(loan, before, spending_of(state))
+        if not (state and result.error and result.error.kind == "budget") or state.is_over:
             return result
         shared_budget.is_empty |= loan.is_all
-        if "cost" in budget and ledger.cost is None:
+        if "cost" in budget and state.cost is None:
             return result  # it says that the price is unknown, which more money would not mend
-    if ledger is None:
+    if state is None:
         return unstarted(run_id, "budget", _SPENT)
-    result = await job.runtime.get(run_id)
-    if ledger.is_over or result.status in (WAITING, CANCELLED):
+    result = await job.engine.get(run_id)
+    if state.is_over or result.status in (WAITING, CANCELLED):
         return result
     return attrs.evolve(result, status="failed", error=Failure("budget", _SPENT))
 
@@ -131,7 +133,7 @@ async def drive_batch(
     common, home, path = plain(inputs or {}), home_of(rows), Path(out).expanduser().resolve()
     source = Path(rows).expanduser().resolve() if isinstance(rows, str | os.PathLike) else None
     index = RowIndex(f"b{digest([job.agent.name, job.task, common, source, path], 9)}-")
-    store = job.runtime._journal.address
+    store = job.engine.journal.address
     with contextlib.closing(index):
         own_files = (str(path), *(f"{store}{end}" for end in ("", "-wal", "-shm")))
         await _enrol(index, rows, job.task, common, own_files)
@@ -145,7 +147,7 @@ async def drive_batch(
                     shared_budget.limits
                 ):  # only the store knows what a run had spent when it was killed
                     await trio.lowlevel.checkpoint()
-                    shared_budget.charge(spending_of(await job.ledger(run_id) or result))
+                    shared_budget.charge(spending_of(await job.state(run_id) or result))
             report = on_progress or (lambda totals, result: None)
             report(totals, None)
 
@@ -191,9 +193,9 @@ async def run_batch(
     every row, and `budget` is for all rows together. `on_progress(totals, line)` is called at the
     start, with no line, and after each row.
     """
-    async with open_runtime(store=store, model=model) as runtime:
+    async with open_engine(store=store, model=model) as engine:
         return await drive_batch(
-            Job(runtime, agent, task, remote),
+            Job(engine, agent, task, remote),
             rows,
             out,
             inputs=inputs,

@@ -11,12 +11,13 @@ from typing import Any
 import attrs
 import trio
 
-from subagents._core.agent import Agent, ModelChoice
-from subagents._values.json import Json, JsonObject, plain
+from subagents import Agent
+from subagents._core import ModelChoice
+from subagents._values import Json, JsonObject, plain
 from supervisor._budget import BudgetLike, limits
 from supervisor._errors import SupervisorError
-from supervisor._history.phases import DONE
-from supervisor._open import open_runtime
+from supervisor._history.state import DONE
+from supervisor._open import open_engine
 from supervisor._stores import Store
 from supervisor.batch._estimates import Estimate, ratio, share
 from supervisor.batch._job import Job, check_concurrency, for_each
@@ -222,8 +223,8 @@ async def evaluate(
     check_concurrency(concurrency)
     scorer = scorer_of(score)
     read = read_cases(cases, task, expected, scorer, inputs, only)
-    async with open_runtime(store=store, model=model) as runtime:
-        jobs = [Job(runtime, agent, task) for agent in agents]
+    async with open_engine(store=store, model=model) as engine:
+        jobs = [Job(engine, agent, task) for agent in agents]
         for job in jobs:
             job.check()
         return [

@@ -5,7 +5,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-from subagents._values.json import Json, JsonObject, as_text, encode, loads
+from subagents._values import Json, JsonObject, as_text, encode, loads
 from supervisor.batch._table import split_record
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")

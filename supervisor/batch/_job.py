@@ -6,12 +6,16 @@ from typing import Any, TypeVar
 import attrs
 import trio
 
-from subagents._core.agent import Agent
-from subagents._values.json import JsonObject
+from subagents import Agent
+from subagents._core.events import Failure, Started
+from subagents._core.paths import RUN
+from subagents._values import JsonObject
+from supervisor._engine.engine import Engine
+from supervisor._engine.opening import RunOptions
 from supervisor._errors import JournalError, NotFound, RunBusy, SupervisorError
-from supervisor._history.result import Failure, Result, Usage
+from supervisor._history.result import Result, Usage
 from supervisor._history.state import RunState
-from supervisor._runtime import Runtime
+from supervisor._history.stored import typed
 from supervisor.batch._task import filled
 
 T = TypeVar("T")
@@ -62,7 +66,7 @@ async def for_each(items: Iterator[T], work: Callable[[T], Awaitable[None]], at_
 
 @attrs.frozen
 class Job:
-    runtime: Runtime
+    engine: Engine
     agent: Agent[Any]
     task: str
     remote: bool = False
@@ -71,14 +75,12 @@ class Job:
         """Raise for what would be wrong with every row."""
         if not isinstance(self.agent, Agent) or not isinstance(self.task, str):
             raise TypeError("Give an agent, then its task as text; other data goes in the rows.")
-        services = self.runtime._services
-        for member in () if self.remote else self.agent._team():
-            if member.model is not None or member is self.agent:
-                services.model(member.model or services.default_model)
+        if not self.remote:
+            self.engine.services.check_models(self.agent)
 
-    async def ledger(self, run_id: str) -> RunState | None:
+    async def state(self, run_id: str) -> RunState | None:
         try:
-            return await self.runtime._load(run_id)
+            return await self.engine.load(run_id)
         except NotFound:
             return None
 
@@ -87,18 +89,19 @@ class Job:
     ) -> Result[Any]:
         """Start the run, or carry it on under this budget."""
         task = filled(self.task, inputs)
-        if known := await self.runtime._journal.find(run_id, "", "started"):
-            # Its paths may have been found elsewhere then.
-            task, inputs = known.data["task"], known.data.get("inputs", {})
-        options: JsonObject = {"run_id": run_id, "inputs": inputs, "deps": deps}
+        stored = await self.engine.journal.find(run_id, str(RUN), Started.kind)
+        if isinstance(known := stored and typed(stored), Started):
+            # The run keeps what it began with, though its files may be found elsewhere today.
+            task, inputs = known.task, known.inputs or {}
+        options: RunOptions = {"run_id": run_id, "inputs": inputs, "deps": deps}
         if budget or known:  # an empty one lifts what an earlier command set
             options["budget"] = budget
         if self.remote:
             options["remote"] = True
         try:
-            return await self.runtime.run(self.agent, task, **options)
+            return await self.engine.start(self.agent, task, options, wait=True)
         except RunBusy:  # someone's `approve` is carrying it on
-            return await self.runtime.wait(run_id)
+            return await self.engine.wait(run_id)
         except JournalError:
             raise
         except SupervisorError as error:
@@ -106,4 +109,6 @@ class Job:
                 raise  # nothing about one new row is refused, so all would be
             return unstarted(run_id, "invalid_input", str(error))
         finally:
-            self.runtime._kept.pop(run_id, None)  # or every row that waits would stay in memory
+            self.engine.agents.forget(
+                run_id
+            )  # Otherwise every row that waits would stay in memory.

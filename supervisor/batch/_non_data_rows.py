@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from subagents._values.amounts import read_amount
+from subagents._values import read_amount
 from supervisor.batch._table import Line
 
 _PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from subagents._values.json import JsonObject
+from subagents._values import JsonObject
 from supervisor._errors import SupervisorError
 from supervisor.batch._formats import Csv, Foreign, Format, JsonLines
 from supervisor.batch._row_index import RowIndex

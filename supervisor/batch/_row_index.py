@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 from collections.abc import Iterator
 
-from subagents._values.json import JsonObject, canonical, encode, loads
+from subagents._values import JsonObject, canonical, encode, loads
 from supervisor.batch._rows import Row
 
 _SCHEMA = """

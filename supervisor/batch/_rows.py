@@ -12,8 +12,16 @@ from typing import Any
 
 import attrs
 
-from subagents._values.json import Json, JsonObject, loads, plain, shorten
-from subagents._values.text_files import _STRAY, _narrow, _wide_encoding
+from subagents._values import (
+    STRAY_BYTE,
+    Json,
+    JsonObject,
+    decode_narrow,
+    loads,
+    plain,
+    shorten,
+    wide_encoding,
+)
 from supervisor._errors import SupervisorError
 from supervisor.batch._non_data_rows import with_non_data_marked
 from supervisor.batch._table import read_table
@@ -110,7 +118,7 @@ def located(inputs: JsonObject, folder: Path) -> JsonObject:
 
 
 def _mended(text: str) -> str:
-    return _narrow(text.encode(errors="surrogateescape")) if _STRAY.search(text) else text
+    return decode_narrow(text.encode(errors="surrogateescape")) if STRAY_BYTE.search(text) else text
 
 
 def _unfenced(lines: Iterator[str]) -> Iterator[str]:
@@ -128,7 +136,7 @@ def _values(path: Path) -> Iterator[_Found]:
     with io.BufferedReader(io.FileIO(path), _CHUNK) as raw:
         head = raw.peek(_CHUNK)
         # Fixed-width exports leave zeros after a text, which do not make a file UTF-16.
-        wide = _wide_encoding(head) if _WIDE.search(head) else None
+        wide = wide_encoding(head) if _WIDE.search(head) else None
         if head.startswith(_BINARY) or (
             not wide and len(_CONTROL.findall(head)) > 1 + len(head) / 50
         ):

@@ -5,9 +5,7 @@ import re
 import string
 from collections.abc import Callable
 
-from subagents._values.amounts import read_amount
-from subagents._values.compare import same
-from subagents._values.json import Json, as_text
+from subagents._values import Json, as_text, read_amount, same
 
 Score = Callable[[Json, Json], float]
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import attrs
 import trio
 
-from subagents._values.json import JsonObject
+from subagents._values import JsonObject
 from supervisor._history.state import RunState
 
 Spending = Mapping[str, float]

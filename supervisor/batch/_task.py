@@ -3,8 +3,8 @@
 import contextlib
 import re
 
-from subagents._plans.references import Absent, substitute
-from subagents._values.json import JsonObject, as_text
+from subagents._plans import Absent, substitute
+from subagents._values import JsonObject, as_text
 
 _MARK = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
 _LIKE_A_NAME = re.compile(r"\w[^\"':\n]*")  # and not JSON, say, that the task quotes

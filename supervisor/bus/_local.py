@@ -2,87 +2,95 @@
 
 import contextvars
 import weakref
-from collections.abc import Awaitable, Callable
 
 import attrs
 import trio
 
-from supervisor.bus._bus import Dispatch, Report
+from supervisor.bus._bus import Bus, Dispatch, Recipient, Report, Sender
+from supervisor.journal._journal import Lease
 
 QUEUE_BOUND = 256
-Handler = Callable[[Dispatch], Awaitable[Report]]
 
 
 @attrs.define
-class _Letter:
+class _Message:
     dispatch: Dispatch
-    handle: Handler
+    recipient: Recipient
     context: contextvars.Context = attrs.field(factory=contextvars.copy_context)
     scope: trio.CancelScope = attrs.field(factory=trio.CancelScope)
     answered: trio.Event = attrs.field(factory=trio.Event)
-    taken: bool = False
+    is_taken: bool = False
     answer: Report | Exception | None = None
 
 
 class _Mailbox:
     def __init__(self, limit: int) -> None:
-        self.send, self.receive = trio.open_memory_channel[_Letter](QUEUE_BOUND)
-        self.free = limit
+        self.send, self.receive = trio.open_memory_channel[_Message](QUEUE_BOUND)
+        self.free_slots = limit
 
 
-class Mailboxes:
-    """A runtime's mailboxes, shared by its runs.
+class LocalBus(Bus):
+    """A runtime's mailboxes, which its runs share.
 
     An agent waits only on agents below it, and each has slots of its own, so none can deadlock.
     """
+
+    name = "trio"
 
     def __init__(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
         self._boxes: weakref.WeakKeyDictionary[object, _Mailbox] = weakref.WeakKeyDictionary()
 
-    async def post(
-        self, addressee: object, limit: int, dispatch: Dispatch, handle: Handler
-    ) -> Report:
-        """Wait for room, then for the report. If cancelled, wait for the handler to stop."""
-        box = self._boxes.get(addressee) or self._boxes.setdefault(addressee, _Mailbox(limit))
-        letter = _Letter(dispatch, handle)
+    async def send(self, sender: Sender, dispatch: Dispatch, recipient: Recipient) -> Report:
+        if (box := self._boxes.get(recipient.agent)) is None:
+            box = self._boxes[recipient.agent] = _Mailbox(recipient.limit)
+        message = _Message(dispatch, recipient)
+        recipient.on_queue_change(1)
         try:
-            box.send.send_nowait(letter)
-        except trio.WouldBlock:
-            await box.send.send(letter)
-        self._hand_out(box)
-        try:
-            await letter.answered.wait()
+            try:
+                box.send.send_nowait(message)
+            except trio.WouldBlock:
+                await box.send.send(message)
+            self._hand_out(box)
+            await message.answered.wait()
         except BaseException:
-            letter.scope.cancel()
-            if letter.taken:
-                with trio.CancelScope(shield=True):
-                    await letter.answered.wait()
+            await self._take_back(message)
             raise
-        if letter.answer is None:  # Ctrl-C reached the handler, and is on its way up by itself
+        if message.answer is None:  # Ctrl-C reached the handler, and is about to cancel this task.
             await trio.lowlevel.checkpoint_if_cancelled()
-        if not isinstance(letter.answer, Report):
-            raise letter.answer or RuntimeError("The runtime was closed while a run was going on.")
-        return letter.answer
+        if not isinstance(message.answer, Report):
+            raise message.answer or RuntimeError("The runtime was closed while a run was going on.")
+        return message.answer
+
+    async def withdraw(self, lease: Lease) -> None:
+        """There is nothing to do, as a `send` that is cancelled waits for its handler to stop."""
+
+    async def _take_back(self, message: _Message) -> None:
+        message.scope.cancel()
+        if not message.is_taken:
+            return message.recipient.on_queue_change(-1)
+        with trio.CancelScope(shield=True):
+            await message.answered.wait()
 
     def _hand_out(self, box: _Mailbox) -> None:
-        while box.free:
+        while box.free_slots:
             try:
-                letter = box.receive.receive_nowait()
+                message = box.receive.receive_nowait()
             except trio.WouldBlock:
                 return
-            if not letter.scope.cancel_called:
-                box.free -= 1
-                letter.taken = True
-                letter.context.run(self._nursery.start_soon, self._deliver, box, letter)
+            if not message.scope.cancel_called:
+                box.free_slots -= 1
+                message.is_taken = True
+                message.recipient.on_queue_change(-1)
+                message.context.run(self._nursery.start_soon, self._deliver, box, message)
 
-    async def _deliver(self, box: _Mailbox, letter: _Letter) -> None:
+    async def _deliver(self, box: _Mailbox, message: _Message) -> None:
         try:
-            with letter.scope:
-                letter.answer = await letter.handle(letter.dispatch)
-        except Exception as error:  # it belongs to the sender's run, not to the runtime
-            letter.answer = error
+            with message.scope:
+                message.answer = await message.recipient.handle(message.dispatch)
+        except Exception as error:  # It belongs to the sender's run, and must not end the runtime.
+            message.answer = error
         finally:
-            box.free += 1
-            letter.answered.set()
+            box.free_slots += 1
+            message.answered.set()
             self._hand_out(box)

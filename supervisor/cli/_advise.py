@@ -52,9 +52,9 @@ async def _advise(args: argparse.Namespace, terminal: Terminal) -> int:
     from supervisor.batch._learning._advise import advise
 
     since = None if args.since is None else time.time() - args.since
-    async with options.runtime_of(args) as runtime:
+    async with options.engine_of(args) as engine:
         wanted = Filter(agent=args.agent, since=since, limit=args.limit)
-        advice = await advise(runtime._journal, wanted)
+        advice = await advise(engine.journal, wanted)
     planned = [finding.agent for finding in advice.findings if finding.kind == "plan"]
     commands = [_command(f, args, planned.count(f.agent) <= 1) for f in advice.findings]
     if args.json:

@@ -5,7 +5,7 @@ import argparse
 import attrs
 import trio
 
-from subagents._values.json import JsonObject, dumps
+from subagents._values import JsonObject, dumps
 from supervisor.cli import _options as options
 from supervisor.cli._load import load_agent, planned, source_of
 from supervisor.cli._terminal import Terminal, counted, money, one_line
@@ -37,7 +37,7 @@ def add_commands(commands: options.Commands) -> None:
     options.add_inputs(parser)
     add_concurrency(parser)
     parser.add_argument("--remote", action="store_true", help="leave the runs to workers")
-    options.add_driving(parser)
+    options.add_running(parser)
     options.add_budget(parser, "budget for the whole batch, earlier commands included")
 
 
@@ -60,8 +60,8 @@ async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
     remarks: dict[str, str] = {}  # one for each way of not being done, up to a few
     misfits, first_misfit = 0, ""
 
-    async with options.runtime_of(args, create=True) as runtime:
-        runtime._origin["source"] = source_of(args.agent, agent, args.plan)
+    async with options.engine_of(args, create=True) as engine:
+        engine.origin.source = source_of(args.agent, agent, args.plan)
         agent = planned(agent, args.plan, args.remote)
         with progress(terminal, agent.name, args.quiet) as show:
 
@@ -77,7 +77,7 @@ async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
 
             try:
                 totals = await drive_batch(
-                    Job(runtime, agent, args.task, args.remote),
+                    Job(engine, agent, args.task, args.remote),
                     args.inputs,
                     args.out,
                     inputs=inputs,

@@ -5,7 +5,8 @@ import os
 from pathlib import Path
 
 from subagents import Example, ReAct
-from subagents._values.json import as_text
+from subagents._values import as_text
+from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._load import load_agent, source_of
 from supervisor.cli._report import report
@@ -22,7 +23,7 @@ def add_commands(commands: options.Commands) -> None:
     )
     parser.add_argument("--conversation", metavar="ID", help="carry an earlier chat on")
     options.add_inputs(parser)
-    options.add_driving(parser)
+    options.add_running(parser)
     options.add_budget(parser, "budget for each question")
 
 
@@ -58,9 +59,9 @@ async def _chat(args: argparse.Namespace, terminal: Terminal) -> int:
         inputs["folder"] = str(Path(args.about).resolve())
     conversation = args.conversation or f"chat-{os.urandom(3).hex()}"
     status = 0
-    async with options.runtime_of(args, create=True) as runtime:
+    async with options.engine_of(args, create=True) as engine:
         if not is_folder:
-            runtime._origin["source"] = source_of(args.about, agent)
+            engine.origin.source = source_of(args.about, agent)
         terminal.note(f"Ask away; Ctrl-D ends. To come back: --conversation {conversation}")
         while (
             question := await terminal.ask("\n> " if terminal.is_interactive else "")
@@ -68,10 +69,10 @@ async def _chat(args: argparse.Namespace, terminal: Terminal) -> int:
             if question in ("exit", "quit"):
                 break
             if question:
-                run_id = await runtime.start(
+                run_id = await Runtime(engine).start(
                     agent, question, inputs=inputs or None, conversation=conversation, budget=budget
                 )
-                result = await see_through(runtime, run_id, args, terminal)
+                result = await see_through(engine, run_id, args, terminal)
                 if result.status == "done" and not (
                     args.json or result.missing or result.conflicts
                 ):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import trio
 
+from supervisor._engine.engine import Engine
 from supervisor._errors import SupervisorError
-from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._terminal import Terminal
 
@@ -58,12 +58,12 @@ async def _dashboard(args: argparse.Namespace, terminal: Terminal) -> int:
     return 0
 
 
-async def write_page(runtime: Runtime, run_id: str, file: str, terminal: Terminal) -> None:
+async def write_page(engine: Engine, run_id: str, file: str, terminal: Terminal) -> None:
     """`file` is "-" for standard output."""
     from supervisor._views.dashboard import Views
     from telemetry.dashboard._export import page_of
 
-    page = page_of(await Views(runtime._journal).whole(run_id))
+    page = page_of(await Views(engine).whole(run_id))
     if file == "-":
         terminal.stdout.write(page)
         return

@@ -2,7 +2,7 @@
 
 One dashboard serves runs of many files and folders, and it imports none of them. A run that knows
 its file is handed to the matching command in a child process, which checks an edit against the
-tool, records the decision and drives the run, even after the dashboard has stopped.
+tool, records the decision and executes the run, even after the dashboard has stopped.
 """
 
 import functools
@@ -16,28 +16,30 @@ from typing import IO
 import attrs
 import trio
 
+from subagents._core.events import Decision, Resumed, RunEvent
 from supervisor._engine.decisions import whoever
+from supervisor._engine.engine import Engine
 from supervisor._engine.executor import raise_doubts
 from supervisor._errors import SupervisorError
 from supervisor._history.state import RunState
+from supervisor._history.stored import typed
 from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._terminal import Terminal
-from supervisor.journal._journal import Event
 
 _LOOK_EVERY = 0.05
 
 
 @attrs.frozen
-class _Decision:
+class _Action:
     record: Callable[..., Awaitable[object]]  # the runtime's verb
     command: list[str]  # and the same on the command line
 
 
-def _read(runtime: Runtime, run_id: str, request: str, action: str, text: str) -> _Decision:
-    def made(verb: str, flags: list[str], *words: str, **values: object) -> _Decision:
+def _read(runtime: Runtime, run_id: str, request: str, action: str, text: str) -> _Action:
+    def made(verb: str, flags: list[str], *words: str, **values: object) -> _Action:
         record = functools.partial(getattr(runtime, verb), run_id, request, *words, **values)
-        return _Decision(record, [verb, *flags, "--", run_id, request, *words])
+        return _Action(record, [verb, *flags, "--", run_id, request, *words])
 
     match action:
         case "approve":
@@ -60,9 +62,10 @@ def _read(runtime: Runtime, run_id: str, request: str, action: str, text: str) -
 
 class Decider:
     def __init__(
-        self, runtime: Runtime, store: str, terminal: Terminal, nursery: trio.Nursery
+        self, engine: Engine, store: str, terminal: Terminal, nursery: trio.Nursery
     ) -> None:
-        self._runtime = runtime
+        self._engine = engine
+        self._runtime = Runtime(engine)
         self._store = store
         self._terminal = terminal
         self._nursery = nursery
@@ -71,40 +74,42 @@ class Decider:
     async def decide(self, run_id: str, request: str, action: str, text: str) -> str:
         """Returns, once the decision is stored, what happens next."""
         if action == "resume":
-            return await self._resume(await self._runtime._load(run_id))
+            return await self._resume(await self._engine.load(run_id))
         decision = _read(self._runtime, run_id, request, action, text)
-        ledger = await self._runtime._load(run_id)
-        if self._is_for_child(ledger):
+        state = await self._engine.load(run_id)
+        if self._is_for_child(state):
             # Another tab or dashboard may decide alike at the same moment, and under the same name.
             receipt = secrets.token_hex(8)
             verb, *rest = decision.command
             command = [verb, f"--by={self._by}", f"--receipt={receipt}", *rest]
-            await self._hand_over(ledger, command, lambda e: e.data.get("receipt") == receipt)
+            await self._hand_over(
+                state, command, lambda e: isinstance(e, Decision) and e.receipt == receipt
+            )
             return "The run goes on."
         await decision.record(by=self._by, wait=False)
-        if ledger.is_over:
+        if state.is_over:
             return "The run had already ended."
-        if "://" in self._store:
+        if self._engine.bus.has_workers:
             return "A worker will carry the run on."
         return "This run was not started from a file, so its own program must carry it on."
 
-    def _is_for_child(self, ledger: RunState) -> bool:
+    def _is_for_child(self, state: RunState) -> bool:
         # Whoever can write to a shared store must not get to choose the code that runs here.
-        return bool(ledger.setting("source")) and not ("://" in self._store or ledger.is_over)
+        return bool(state.settings.source) and not (self._engine.journal.is_shared or state.is_over)
 
-    async def _resume(self, ledger: RunState) -> str:
-        runtime, run_id = self._runtime, ledger.started.run_id
-        if self._is_for_child(ledger):
-            await self._hand_over(ledger, ["resume", "--", run_id], lambda e: e.kind == "resumed")
+    async def _resume(self, state: RunState) -> str:
+        engine, run_id = self._engine, state.run_id
+        if self._is_for_child(state):
+            await self._hand_over(state, ["resume", "--", run_id], lambda e: isinstance(e, Resumed))
             return "The run goes on."
-        if await runtime._has_worker(run_id):
-            await runtime.resume(run_id, wait=False)
+        if await engine.has_worker(run_id):
+            await self._runtime.resume(run_id, wait=False)
             return "A worker will carry the run on."
-        await raise_doubts(await runtime._acquire(ledger))
+        await raise_doubts(await engine.acquire(state))
         return "Say whether it happened. The run's own program must then carry it on."
 
     async def _hand_over(
-        self, ledger: RunState, command: list[str], is_ours: Callable[[Event], bool]
+        self, state: RunState, command: list[str], is_ours: Callable[[RunEvent], bool]
     ) -> None:
         """Start the command, and wait until it has written the event that `is_ours` knows."""
         verb, *rest = command
@@ -124,8 +129,8 @@ class Decider:
             raise SupervisorError(f"The decision could not be passed on: {error}") from None
         while True:
             has_ended = child.poll() is not None
-            news = await self._runtime._journal.read(ledger.started.run_id, ledger.last_seq)
-            if any(map(is_ours, news)):
+            news = await self._engine.journal.read(state.run_id, state.last_seq)
+            if any(is_ours(typed(event)) for event in news):
                 self._nursery.start_soon(self._see_out, child, log)
                 return
             if has_ended:

@@ -50,7 +50,7 @@ def add_commands(commands: options.Commands) -> None:
         add(f"--min-{name}", type=_fraction, metavar="SHARE", help="exit with 1 if any is below")
     options.add_inputs(parser)
     add_concurrency(parser)
-    options.add_driving(parser)
+    options.add_running(parser)
     options.add_budget(parser, "budget for each run")
 
 
@@ -118,15 +118,15 @@ async def _eval(args: argparse.Namespace, terminal: Terminal) -> int:
     names = [agent.name for agent in agents]
     names = told_apart(names if len(set(names)) == len(names) else args.agents)
     standings = []
-    async with options.runtime_of(args, create=True) as runtime:
-        jobs = [Job(runtime, agent, args.task) for agent in agents]
+    async with options.engine_of(args, create=True) as engine:
+        jobs = [Job(engine, agent, args.task) for agent in agents]
         for job in jobs:
             job.check()
         for name, target, job in zip(names, args.agents, jobs, strict=True):
-            runtime._origin["source"] = source_of(target, job.agent)
+            engine.origin.source = source_of(target, job.agent)
             standings.append(await _measured(name, job, cases, score, args, terminal))
             _explain(standings[-1], terminal)
-        services = runtime._services
+        services = engine.services
         models = {services.model(agent.model or services.default_model).name for agent in agents}
     shortfalls = [
         f"The {gate} of {standing.agent} is {value:.1%}, below the {least:.1%} required."

@@ -4,6 +4,7 @@ import argparse
 import shlex
 from typing import TYPE_CHECKING
 
+from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._load import load_agent, source_of
 from supervisor.cli._terminal import Terminal, counted
@@ -32,7 +33,7 @@ def add_commands(commands: options.Commands) -> None:
     add("--hold-out", type=float, default=0.25, metavar="SHARE", help="only tried (default: 0.25)")
     add("--like", metavar="RUN", help="use the stored runs that have this run's task")
     add("--allow-effects", action="store_true", help="let exploring perform real effects")
-    options.add_driving(parser)
+    options.add_running(parser)
     options.add_budget(parser, "budget for each sample")
 
 
@@ -75,8 +76,8 @@ async def _learn(args: argparse.Namespace, terminal: Terminal) -> int:
     own = getattr(agent, "plan", None)
     out = args.out or args.plan or (None if isinstance(own, dict) else own)
     out = str(out or f"{agent.name}.plan.json")
-    async with options.runtime_of(args, create=args.task is not None) as runtime:
-        runtime._origin["source"] = source_of(args.agent, agent)
+    async with options.engine_of(args, create=args.task is not None) as engine:
+        engine.origin.source = source_of(args.agent, agent)
         try:
             learned = await learn(
                 agent,
@@ -93,7 +94,7 @@ async def _learn(args: argparse.Namespace, terminal: Terminal) -> int:
                 hold_out=args.hold_out,
                 like=args.like,
                 allow_effects=args.allow_effects,
-                store=runtime,
+                store=Runtime(engine),
                 model=args.model,
                 budget=options.budget_of(args),
                 on_progress=None if args.quiet else terminal.note,

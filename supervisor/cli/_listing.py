@@ -4,14 +4,16 @@ import argparse
 import time
 from datetime import datetime
 
-from subagents._values.json import plain
-from supervisor._history.phases import STATUSES
+from subagents._values import plain
+from supervisor._history.state import STATUSES
+from supervisor._runtime import Runtime
 from supervisor._views.tree import RunTree
 from supervisor.cli import _options as options
 from supervisor.cli._dashboard import write_page
-from supervisor.cli._live import styled, totals, tree
+from supervisor.cli._live import lines_of, styled, totals
 from supervisor.cli._report import report
 from supervisor.cli._terminal import Terminal, counted, duration, money
+from supervisor.journal._journal import Filter
 
 _STATUSES = ("waiting", *STATUSES)
 
@@ -51,8 +53,8 @@ def add_commands(commands: options.Commands) -> None:
 
 async def _runs(args: argparse.Namespace, terminal: Terminal) -> int:
     limit = args.limit or (None if args.json else 50)
-    async with options.runtime_of(args) as runtime:
-        runs = await runtime.runs(
+    async with options.engine_of(args) as engine:
+        runs = await Runtime(engine).runs(
             status=args.status,
             agent=args.agent,
             conversation=args.conversation,
@@ -83,35 +85,35 @@ async def _runs(args: argparse.Namespace, terminal: Terminal) -> int:
 
 
 async def _show(args: argparse.Namespace, terminal: Terminal) -> int:
-    async with options.runtime_of(args) as runtime:
-        ledger = await runtime._load(args.run)
+    async with options.engine_of(args) as engine:
+        state = await engine.load(args.run)
         if args.html is not None:
             if args.json or args.events:
                 raise ValueError("Give only one of --html, --json and --events.")
-            await write_page(runtime, args.run, args.html, terminal)
+            await write_page(engine, args.run, args.html, terminal)
             return 0
-        result = await runtime.get(args.run)
-    if args.events:
-        for event in ledger.index.values():
-            terminal.json(plain(event))
-        return 0
+        if args.events:
+            for event in await engine.journal.read(args.run):
+                terminal.json(plain(event))
+            return 0
+        result = await engine.get(args.run)
     if not args.json:
         from rich.console import Console
 
-        story = RunTree(ledger.index.values())
-        if result.status == "interrupted":
-            story.root.state = "interrupted"
+        tree = RunTree(state, result.status)
         console = Console(file=terminal.stdout)
-        for parts in tree(story, story.root, 400):
+        for parts in lines_of(tree, tree.root, 400):
             console.print(styled(parts), soft_wrap=True)
-        terminal.out(f"{totals(story, ledger.seconds())}\n")
+        terminal.out(f"{totals(tree)}\n")
     return report(result, args, terminal)
 
 
 async def _prune(args: argparse.Namespace, terminal: Terminal) -> int:
-    async with options.runtime_of(args) as runtime:
-        gone = await runtime.prune(older_than=args.older_than, include_waiting=args.include_waiting)
-        left = len(await runtime.runs())
+    async with options.engine_of(args) as engine:
+        gone = await Runtime(engine).prune(
+            older_than=args.older_than, include_waiting=args.include_waiting
+        )
+        left = len(await engine.journal.runs(Filter()))
     if args.json:
         terminal.json({"deleted": gone})
     else:

@@ -4,10 +4,13 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from subagents._core.paths import Path
+from supervisor._engine.stream import NO_WORKER, TEXT, no_worker_message
+from supervisor._history.state import RUNNING, RunState
+from supervisor._history.stored import Event, typed
 from supervisor._runtime import Runtime
 from supervisor._views.tree import Node, RunTree
-from supervisor.cli._terminal import Terminal, counted, duration, one_line
-from supervisor.journal._journal import Event
+from supervisor.cli._terminal import Terminal, counted, duration, money, one_line
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -26,13 +29,13 @@ _MARKS = {
 }
 
 
-def _parts(story: RunTree, node: Node, width: int) -> list[tuple[str, str]]:
+def _parts(tree: RunTree, node: Node, width: int) -> list[tuple[str, str]]:
     """One line of the tree, as pieces of text with their styles."""
-    state = story.state_of(node)
+    state = tree.state_of(node)
     mark, style = ("·", "dim") if node.kind in ("thought", "answer") else _MARKS[state]
     parts = [(f"{mark} ", style), (one_line(node.label), "bold" if node.kind == "agent" else style)]
     if node.kind == "agent" and state not in ("done", "failed"):
-        parts.append((f" [{story.phases.of.get(node.path)}]", style))
+        parts.append((f" [{tree.phases.of.get(node.path)}]", style))
     if node.text:
         room = width // 2 if node.outcome else width
         parts.append((f" {one_line(node.text, room)}", "italic" if node.kind == "thought" else ""))
@@ -41,15 +44,15 @@ def _parts(story: RunTree, node: Node, width: int) -> list[tuple[str, str]]:
     return parts
 
 
-def tree(
-    story: RunTree, node: Node, width: int, indent: str = ""
+def lines_of(
+    tree: RunTree, node: Node, width: int, indent: str = ""
 ) -> Iterator[list[tuple[str, str]]]:
     shown = [child for child in node.children if child.text or child.kind != "thought"]
     for child in shown:
         last = child is shown[-1]
-        twig, under = ("", "") if node is story.root else ("└ ", "  ") if last else ("├ ", "│ ")
-        yield [(indent + twig, "dim"), *_parts(story, child, width)]
-        yield from tree(story, child, width, indent + under)
+        twig, under = ("", "") if node is tree.root else ("└ ", "  ") if last else ("├ ", "│ ")
+        yield [(indent + twig, "dim"), *_parts(tree, child, width)]
+        yield from lines_of(tree, child, width, indent + under)
 
 
 def styled(parts: list[tuple[str, str]]) -> "Text":
@@ -58,32 +61,44 @@ def styled(parts: list[tuple[str, str]]) -> "Text":
     return Text.assemble(*parts, no_wrap=True, overflow="ellipsis")
 
 
-def totals(story: RunTree, seconds: float) -> str:
-    counts = (
-        (story.model_calls, "model call"),
-        (story.tool_calls, "tool call"),
-        (story.tokens, "token"),
-    )
-    return " · ".join([*(counted(*count) for count in counts), duration(seconds)])
+def totals(tree: RunTree) -> str:
+    """The line under the tree."""
+    state = tree.state
+    parts = [
+        counted(state.model_calls, "model call"),
+        counted(state.tool_calls, "tool call"),
+        counted(state.tokens, "token"),
+        *([money(state.cost)] if state.cost else []),
+        duration(state.seconds(time.time() if tree.status == RUNNING else None)),
+    ]
+    return " · ".join(parts)
+
+
+def _take(tree: RunTree, event: Event) -> list[Node]:
+    """Add an event of the stream to the tree, and return the nodes that are news."""
+    if event.kind == NO_WORKER:
+        return [tree.add_warning("queued:", no_worker_message(event))]
+    tree.state.add(typed(event))
+    return tree.update()
 
 
 async def follow(runtime: Runtime, run_id: str, terminal: Terminal, seen: int) -> None:
     """Show progress until the run stops. Events up to `seen` are not news."""
-    story, began = RunTree(), time.monotonic()
-    if not terminal.stderr.isatty():
-        await _print(runtime, run_id, terminal, story, seen)
-        terminal.note(totals(story, time.monotonic() - began))
+    tree = RunTree(RunState())
+    if terminal.stderr.isatty():
+        await _draw(runtime, run_id, terminal, tree)
     else:
-        await _draw(runtime, run_id, terminal, story, began)
+        await _print(runtime, run_id, terminal, tree, seen)
+        terminal.note(totals(tree))
 
 
 async def _print(
-    runtime: Runtime, run_id: str, terminal: Terminal, story: RunTree, seen: int
+    runtime: Runtime, run_id: str, terminal: Terminal, tree: RunTree, seen: int
 ) -> None:
     is_prose: dict[str, bool] = {}  # of each reply on its way: JSON is shown once it is read
     open_line = None  # the path of the reply that is being written out
     async for event in runtime.events(run_id):
-        if event.kind == "text":
+        if event.kind == TEXT:
             text = event.data["text"]
             if event.path not in is_prose and text.strip():
                 is_prose[event.path] = not text.lstrip().startswith(("{", "[", "`"))
@@ -97,17 +112,15 @@ async def _print(
         if open_line:
             terminal.note("")
         open_line, was_shown = None, is_prose.pop(event.path, False)
-        for node in story.feed(event):
+        for node in _take(tree, event):
             is_news = node.kind not in ("thought", "answer") or (node.text and not was_shown)
-            if (event.seq > seen and is_news) or event.kind == "no_worker":
-                owner = story.phases.owner(node.path).rpartition("/")[2]
-                line = "".join(text for text, _ in _parts(story, node, 240))
+            if (event.seq > seen and is_news) or event.kind == NO_WORKER:
+                owner = tree.state.owner_of(node.path).name
+                line = "".join(text for text, _ in _parts(tree, node, 240))
                 terminal.note(f"[{owner}] {line}" if owner else line)
 
 
-async def _draw(
-    runtime: Runtime, run_id: str, terminal: Terminal, story: RunTree, began: float
-) -> None:
+async def _draw(runtime: Runtime, run_id: str, terminal: Terminal, tree: RunTree) -> None:
     from rich.console import Console, Group
     from rich.live import Live
 
@@ -115,18 +128,18 @@ async def _draw(
     writing: dict[str, str] = {}  # each reply that is on its way, by path
 
     def picture(height: int | None) -> Group:
-        lines = list(tree(story, story.root, console.width))
+        lines = list(lines_of(tree, tree.root, console.width))
         for path, text in list(writing.items()):
-            agent = story.phases.owner(path).rpartition("/")[2]
+            agent = tree.state.owner_of(Path(path)).name
             tail = one_line(text[-(console.width - len(agent) - 6) :], console.width)
             lines.append([(f"{agent} ▸ ", "cyan"), (tail, "dim")])
-        lines.append([(totals(story, time.monotonic() - began), "dim")])
+        lines.append([(totals(tree), "dim")])
         return Group(*map(styled, lines[-height:] if height else lines))
 
-    def hear(event: Event) -> None:
-        if event.kind != "text":
+    def show(event: Event) -> None:
+        if event.kind != TEXT:
             writing.pop(event.path, None)
-            story.feed(event)
+            _take(tree, event)
         elif event.data.get("restart"):
             writing.pop(event.path, None)
         else:
@@ -140,7 +153,7 @@ async def _draw(
             transient=True,
         ):
             async for event in runtime.events(run_id):
-                hear(event)
+                show(event)
     finally:
         writing.clear()
         console.print(picture(None))

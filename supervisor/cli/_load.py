@@ -9,8 +9,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from subagents._core.agent import Agent
-from subagents._values.json import JsonObject
+from subagents import Agent
+from subagents._core.events import Source
 from supervisor._errors import SupervisorError
 from supervisor.cli._telemetry import start_export
 
@@ -96,10 +96,12 @@ def planned(agent: Agent[Any], plan: str | None, remote: bool = False) -> Agent[
     return under_plan(agent, plan)
 
 
-def source_of(target: str, agent: Agent[Any], plan: str | None = None) -> JsonObject:
+def source_of(target: str, agent: Agent[Any], plan: str | None = None) -> Source:
     """What a run remembers, so that any process can carry it on."""
     path, name = _split(target)
     if not name:
         name = next(key for key, value in _import(path).items() if value is agent)
-    source = {"target": f"{path.resolve()}:{name}", "cwd": os.getcwd()}
-    return source if plan is None else source | {"plan": os.path.abspath(plan)}
+    source = Source(target=f"{path.resolve()}:{name}", cwd=os.getcwd())
+    if plan is not None:
+        source["plan"] = os.path.abspath(plan)
+    return source

@@ -1,4 +1,4 @@
-"""Flags that several commands share, and the runtime that they describe."""
+"""Flags that several commands share, and the engine that they describe."""
 
 import argparse
 import contextlib
@@ -9,11 +9,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from subagents._core.agent import Agent
-from subagents._values.json import JsonObject, loads
+from subagents import Agent
+from subagents._values import JsonObject, loads
 from supervisor._budget import Budget, limits
-from supervisor._open import open_runtime
-from supervisor._runtime import Runtime
+from supervisor._engine.engine import Engine
+from supervisor._open import open_engine
 from supervisor.cli._telemetry import add_log
 from supervisor.cli._terminal import Terminal
 
@@ -65,7 +65,7 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_driving(parser: argparse.ArgumentParser) -> None:
+def add_running(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model", metavar="SPEC", help="for agents that name none, such as openai:NAME"
     )
@@ -141,15 +141,14 @@ def store_flag(args: argparse.Namespace) -> str:
 
 
 @contextlib.asynccontextmanager
-async def runtime_of(
+async def engine_of(
     args: argparse.Namespace, agents: Iterable[Agent[Any]] = (), create: bool = False
-) -> AsyncIterator[Runtime]:
+) -> AsyncIterator[Engine]:
     """Commands that only look never make a store: an absent one is an empty one."""
     absent = not create and "://" not in args.store and not Path(args.store).expanduser().exists()
     if absent and args.store != DEFAULT_STORE:
         Terminal().note(f"There is no store at {args.store} yet.")
     model = getattr(args, "model", None)
-    async with open_runtime(agents, None if absent else args.store, model=model) as runtime:
-        if model:
-            runtime._origin["model"] = model
-        yield runtime
+    async with open_engine(agents, None if absent else args.store, model) as engine:
+        engine.origin.model = model or None
+        yield engine

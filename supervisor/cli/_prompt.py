@@ -43,7 +43,7 @@ async def _decide(runtime: Runtime, run: str, request: Pending, terminal: Termin
     return bool(choice)
 
 
-async def offer(
+async def ask_to_decide(
     runtime: Runtime, result: Result[Any], terminal: Terminal, put_off: set[str]
 ) -> bool:
     """Whether a decision was made, so that the run is going again."""

@@ -4,8 +4,8 @@ import argparse
 import json
 from typing import Any
 
-from subagents._plans.steps import Step, written
-from subagents._values.json import as_text, call_text
+from subagents._plans import Step, written
+from subagents._values import as_text, call_text
 from supervisor._engine.decisions import VERBS
 from supervisor._history.result import Pending, Result
 from supervisor.cli._options import store_flag

@@ -1,4 +1,4 @@
-"""Commands that drive a run: run, resume, cancel and the decisions."""
+"""Commands that execute a run: run, resume, cancel and the decisions."""
 
 import argparse
 import contextlib
@@ -9,13 +9,14 @@ from typing import Any
 
 import trio
 
+from supervisor._engine.engine import Engine
 from supervisor._errors import SupervisorError
 from supervisor._history.result import Result
 from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._live import follow
 from supervisor.cli._load import load_agent, planned, source_of
-from supervisor.cli._prompt import offer
+from supervisor.cli._prompt import ask_to_decide
 from supervisor.cli._report import report
 from supervisor.cli._terminal import Terminal
 from telemetry._variables import inherited_trace
@@ -32,7 +33,7 @@ def add_commands(commands: options.Commands) -> None:
         "--conversation", metavar="ID", help="follow up on this conversation's runs"
     )
     parser.add_argument("--remote", action="store_true", help="leave it to workers, and follow it")
-    options.add_driving(parser)
+    options.add_running(parser)
     options.add_budget(parser)
 
     def on_run(name: str, command: options.Command, summary: str) -> argparse.ArgumentParser:
@@ -50,7 +51,7 @@ def add_commands(commands: options.Commands) -> None:
                 metavar="FILE.py[:NAME]",
                 help="if the run does not know its file, or it has moved",
             )
-            options.add_driving(parser)
+            options.add_running(parser)
         return parser
 
     options.add_budget(on_run("resume", _resume, "go on after a kill, an outage or a spent budget"))
@@ -69,7 +70,7 @@ def add_commands(commands: options.Commands) -> None:
 
 
 async def see_through(
-    runtime: Runtime,
+    engine: Engine,
     run_id: str,
     args: argparse.Namespace,
     terminal: Terminal,
@@ -77,6 +78,7 @@ async def see_through(
     asks: bool = True,
 ) -> Result[Any]:
     """Follow a run to its next stop, offering a person at a terminal its requests."""
+    runtime = Runtime(engine)
     put_off: set[str] = set()
     try:
         while True:
@@ -86,13 +88,13 @@ async def see_through(
                 warnings.showwarning = lambda message, *_: terminal.note(str(message))
                 result = await runtime.wait(run_id)
             may_ask = asks and terminal.is_interactive and not getattr(args, "json", False)
-            if not (may_ask and await offer(runtime, result, terminal, put_off)):
+            if not (may_ask and await ask_to_decide(runtime, result, terminal, put_off)):
                 return result
     except trio.Cancelled:
         terminal.note(
             f"\nInterrupted. To go on: supervisor resume {run_id}{options.store_flag(args)}"
         )
-        if runtime._is_driving(run_id):
+        if engine.is_executing(run_id):
             terminal.note("An effect in flight is let finish. Ctrl-C again leaves it in doubt.")
         raise
 
@@ -100,12 +102,11 @@ async def see_through(
 async def _run(args: argparse.Namespace, terminal: Terminal) -> int:
     options.announce_model(args.model)
     agent, inputs, budget = load_agent(args.agent), options.inputs_of(args), options.budget_of(args)
-    async with options.runtime_of(args, create=True) as runtime:
-        runtime._origin["source"] = source_of(args.agent, agent, args.plan)
+    async with options.engine_of(args, create=True) as engine:
+        engine.origin.source = source_of(args.agent, agent, args.plan)
         agent = planned(agent, args.plan, args.remote)
-        if caller := inherited_trace():
-            runtime._origin["trace"] = caller
-        run_id = await runtime.start(
+        engine.origin.trace = inherited_trace() or None
+        run_id = await Runtime(engine).start(
             agent,
             args.task,
             inputs=inputs or None,
@@ -116,37 +117,38 @@ async def _run(args: argparse.Namespace, terminal: Terminal) -> int:
         )
         if args.remote and not args.quiet:
             terminal.note(f"Run {run_id} is submitted. It goes on if you leave.")
-        return report(await see_through(runtime, run_id, args, terminal), args, terminal)
+        return report(await see_through(engine, run_id, args, terminal), args, terminal)
 
 
-async def adopt(runtime: Runtime, run_id: str, target: str | None = None) -> int:
+async def adopt(engine: Engine, run_id: str, target: str | None = None) -> int:
     """Load a stored run's agent, in the folder where it began. Returns its last event's number."""
-    ledger = await runtime._load(run_id)
+    state = await engine.load(run_id)
     # Whoever can write to a shared database must not get to choose the code that runs here.
-    source = (ledger.setting("source") if runtime._journal.queue is None else None) or {}
-    if ledger.is_over or not (target or source):
-        return ledger.last_seq
-    options.announce_model(runtime._origin.get("model") or ledger.setting("model"))
-    target = target and os.path.abspath(target)
+    source = None if engine.journal.is_shared else state.settings.source
+    target = os.path.abspath(target) if target else None
+    file = target or (source["target"] if source else None)
+    if state.is_over or file is None:
+        return state.last_seq
+    options.announce_model(engine.origin.model or state.settings.model)
     if source:  # before the file is imported, as it may name others by relative paths
         with contextlib.suppress(OSError):
             os.chdir(source["cwd"])
     try:
-        agent = load_agent(target or source["target"])
+        agent = load_agent(file)
     except SupervisorError as error:
         raise SupervisorError(f"{error} If the run's file has moved, pass --agent.") from None
-    if agent.name != ledger.root:
+    if agent.name != state.root:
         raise SupervisorError(
-            f"Run {run_id} belongs to the agent {ledger.root}, and that file's is {agent.name}, so "
+            f"Run {run_id} belongs to the agent {state.root}, and that file's is {agent.name}, so "
             "the code no longer fits the journal. Pass --agent with the right one."
         )
-    plan = (source or {}).get("plan")
-    runtime._kept[run_id] = planned(agent, plan), None
+    plan = source.get("plan") if source else None
+    engine.agents.add(run_id, planned(agent, plan))
     if target:
-        runtime._origin["source"] = source_of(target, agent, plan) | (
-            {"cwd": source["cwd"]} if source else {}
-        )
-    return ledger.last_seq
+        engine.origin.source = source_of(target, agent, plan)
+        if source:
+            engine.origin.source["cwd"] = source["cwd"]
+    return state.last_seq
 
 
 async def _act_on(
@@ -155,25 +157,22 @@ async def _act_on(
     act: Callable[[Runtime], Awaitable[Result[Any]]],
     is_decision: bool = True,
 ) -> int:
-    async with options.runtime_of(args) as runtime:
-        seen = await adopt(runtime, args.run, args.agent)
-        if is_decision and args.receipt:
-            runtime._receipt["receipt"] = args.receipt
-        result = await act(runtime)
-        may_offer = result.pending and not is_decision and terminal.is_interactive
+    async with options.engine_of(args) as engine:
+        seen = await adopt(engine, args.run, args.agent)
+        engine.origin.receipt = args.receipt if is_decision else None
+        result = await act(Runtime(engine))
+        may_ask = result.pending and not is_decision and terminal.is_interactive
         follows = result.status == "running" and (
-            not is_decision or await runtime._has_worker(args.run)
+            not is_decision or await engine.has_worker(args.run)
         )
-        if runtime._is_driving(args.run) or may_offer or follows:
-            result = await see_through(
-                runtime, args.run, args, terminal, seen, asks=not is_decision
-            )
-        elif is_decision and runtime._journal.queue is not None and result.status == "running":
+        if engine.is_executing(args.run) or may_ask or follows:
+            result = await see_through(engine, args.run, args, terminal, seen, asks=not is_decision)
+        elif is_decision and engine.bus.has_workers and result.status == "running":
             terminal.note(
                 "The decision is recorded, and the run is queued for a worker. To follow it, or "
                 f"with --agent FILE.py to go on without one: supervisor resume {args.run}"
             )
-        elif is_decision and result.status == "waiting_for_human" and not runtime._kept:
+        elif is_decision and result.status == "waiting_for_human" and not engine.agents.by_name:
             terminal.note(
                 "The decision is recorded. This run was not started from a file, so resume it in "
                 f"its program, or with: supervisor resume {args.run} --agent FILE.py"
@@ -229,8 +228,8 @@ async def _answer(args: argparse.Namespace, terminal: Terminal) -> int:
 
 
 async def _cancel(args: argparse.Namespace, terminal: Terminal) -> int:
-    async with options.runtime_of(args) as runtime:
-        result = await runtime.cancel(args.run, by=args.by)
+    async with options.engine_of(args) as engine:
+        result = await Runtime(engine).cancel(args.run, by=args.by)
     if result.status != "cancelled":
         terminal.note("It had already ended, so there was nothing to cancel.")
     return report(result, args, terminal)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import trio
 
-from subagents._values.json import JsonObject
+from subagents._values import JsonObject
 from supervisor._errors import JournalError, NotFound, SupervisorError
 from supervisor._views.dashboard import Views
 from supervisor.cli import _options as options
@@ -26,7 +26,7 @@ class ServedStore:
         self._args = args
         self._terminal = terminal
         self._nursery = nursery
-        self._trouble = ""  # why the store is not open, while it is not
+        self._why_closed = ""  # why the store is not open, while it is not
 
     def _identity(self) -> int | None:
         with contextlib.suppress(OSError):
@@ -40,25 +40,25 @@ class ServedStore:
             try:
                 await self._hold(trio.TASK_STATUS_IGNORED)
             except SupervisorError as error:
-                self._trouble = str(error)
+                self._why_closed = str(error)
                 await trio.sleep(_LOOK_EVERY)
 
     async def _hold(self, task_status: trio.TaskStatus[None]) -> None:
         """Until the file is another."""
         opened = self._identity()
-        async with options.runtime_of(self._args) as runtime:
-            self._views = Views(runtime._journal)
-            self._decider = Decider(runtime, self._args.store, self._terminal, self._nursery)
-            self._trouble = ""
+        async with options.engine_of(self._args) as engine:
+            self._views = Views(engine)
+            self._decider = Decider(engine, self._args.store, self._terminal, self._nursery)
+            self._why_closed = ""
             task_status.started()
             while self._identity() == opened:
                 await trio.sleep(_LOOK_EVERY)
-            self._trouble = "The store is being opened."
+            self._why_closed = "The store is being opened."
 
     @contextlib.contextmanager
     def _refusing(self) -> Iterator[None]:
-        if self._trouble:
-            raise Refused(self._trouble, 503)
+        if self._why_closed:
+            raise Refused(self._why_closed, 503)
         try:
             yield
         except (SupervisorError, ValueError) as error:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import trio
 
-from subagents._values.json import Json, shorten
+from subagents._values import Json, shorten
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

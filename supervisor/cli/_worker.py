@@ -53,7 +53,7 @@ def add_commands(commands: options.Commands) -> None:
         metavar="SECONDS",
         help="after SIGTERM, before unfinished work is handed back (default: 20)",
     )
-    options.add_driving(parser)
+    options.add_running(parser)
     parser.set_defaults(drains=True)
 
 
@@ -68,16 +68,16 @@ async def _until_up(store: str, say: Callable[[str], None]) -> None:
 
 
 async def _recover(args: argparse.Namespace, say: Callable[[str], None]) -> int:
-    """SQLite has no queue, so a worker carries on the whole runs that have no driver."""
+    """SQLite has no queue, so a worker carries on the whole runs that nobody is executing."""
     if args.only is not None:
         raise SupervisorError(
             "--only needs PostgreSQL. On SQLite, choose an agent with FILE.py:NAME."
         )
     agents = top_agents(args.agent)
-    async with options.runtime_of(args, agents, create=True) as runtime:
+    async with options.engine_of(args, agents, create=True) as engine:
         names = ", ".join(agent.name for agent in agents)
         say(f"This worker carries on the interrupted and the decided runs of {names}.")
-        await Recovery(runtime, say).keep_up(trio.CancelScope())
+        await Recovery(engine, say).keep_up(trio.CancelScope())
     return 0
 
 
@@ -88,7 +88,8 @@ async def _work(args: argparse.Namespace, terminal: Terminal) -> int:
         return await _recover(args, say)
     with trio.move_on_after(_RESTART):
         await _until_up(args.store, say)
-    async with options.runtime_of(args, create=True) as runtime:
+    async with options.engine_of(args, create=True) as engine:
+        from supervisor._postgres.consumer import Consumer
         from supervisor._postgres.worker import Worker, by_name
 
         served = list(by_name(top_agents(args.agent)))
@@ -99,24 +100,19 @@ async def _work(args: argparse.Namespace, terminal: Terminal) -> int:
                 raise SupervisorError(
                     f"There is no agent {min(unknown)!r} to serve; there are {', '.join(known)}."
                 )
-        worker = Worker(
-            runtime._services,
-            known,
-            served,
-            lease=args.lease,
-            concurrency=args.concurrency,
-            say=say,
-        )
+        worker = Worker(engine.services, known)
+        slots = {name: min(args.concurrency, known[name].concurrency) for name in served}
+        consumer = Consumer(worker.bus, slots, worker.handle, args.lease, say)
 
         async def drain_on_signal() -> None:
             try:
                 await trio.sleep_forever()
             finally:
                 say("Draining: no new run is taken on.")
-                worker.drain(args.grace)
+                consumer.drain(args.grace)
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(drain_on_signal)
             with trio.CancelScope(shield=True):
-                await worker.serve()
+                await consumer.run()
     return 0

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from subagents._values.json import encode
-from supervisor.journal._journal import Event, Filter, RunInfo
+from subagents._values import encode
+from supervisor._history.stored import Event
+from supervisor.journal._journal import Filter, RunInfo
 from supervisor.journal._sql import RUN_COLUMNS, SQLITE_WORDS, direction, info_of, where
 
 _SCHEMA = f"""

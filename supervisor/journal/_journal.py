@@ -1,38 +1,33 @@
-"""What every store does. One contract suite holds them all to it."""
+"""What every store does. One contract suite holds them all to it.
+
+A store keeps events as JSON and does not read them, so unknown kinds and fields pass through.
+
+**Leases.** Only the holder of a run's lease may execute it, and each of its writes checks the lease
+in the same transaction. Without that check, a process that was frozen and taken for dead could wake
+up and write beside its successor.
+
+**Signals.** Anyone may add a decision or a cancellation at any time, without the lease. `stop` is
+therefore refused if the run has more signals than its executor has read. Without that rule, a
+decision that arrived just as the run was parking would never be acted on.
+"""
 
 import abc
 import weakref
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import attrs
-import trio
 
-from subagents._values.json import JsonObject
-
-if TYPE_CHECKING:
-    from supervisor._postgres.bus import Queue
+from subagents._values import JsonObject
+from supervisor._errors import JournalError
+from supervisor._history.stored import Event
+from supervisor.journal._notifier import Notifier
 
 FORMAT = 1
-# What anyone may add to a run that someone else is driving.
-SIGNALS = ("decision", "cancel")
-
-
-@attrs.frozen(weakref_slot=False)
-class Event:
-    """One fact of a run. At most one event of a kind stands at a path: the first."""
-
-    run_id: str
-    path: str
-    kind: str
-    data: JsonObject
-    at: float  # seconds since the epoch
-    seq: int  # rises within a run
 
 
 @attrs.frozen
 class Lease:
-    """The right to drive a path. Writes under a lease that has been taken over are refused."""
+    """The right to execute a run, or on a worker the part of it at `path`."""
 
     run_id: str
     token: str
@@ -41,7 +36,18 @@ class Lease:
 
 @attrs.frozen
 class RunInfo:
-    """A run as it is listed. `summary` is as of the last time that it stopped."""
+    """A run as it is listed.
+
+    Attributes:
+        run_id: The run's id.
+        agent: The name of its top agent.
+        task: The first 500 characters of its task.
+        status: As in a result. A run that needs carrying on is listed as `interrupted`.
+        conversation: The conversation that it is a turn of, if any.
+        started: When it was created, in seconds since the epoch.
+        updated: When it last stopped.
+        summary: Its totals, such as `tokens`, `cost` and `seconds`.
+    """
 
     run_id: str
     agent: str
@@ -55,11 +61,13 @@ class RunInfo:
 
 @attrs.frozen(kw_only=True)
 class Filter:
+    """Which runs to list."""
+
     run_id: str | None = None
     status: str | None = None
     agent: str | None = None
     conversation: str | None = None
-    search: str | None = None  # in the id, the agent or the task
+    search: str | None = None  # This is looked for in the id, the agent and the task.
     since: float | None = None
     before: float | None = None
     limit: int | None = None
@@ -67,96 +75,85 @@ class Filter:
     oldest_first: bool = False
 
 
-class Notifier:
-    """Rings when a run changes. It lives for as long as someone holds it."""
-
-    def __init__(self) -> None:
-        self.on_cancel: list[Callable[[], None]] = []
-        self._rung: trio.Event | None = None
-
-    def next_ring(self) -> trio.Event:
-        """Take this before looking at the run, and no change is missed."""
-        if self._rung is None:
-            self._rung = trio.Event()
-        return self._rung
-
-    def ring(self, kind: str = "") -> None:
-        if self._rung is not None:
-            self._rung.set()
-            self._rung = None
-        if kind == "cancel":
-            for callback in self.on_cancel:
-                callback()
+def lease_lost(run_id: str) -> JournalError:
+    return JournalError(f"Run {run_id} has been taken over by another process, or deleted.")
 
 
 class Journal(abc.ABC):
-    """A write that has begun is finished even if the caller is cancelled."""
+    """A store of runs. A write that has begun is finished even if its caller is cancelled."""
 
-    queue: "Queue | None" = None  # where a store is also a bus, for workers
-    address: str | None = None  # what opens this store again, if anything does
+    address: str | None = None  # This is the store's file or URL.
+    # Other machines may use the store. A lease can then run out while its holder is still alive,
+    # and what is stored cannot be trusted to name code.
+    is_shared = False
 
     def __init__(self) -> None:
-        self._bells: weakref.WeakValueDictionary[str, Notifier] = weakref.WeakValueDictionary()
+        self._notifiers: weakref.WeakValueDictionary[str, Notifier] = weakref.WeakValueDictionary()
 
-    def bell(self, run_id: str) -> Notifier:
-        return self._bells.setdefault(run_id, Notifier())
+    def notifier(self, run_id: str) -> Notifier:
+        return self._notifiers.setdefault(run_id, Notifier())
 
-    def ring(self, run_id: str, kind: str = "") -> None:
-        if (bell := self._bells.get(run_id)) is not None:
-            bell.ring(kind)
+    def notify(self, run_id: str, kind: str = "") -> None:
+        if (notifier := self._notifiers.get(run_id)) is not None:
+            notifier.notify(kind)
 
     @abc.abstractmethod
     async def create(self, run_id: str, started: JsonObject) -> bool:
-        """Add a run with its `started` event. False if the id is taken."""
+        """Add a run with its `started` event. Returns False if the id is taken."""
 
     @abc.abstractmethod
     async def acquire(self, run_id: str) -> Lease | None:
-        """The right to drive a run, which is now running. None while a live driver has it."""
+        """Take a run's lease and list it as running. Returns None while a live process has it."""
 
     @abc.abstractmethod
     async def release(self, lease: Lease, status: str = "running") -> None:
-        """Let go of a run without a new event."""
+        """Give up a lease without adding an event."""
 
     @abc.abstractmethod
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
     ) -> Event | None:
-        """Append `stopped` and let go, unless the run has more signals than the driver has read."""
+        """Append `stopped`, store the summary and give up the lease, all at once.
+
+        If `signals` is given and the run has more than that, this does nothing and returns None.
+        """
 
     @abc.abstractmethod
     async def append(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
     ) -> Event:
-        """The event that stands at this path: this one, or an earlier one.
+        """Add an event, and return the one that now stands there: this one, or an earlier one.
 
-        An `intent` stands alone at its path among all runs, so the winner may be another run's.
-        Intents and signals are on disk when this returns.
+        An `intent` is unique at its path among all runs, so the earlier one may be another run's.
+        Intents and signals are on disk when this returns. Raises JournalError if the lease is lost.
         """
 
     @abc.abstractmethod
-    async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]: ...
+    async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
+        """The run's events whose `seq` is above `after`, in order."""
 
     @abc.abstractmethod
-    async def find(self, run_id: str, path: str, kind: str) -> Event | None: ...
+    async def find(self, run_id: str, path: str, kind: str) -> Event | None:
+        """The event of this kind at this path, if there is one."""
 
     @abc.abstractmethod
     async def runs(self, wanted: Filter) -> list[RunInfo]:
-        """Newest first, unless told otherwise.
+        """The runs that match, each with its summary as of the last time that it stopped.
 
-        A run is `interrupted` if it needs carrying on and nobody is doing that: its driver has
-        died, or it was waiting and has been decided.
+        A run is `interrupted` if it needs carrying on and nobody is doing that. Either its executor
+        has died, or it was waiting and has been decided.
         """
 
-    async def relist_decided(self) -> None:  # noqa: B027 - only SQLite has such runs
+    async def relist_decided(self) -> None:  # noqa: B027
         """List as interrupted the decided runs that an older journal still lists as waiting."""
 
     @abc.abstractmethod
     async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
-        """Delete those that have not changed since they were listed, and name them."""
+        """Delete those runs that have not changed since they were listed, and return their ids."""
 
-    async def fleet(self) -> JsonObject | None:
-        """Its `workers` and `queues`, if this is a store that has them."""
+    async def reopen(self) -> "Journal | None":
+        """Another journal on the same store, if the store outlasts this one and is still there."""
         return None
 
-    async def aclose(self) -> None:  # noqa: B027 - not every store holds something open
-        pass
+    async def aclose(self) -> None:  # noqa: B027
+        """Close whatever the store holds open."""

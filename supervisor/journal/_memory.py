@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from subagents._values.json import JsonObject
-from supervisor._errors import JournalError
-from supervisor.journal._journal import SIGNALS, Event, Filter, Journal, Lease, RunInfo
+from subagents._values import JsonObject
+from supervisor._history.stored import SIGNALS, Event
+from supervisor.journal._journal import Filter, Journal, Lease, RunInfo, lease_lost
 from supervisor.journal._sql import listed_task
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class MemoryJournal(Journal):
     def _writable(self, run_id: str, lease: Lease | None) -> _Run:
         run = self._get(run_id)
         if run is None or (lease is not None and lease.token != run.token):
-            raise JournalError(f"Run {run_id} has been taken over by another driver, or deleted.")
+            raise lease_lost(run_id)
         return run
 
     async def create(self, run_id: str, started: JsonObject) -> bool:
@@ -128,7 +128,7 @@ class MemoryJournal(Journal):
         run = self._runs.get(lease.run_id)
         if run is not None and run.token == lease.token:
             run.token, run.status = None, status
-            self.ring(lease.run_id)
+            self.notify(lease.run_id)
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
@@ -159,7 +159,7 @@ class MemoryJournal(Journal):
                 if run.status == "waiting_for_human":
                     run.status = "running"
                     self._stopped.pop(run_id, None)
-            self.ring(run_id, kind)
+            self.notify(run_id, kind)
         return standing
 
     async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from subagents._values.json import loads
-from supervisor.journal._journal import Event, Filter, RunInfo
+from subagents._values import loads
+from supervisor._history.stored import Event
+from supervisor.journal._journal import Filter, RunInfo
 
 EVENT_COLUMNS = "run, path, kind, data, at, seq"
 RUN_COLUMNS = "id, agent, task, status, conversation, started, updated, summary"

@@ -11,11 +11,12 @@ from typing import Self, TypeVar
 
 import trio
 
-from subagents._core.clock import clock_jumps
-from subagents._values.json import JsonObject, encode
+from subagents._core import clock_jumps
+from subagents._values import JsonObject, encode
 from supervisor._errors import JournalError
+from supervisor._history.stored import SIGNALS, Event
 from supervisor.journal import _sqlite_file as file
-from supervisor.journal._journal import SIGNALS, Event, Filter, Journal, Lease, RunInfo
+from supervisor.journal._journal import Filter, Journal, Lease, RunInfo, lease_lost
 from supervisor.journal._sql import (
     EVENT_COLUMNS,
     RUN_COLUMNS,
@@ -53,7 +54,7 @@ def _insert(
         return Event(run_id, path, kind, data, now, cursor.lastrowid or 0)
     run = db.execute("SELECT driver FROM runs WHERE id = ?", (run_id,)).fetchone()
     if run is None or token not in (None, run[0]):
-        raise JournalError(f"Run {run_id} has been taken over by another driver, or deleted.")
+        raise lease_lost(run_id)
     if kind == "intent":
         return event_of(db.execute(f"{_SELECT} path = ? AND kind = 'intent'", (path,)).fetchone())
     return event_of(_find(db, run_id, path, kind))
@@ -94,10 +95,13 @@ class SqliteJournal(Journal):
             )
         except (sqlite3.Error, OSError) as error:
             raise file.explain(error, path) from None
-        # A thread keeps the time, so that a mock clock has no timer of ours to jump to.
-        token = trio.lowlevel.current_trio_token()
-        threading.Thread(target=journal._tick, args=[token], daemon=True).start()
+        journal.start_polling()
         return journal
+
+    def start_polling(self) -> None:
+        """A thread keeps the time, so that a mock clock has no timer of ours to jump to."""
+        token = trio.lowlevel.current_trio_token()
+        threading.Thread(target=self._tick, args=[token], daemon=True).start()
 
     def _tick(self, token: trio.lowlevel.TrioToken) -> None:
         with contextlib.suppress(trio.RunFinishedError):
@@ -105,7 +109,7 @@ class SqliteJournal(Journal):
                 token.run_sync_soon(self._look, idempotent=True)
 
     def _look(self) -> None:
-        """Finish releases that failed, and ring for what other connections have written."""
+        """Finish releases that failed, and notify of what other connections have written."""
         with contextlib.suppress(sqlite3.Error):  # the next read or write will report it
             while self._unreleased:
                 self._quick.execute(_RELEASE, self._unreleased[-1])
@@ -115,9 +119,9 @@ class SqliteJournal(Journal):
             if version != self._version:
                 last = self._quick.execute("SELECT ifnull(max(seq), 0) FROM events").fetchone()[0]
                 query = "SELECT DISTINCT run, kind FROM events WHERE seq > ?"
-                if self._bells:
+                if self._notifiers:
                     for run_id, kind in self._quick.execute(query, (self._seen,)).fetchall():
-                        self.ring(run_id, kind)
+                        self.notify(run_id, kind)
                 self._version, self._seen = version, last
 
     async def _do(self, work: Callable[[Db], T], slow: bool = False) -> T:
@@ -195,7 +199,7 @@ class SqliteJournal(Journal):
             raise
         finally:
             self._held.discard(lease.token)
-            self.ring(lease.run_id)
+            self.notify(lease.run_id)
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
@@ -216,7 +220,7 @@ class SqliteJournal(Journal):
 
         if event := await self._do(work):
             self._held.discard(lease.token)
-            self.ring(lease.run_id)
+            self.notify(lease.run_id)
         return event
 
     async def append(
@@ -235,7 +239,7 @@ class SqliteJournal(Journal):
             return _insert(db, run_id, path, kind, data, token)
 
         event = await self._do(signal if kind in SIGNALS else plain, kind in _DURABLE)
-        self.ring(run_id, kind)
+        self.notify(run_id, kind)
         return event
 
     async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
@@ -300,6 +304,9 @@ class SqliteJournal(Journal):
         for start in range(0, len(runs), 500):  # in batches, so that live runs get their turn
             gone += await self._do(lambda db, at=start: work(db, runs[at : at + 500]), slow=True)  # type: ignore[misc]
         return gone
+
+    async def reopen(self) -> Self | None:
+        return await self.open(self._path) if self._path.exists() else None
 
     async def aclose(self) -> None:
         self._closed.set()

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from subagents._core.lazy import lazy_exports
+from subagents._core import lazy_exports
 from supervisor.testing._scripted import ScriptedModel
 
 if TYPE_CHECKING:

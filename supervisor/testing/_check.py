@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import attrs
 
-from subagents._core.agent import Agent
-from subagents._core.transcript import TRIES
+from subagents import Agent
+from subagents._core import TRIES
+from subagents._core.events import ModelReply
+from supervisor._history.state import RunState
 from supervisor.testing._faults import Crash, Fault, Person, ToolFault
 from supervisor.testing._simulation import Setting, Simulated, Simulation, on_mock_clock
 
@@ -26,7 +28,8 @@ def are_passing(struck: Sequence[Fault], agent: Agent[Any], result: Simulated[An
     failures = Counter(fault.name for fault in struck if isinstance(fault, ToolFault))
     # Made-up replies may join the script's own faulty ones in using up an agent's tries.
     spoiled = any(fault.kind in ("garbage", "cut_off") for fault in struck)
-    gave_up = any("fault" in e.data and e.path.endswith(f".{TRIES}") for e in result.events)
+    replies = RunState(result.events).all(ModelReply)
+    gave_up = any(reply.fault and reply.path.split_try()[1] == TRIES for reply in replies)
     lasting = ("refuse", "drop_field", "change_value", "reject")
     return (
         not any(fault.kind in lasting for fault in struck)

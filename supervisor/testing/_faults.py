@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import attrs
 
-from subagents._core.validators import at_least
+from subagents._core import at_least
 
 
 def _known(fault: "Fault", _: object, kind: str) -> None:

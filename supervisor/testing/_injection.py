@@ -1,6 +1,7 @@
 """The runtime's calls to tools, models and the bus, with faults in them and no threads."""
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -8,19 +9,20 @@ from typing import Any
 import attrs
 import trio
 
-from subagents._core.agent import ModelChoice
-from subagents._core.model import Model, ModelError, Reply, Request
-from subagents._core.tool import Tool, ToolError
-from subagents._core.transcript import place_of_try, try_at
-from subagents._values.json import Json, JsonObject, plain
+from subagents import Tool, ToolError
+from subagents._core import ModelChoice
+from subagents._core.events import AgentStarted, ModelReply, ToolResult
+from subagents._core.paths import Path
+from subagents._values import Json, JsonObject, plain
+from subagents.models import Model, ModelError, Reply, Request
 from subagents.models._retry import OnRetry
-from supervisor._engine.services import Late, Services
-from supervisor.bus._bus import Dispatch, Report
-from supervisor.bus._local import Handler
+from supervisor._engine.services import OnLateResult, Services
+from supervisor.bus._bus import Dispatch, Recipient, Report, Sender
+from supervisor.bus._local import LocalBus
 from supervisor.testing._faults import BusFault, ModelFault, ToolFault
 from supervisor.testing._world import Died, Execution, Life, World, life
 from telemetry._causes import sole
-from telemetry._observer import Observers
+from telemetry._observers import Observers
 
 _HANG = 3600.0  # then the operating system gives up on the connection
 _MADE_UP = {
@@ -44,7 +46,7 @@ class Injector(Services):
         super().__init__(world, nursery, model, observers)
         self._world = world
         self._stand_in = model
-        self._delivered = trio.Event()
+        self.bus = self.local_bus = _FaultyBus(world, nursery)
 
     def model(self, choice: ModelChoice | None) -> Model:
         if self._stand_in is not None or choice is None:
@@ -56,18 +58,20 @@ class Injector(Services):
             )
         return choice
 
-    async def invoke(self, tool: Tool, kwargs: JsonObject, path: str, late: Late | None) -> Any:
+    async def invoke(
+        self, tool: Tool, kwargs: JsonObject, path: str, on_late: OnLateResult | None
+    ) -> Any:
         world = self._world
         await trio.lowlevel.checkpoint()  # a place where the schedule may differ
         life.get().check()
-        if world.has(path, "tool"):
+        if world.has(ToolResult, path):
             world.complaints.append(f"{tool.name} ran again at {path}, though its result is stored")
         fault = world.chance(ToolFault, tool.name)
         if fault and fault.kind in ("fail_before", "refuse", "hang"):
             world.tell(fault)
             await trio.sleep(_HANG if fault.kind == "hang" else 0)
             raise (ToolError if fault.kind == "refuse" else ConnectionError)("simulated failure")
-        execution = Execution(tool, path, dict(kwargs))
+        execution = Execution(tool, Path(path), dict(kwargs))
         world.executions.append(execution)
         try:
             value = tool.function(**kwargs)
@@ -105,12 +109,12 @@ class Injector(Services):
         world = self._world
         await trio.lowlevel.checkpoint()
         life.get().check()
-        if world.has(request.path, "model"):
+        if world.has(ModelReply, request.path):
             world.complaints.append(f"the model was asked again at {request.path}")
         world.injected.pop(request.path, None)
-        owner = request.path.rpartition("/")[0]
-        while owner and not world.has(owner, "agent"):
-            owner = owner.rpartition("/")[0]
+        owner = next(
+            above for above in Path(request.path).parents if world.has(AgentStarted, above)
+        )
         if fault := world.chance(ModelFault, request.agent):
             world.tell(fault)
             if fault.kind in _MADE_UP:
@@ -128,21 +132,24 @@ class Injector(Services):
         messages = request.messages
         bad = {reply.text for reply in _MADE_UP.values()}
         hidden = {i + j for i, m in enumerate(messages) if m["content"] in bad for j in (0, 1)}
-        base, number = try_at(request.path)
-        number -= sum(try_at(path)[0] == base for path in made_up)
+        base, number = Path(request.path).split_try()
+        number -= sum(Path(path).split_try()[0] == base for path in made_up)
         return attrs.evolve(
             request,
             log=[message for index, message in enumerate(messages) if index not in hidden],
             turn=request.turn - len(made_up),
-            path=place_of_try(base, number),
+            path=str(base.nth_try(number)),
         )
 
-    async def post(
-        self, addressee: object, limit: int, dispatch: Dispatch, handle: Handler
-    ) -> Report:
-        def deliver() -> Awaitable[Report]:
-            return Services.post(self, addressee, limit, dispatch, handle)
 
+class _FaultyBus(LocalBus):
+    def __init__(self, world: World, nursery: trio.Nursery) -> None:
+        super().__init__(nursery)
+        self._world = world
+        self._delivered = trio.Event()
+
+    async def send(self, sender: Sender, dispatch: Dispatch, recipient: Recipient) -> Report:
+        deliver = functools.partial(super().send, sender, dispatch, recipient)
         life.get().check()
         fault = self._world.chance(BusFault, dispatch.agent)
         if fault is not None and fault.kind == "lose_worker":

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from subagents._core.functions import code_of
-from subagents._core.tool import ToolContext
-from subagents._core.transcript import try_at
-from subagents._plans.steps import steps_from
-from subagents._values.json import JsonObject, canonical, dumps
+from subagents import ToolContext
+from subagents._core import code_of
+from subagents._core.events import HumanRequest, ModelReply, PlanLoaded, ToolResult, Verdict
+from subagents._plans import steps_from
+from subagents._values import JsonObject, canonical, dumps
 from supervisor._history.phases import IllegalTransition, Phases
 from supervisor._history.result import Result
-from supervisor._history.state import RunState, subject_of
+from supervisor._history.state import RunState
 from supervisor.testing._tracer import Tally
 from supervisor.testing._world import RUN_ID, Execution, World
 
@@ -31,7 +31,7 @@ def _effects_run_once(world: World, context: ToolContext) -> Iterator[str]:
             continue
         what = tool.key(_args(run), context) if tool.key else _args(run)
         code = id(code_of(tool.function))
-        identity = canonical([tool.name, code, what, run.path if tool.repeatable else ""])
+        identity = canonical([tool.name, code, what, str(run.path) if tool.repeatable else ""])
         seen[identity] += 1
         key = getattr(run.kwargs.get(tool.context_parameter or ""), "idempotency_key", None)
         if seen[identity] > 1 and not (tool.idempotent and keys[identity] == key):
@@ -39,57 +39,52 @@ def _effects_run_once(world: World, context: ToolContext) -> Iterator[str]:
         keys[identity] = key
 
 
-def _gates_hold(world: World, ledger: RunState, context: ToolContext) -> Iterator[str]:
-    plans = [subject_of(e.path) for e in ledger.all("request") if e.data["kind"] == "plan"]
+def _gates_hold(world: World, state: RunState, context: ToolContext) -> Iterator[str]:
+    plans = [request.path.subject for request in state.all(HumanRequest) if request.about == "plan"]
     for run in world.executions:
         rule = run.tool.approval
         try:
             gated = rule(_args(run), context) if callable(rule) else rule
         except Exception:
             gated = True
-        plan = next((path for path in plans if run.path.startswith(f"{path}/")), None)
+        plan = next((path for path in plans if run.path.is_under(path)), None)
         if (gated and run.path not in world.approved) or (plan and plan not in world.approved):
             yield f"{run.tool.name} ran at {run.path} without an approval"
 
 
-def _no_step_consumes_a_failed_one(world: World, ledger: RunState) -> Iterator[str]:
+def _no_step_consumes_a_failed_one(world: World, state: RunState) -> Iterator[str]:
     ran = {run.path for run in world.executions}
-    ran |= {path.rpartition("/")[0] for path in ran}  # A step with `each` runs in its items.
-    plans = [(e.path, e.data) for e in ledger.all("plan")]
-    plans += [
-        (e.path, e.data.get("parsed", {}))
-        for e in ledger.all("model")
-        if e.data["purpose"] == "plan"
-    ]
+    ran |= {path.parent for path in ran}  # A step with `each` runs in its items.
+    plans = [(loaded.path, loaded.to_json()) for loaded in state.all(PlanLoaded)]
+    plans += [(e.path, e.parsed) for e in state.all(ModelReply) if e.purpose == "plan"]
     for path, plan in plans:
-        path, _ = try_at(path)
+        path, _ = path.split_try()
         failed: set[str] = set()
         for step in steps_from(plan) if plan else ():
-            at = f"{path}/{step.id}"
+            at = path / step.id
             sources = failed.intersection(step.needs())
             if sources and at in ran:
                 yield f"{at} ran, though {min(sources)} had failed"
-            if sources or "error" in (ledger.data(at, "tool") or ()) or ledger.data(at, "verdict"):
+            result, verdict = state.get(ToolResult, at), state.get(Verdict, at)
+            if sources or (result and result.error is not None) or (verdict and verdict.failed):
                 failed.add(step.id)
 
 
-def _budgets_hold(ledger: RunState) -> Iterator[str]:
-    budget = ledger.setting("budget") or {}
+def _budgets_hold(state: RunState) -> Iterator[str]:
+    budget = state.settings.budget or {}
     for name in ("model_calls", "tool_calls"):
-        if getattr(ledger, name) > budget.get(name, float("inf")):
-            yield f"{getattr(ledger, name)} {name} were made on a budget of {budget[name]}"
+        if getattr(state, name) > budget.get(name, float("inf")):
+            yield f"{getattr(state, name)} {name} were made on a budget of {budget[name]}"
 
 
-def _transitions_are_legal(world: World) -> Iterator[str]:
-    phases = Phases(strict=True)
+def _transitions_are_legal(state: RunState) -> Iterator[str]:
     try:
-        for event in world.events:
-            phases.feed(event)
+        Phases(state, strict=True).update()
     except IllegalTransition as error:
         yield f"an illegal transition: {error}"
 
 
-def _the_run_settles(world: World, ledger: RunState, result: Result[Any]) -> Iterator[str]:
+def _the_run_settles(world: World, state: RunState, result: Result[Any]) -> Iterator[str]:
     if result.status in ("running", "interrupted"):
         yield "the run neither ended nor waited for a person"
     if result.status == "waiting_for_human" and not result.pending:
@@ -98,20 +93,20 @@ def _the_run_settles(world: World, ledger: RunState, result: Result[Any]) -> Ite
         yield f"the replay went another way than the run: {result.error.message}"
     if result.error is not None and result.error.kind == "internal_error":
         yield f"the run was stopped by an exception: {result.error.message}"
-    for intent in ledger.unsettled_intents():
-        yield f"the effect at {intent.data['call']} has no result and is not in doubt"
+    for intent in state.unsettled_intents():
+        yield f"the effect at {intent.call} has no result and is not in doubt"
 
 
 def complaints(world: World, result: Result[Any], spans: Tally, deps: Any) -> Iterator[str]:
-    ledger = RunState(world.events)
-    context = ToolContext(ledger.started.data.get("inputs", {}), deps, None, RUN_ID)
+    state = RunState(world.events)
+    context = ToolContext(state.started.inputs or {}, deps, None, RUN_ID)
     yield from _effects_run_once(world, context)
-    yield from _gates_hold(world, ledger, context)
-    yield from _no_step_consumes_a_failed_one(world, ledger)
-    yield from _budgets_hold(ledger)
+    yield from _gates_hold(world, state, context)
+    yield from _no_step_consumes_a_failed_one(world, state)
+    yield from _budgets_hold(state)
     yield from world.complaints
-    yield from _the_run_settles(world, ledger, result)
-    yield from _transitions_are_legal(world)
+    yield from _the_run_settles(world, state, result)
+    yield from _transitions_are_legal(state)
     if spans.open:
         yield f"the span {spans.open[0].name!r} never ended"
     if len(spans.traces) > 1:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import trio
 
-from subagents._core.model import Call, Model, ModelError, Reply, Request
-from subagents._values.json import as_text, loads
-from subagents._values.text_files import decode
-from supervisor._engine.stream import no_run
+from subagents._core.events import AgentStarted, ModelReply
+from subagents._values import Json, JsonObject, as_text, decode, loads
+from subagents.models import Model, ModelError, Reply, Request
+from supervisor._errors import no_run
 from supervisor._history.state import RunState
+from supervisor._history.stored import Event
 from supervisor._stores import open_journal
-from supervisor.journal._journal import Event
 
 
 async def _read(store: str | os.PathLike[str], run_id: str) -> list[Event]:
@@ -49,34 +49,35 @@ class RecordedModel(Model):
                 events = thread.submit(trio.run, _read, source, run_id).result()
         if not events:
             raise no_run(run_id or os.fspath(source))
-        self._ledger = RunState(events)
+        self._state = RunState(events)
 
     async def complete(self, request: Request) -> Reply:
-        said = self._ledger.data(request.path, "model")
-        if said is None or (said["agent"], said["purpose"]) != (request.agent, request.purpose):
-            places = [e.path for e in self._ledger.all("model") if e.data["agent"] == request.agent]
+        state = self._state
+        said = state.get(ModelReply, request.path)
+        if said is None or (said.agent, said.purpose) != (request.agent, request.purpose):
+            places = [reply.path for reply in state.all(ModelReply) if reply.agent == request.agent]
             raise self._never(
                 request, f"It has replies for it at: {', '.join(places) or 'no place'}."
             )
-        owner = request.path
-        while (begun := self._ledger.data(owner := owner.rpartition("/")[0], "agent")) is None:
-            pass
-        asked = (m["content"] for m in request.messages if m["role"] == "user")
-        if request.purpose != "read" and not any(text.startswith(begun["task"]) for text in asked):
-            raise self._never(request, f"Its task was {begun['task']!r}.")
-        text, calls = said["text"], said.get("calls", [])
-        if request.purpose == "act" and "parsed" in said:
-            # As calls, which every protocol reads, whichever one the real model spoke.
-            move = said["parsed"]
-            finish: Call = {"id": "", "tool": "finish", "args": {"answer": move.get("answer")}}
+        begun = state.get(AgentStarted, state.owner_of(said.path))
+        task = begun.task if begun else ""
+        asked = (message["content"] for message in request.messages if message["role"] == "user")
+        if request.purpose != "read" and not any(text.startswith(task) for text in asked):
+            raise self._never(request, f"Its task was {task!r}.")
+        text = said.text
+        calls: Json = said.calls
+        if request.purpose == "act" and said.fault is None:
+            # The move is given as calls, which every protocol reads, whichever the model spoke.
+            move = said.parsed
+            finish = {"id": "", "tool": "finish", "args": {"answer": move.get("answer")}}
             if "answer" in move or move["actions"]:
                 text, calls = as_text(move.get("thought", "")), move.get("actions") or [finish]
-        usage = said.get("usage", {})
-        return Reply(text, calls, said.get("stop", "stop"), cost=said.get("cost"), **usage)
+        fields: JsonObject = {"stop": said.stop or "stop", **(said.usage or {})}
+        return Reply(text, calls, cost=said.cost, **fields)
 
     def _never(self, request: Request, known: str) -> ModelError:
         return ModelError(
             f"This request was never recorded: {request.agent} asks to {request.purpose} at "
-            f"{request.path}, and run {self._ledger.started.run_id} went another way. {known} "
+            f"{request.path}, and run {self._state.started.run_id} went another way. {known} "
             "Record a run that takes this path, or use a ScriptedModel."
         )

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from subagents._core.model import Call, Model, ModelError, Reply, Request
-from subagents._values.json import dumps, shorten
+from subagents._core import Call
+from subagents._values import dumps, shorten
+from subagents.models import Model, ModelError, Reply, Request
 
 
 def _is_call(item: object) -> bool:

@@ -1,7 +1,7 @@
 """One run of the real runtime under given faults, on a mock clock and a seeded schedule."""
 
 import contextlib
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict, TypeVar, Unpack
 
@@ -10,22 +10,24 @@ import trio
 import trio.testing
 from trio._core import _run as scheduler
 
-from subagents._core.agent import Agent, Out
-from subagents._core.model import Model
+from subagents import Agent
+from subagents._core import Out
+from subagents._core.events import Decision, HumanRequest
+from subagents.models import Model
 from supervisor._budget import BudgetLike
 from supervisor._engine.layers.tool import stored_result
 from supervisor._engine.opening import RunOptions
 from supervisor._history.result import Result
-from supervisor._history.state import request_id, subject_of
-from supervisor._open import open_with
+from supervisor._history.state import RunState
+from supervisor._history.stored import Event
+from supervisor._open import open_engine
 from supervisor._runtime import Runtime
-from supervisor.journal._journal import Event
 from supervisor.testing._faults import Crash, Fault, Person, ToolFault
 from supervisor.testing._injection import Injector
 from supervisor.testing._invariants import complaints
 from supervisor.testing._tracer import Tally
 from supervisor.testing._world import RUN_ID, Died, Life, World, life
-from telemetry._observer import Observers
+from telemetry._observers import Observers
 
 T = TypeVar("T")
 _DAY = 86_400.0
@@ -127,16 +129,16 @@ class Simulation:
             error.add_note("\n".join([head, *lines, "To replay it in a test:", f"  {call}"]))
             raise
 
-    def runtime(self) -> contextlib.AbstractAsyncContextManager[Runtime]:
-        """A new process."""
+    @contextlib.asynccontextmanager
+    async def runtime(self) -> AsyncIterator[Runtime]:
+        """The runtime of a new simulated process."""
         life.set(Life())
         self.world.bury()
-        model = self._setting.get("model")
-        return open_with(
-            lambda _, nursery: Injector(self.world, nursery, model, self._observers),
-            [self._agent],
-            self.world,
-        )
+        model, agents = self._setting.get("model"), [self._agent]
+        async with open_engine(
+            agents, self.world, model, self._observers, False, Injector
+        ) as engine:
+            yield Runtime(engine)
 
     async def _main(self) -> Result[Any]:
         with trio.move_on_after(_FOREVER):
@@ -157,7 +159,7 @@ class Simulation:
                 world.outage = False
                 return None
             waiting = {request.id for request in result.pending}
-            requests = [e for e in world.events if e.kind == "request" and request_id(e) in waiting]
+            requests = [r for r in RunState(world.events).all(HumanRequest) if r.id in waiting]
             for request in requests:
                 if world.habits.get(request.path) == "late":
                     del world.habits[request.path]
@@ -170,15 +172,15 @@ class Simulation:
                 return result
         return None
 
-    async def decide(self, runtime: Runtime, request: Event) -> Result[Any] | None:
+    async def decide(self, runtime: Runtime, request: HumanRequest) -> Result[Any] | None:
         """Play the person. They resolve a doubt truthfully, and leave one that they cannot know."""
-        world, name, kind = self.world, request_id(request), request.data["kind"]
-        if world.has(request.path, "decision"):
+        world, name, kind = self.world, request.id, request.about
+        if world.has(Decision, request.path):
             world.complaints.append(f"the run waits at {request.path}, which has been decided")
             return None
         if kind == "in_doubt":
             later = world.executions[world.since_intent.get(request.path, 0) :]
-            tries = [run for run in later if run.path == request.data["call"]]
+            tries = [run for run in later if run.path == request.call]
             if done := next((run for run in tries if run.state == "done"), None):
                 value = stored_result(done.tool, done.value)
                 return await runtime.resolve(RUN_ID, name, done=True, result=value, by="simulated")
@@ -188,9 +190,9 @@ class Simulation:
         if world.habits.get(request.path) == "reject":
             return await runtime.reject(RUN_ID, name, reason="Simulated refusal.", by="simulated")
         if kind == "question":
-            answer = self._setting.get("answer", lambda _: "yes")(request.data["args"]["question"])
+            answer = self._setting.get("answer", lambda _: "yes")(request.args["question"])
             return await runtime.answer(RUN_ID, name, answer, by="simulated")
-        world.approved.add(subject_of(request.path))
+        world.approved.add(request.path.subject)
         return await runtime.approve(RUN_ID, name, by="simulated")
 
 

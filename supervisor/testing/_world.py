@@ -7,10 +7,13 @@ from typing import Any, TypeVar
 
 import attrs
 
-from subagents._core.tool import Tool
-from subagents._values.json import JsonObject
+from subagents import Tool
+from subagents._core.events import Decision, HumanRequest, Intent, RunEvent, Stopped
+from subagents._core.paths import Path
+from subagents._values import JsonObject
 from supervisor._errors import JournalError
-from supervisor.journal._journal import Event, Lease
+from supervisor._history.stored import Event, typed
+from supervisor.journal._journal import Lease
 from supervisor.journal._memory import MemoryJournal
 from supervisor.testing._faults import Crash, Fault, Person
 
@@ -57,7 +60,7 @@ class Execution:
     """A real call of a tool's function. Its `state` stays unknown if it raises or is cut short."""
 
     tool: Tool
-    path: str
+    path: Path
     kwargs: JsonObject
     state: str = "unknown"  # or done, or refused
     value: Any = None
@@ -96,8 +99,8 @@ class World(MemoryJournal):
         self.struck.append(fault)
         self.story.append(fault._story(**details))
 
-    def has(self, path: str, kind: str) -> bool:
-        return (path, kind) in self._runs[RUN_ID].index
+    def has(self, kind: type[RunEvent], path: str) -> bool:
+        return (path, kind.kind) in self._runs[RUN_ID].index
 
     @property
     def events(self) -> Sequence[Event]:
@@ -132,22 +135,22 @@ class World(MemoryJournal):
             raise self._die(crash, kind, path, data)
         event = await super().append(run_id, path, kind, data, lease)
         if event.data is data:
-            await self._notice(event)
+            await self._notice(typed(event))
         if crash:
             raise self._die(crash, kind, path, data)
         return event
 
-    async def _notice(self, event: Event) -> None:
-        if event.kind == "intent":
+    async def _notice(self, event: RunEvent) -> None:
+        if isinstance(event, Intent):
             self.since_intent[event.path] = len(self.executions)
-        elif event.kind == "request" and event.data["kind"] != "in_doubt":
-            if person := self.chance(Person, event.data["tool"]):
+        elif isinstance(event, HumanRequest) and event.about != "in_doubt":
+            if person := self.chance(Person, event.tool):
                 self.tell(person)
                 self.habits[event.path] = person.kind
-            if person and person.kind == "early" and event.data["kind"] != "question":
+            if person and person.kind == "early" and event.about != "question":
                 self.approved.add(event.path)
-                decision = {"verdict": "approved", "by": "simulated", "at": 0}
-                await super().append(event.run_id, event.path, "decision", decision)
+                decision = Decision("approved", "simulated", 0).to_json()
+                await super().append(event.run_id, str(event.path), Decision.kind, decision)
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
@@ -156,7 +159,7 @@ class World(MemoryJournal):
             return await super().stop(lease, path, stopped, summary, signals)
         except Died:
             run = self._runs[lease.run_id]
-            if (path, "stopped") in run.index:  # a store does both in one transaction
+            if self.has(Stopped, path):  # a store does both in one transaction
                 run.status, run.summary = stopped["status"], summary
                 run.token = None
             raise

@@ -7,7 +7,7 @@ from subagents._plans.reading import read_reply
 from subagents._plans.references import names_in
 from subagents._plans.steps import steps_from
 from subagents._plans.types import Types
-from subagents._plans.validate import validate
+from subagents._plans.validation import validate
 from subagents.react._parse import read_calls, read_json_move, read_native, read_text
 
 

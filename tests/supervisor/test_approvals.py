@@ -178,9 +178,14 @@ async def test_a_waiting_run_holds_no_task_and_no_memory(paid, store, monkeypatc
     async with open_runtime(store=store) as runtime:
         for _ in range(5):
             assert (await runtime.wait(await runtime.start(team, "Go."))).status == WAITING
-        await until(lambda: not runtime._services.nursery.child_tasks)
+        await until(lambda: not runtime._engine.services.nursery.child_tasks)
         gc.collect()
-        held = [runs, runtime._kept, runtime._services.readers, runtime._journal._bells]
+        held = [
+            runs,
+            runtime._engine.agents.kept,
+            runtime._engine.services.readers,
+            runtime._engine.journal._notifiers,
+        ]
         assert [len(things) for things in held] == [0, 0, 0, 0]
 
 

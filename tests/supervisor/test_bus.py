@@ -1,12 +1,10 @@
-import attrs
 import pytest
 import trio
 
 from subagents import ReAct
-from subagents._values.json import plain
 from supervisor import Supervisor, open_runtime, run
-from supervisor.bus._bus import Dispatch, Report
-from supervisor.bus._local import QUEUE_BOUND, Mailboxes
+from supervisor.bus._bus import Dispatch, Recipient, Report
+from supervisor.bus._local import QUEUE_BOUND, LocalBus
 from supervisor.testing import ScriptedModel
 from tests.support import Recording, call, play
 
@@ -84,13 +82,14 @@ def test_a_full_queue_makes_senders_wait():
 
         async def handle(dispatch):
             await gate.wait()
-            return Report("r", dispatch.path, "finished")
+            return Report("finished")
 
         async def post(number):
-            reports.append(await boxes.post(nap, 1, Dispatch("r", str(number), ("a",), ""), handle))
+            dispatch = Dispatch("r", str(number), ("a",), "")
+            reports.append(await boxes.send(None, dispatch, Recipient(nap, 1, handle, abs)))
 
         async with trio.open_nursery() as nursery:
-            boxes = Mailboxes(nursery)
+            boxes = LocalBus(nursery)
             for number in range(QUEUE_BOUND + 11):
                 nursery.start_soon(post, number)
             await trio.sleep(1)
@@ -99,11 +98,6 @@ def test_a_full_queue_makes_senders_wait():
         return held.current_buffer_used, held.tasks_waiting_send, len(reports)
 
     assert play(main) == (QUEUE_BOUND, 10, QUEUE_BOUND + 11)
-
-
-def test_envelopes_are_plain_data():
-    dispatch = Dispatch("r", "top/1/leaf", ("top", "leaf"), "Rest.", "00-ab-cd-01")
-    assert plain(dispatch) == attrs.asdict(dispatch) | {"route": ["top", "leaf"]}
 
 
 def test_runs_take_turns_even_if_their_model_and_tools_never_wait():

@@ -18,6 +18,7 @@ from examples import refund_desk
 from supervisor import Event, JournalError, NotFound, open_runtime
 from supervisor._engine.services import Services
 from supervisor._history.phases import Phases
+from supervisor._history.state import RunState
 from supervisor.journal._sqlite import SqliteJournal
 from tests.supervisor.world import forked, query
 
@@ -142,9 +143,8 @@ class Desk:
 
     def check(self):
         """What holds after every process. Returns the calls that may never be made again."""
-        events, payments, phases = self.events(), self.payments(), Phases(strict=True)
-        for event in events:
-            phases.feed(event)
+        events, payments = self.events(), self.payments()
+        Phases(RunState(events), strict=True).update()
         kinds = [payment["kind"] for payment in payments]
         assert len(kinds) == len(set(kinds)), "paid twice"
         intents = {event.path.split("/")[1] for event in events if event.kind == "intent"}

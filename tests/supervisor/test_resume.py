@@ -164,7 +164,7 @@ async def test_a_cancelled_caller_leaves_no_task_alive_and_the_run_can_go_on(aut
     async with open_runtime() as runtime:
         with trio.move_on_after(1):
             await runtime.run(team, "Go.", run_id="r")
-        assert ended and not runtime._services.nursery.child_tasks
+        assert ended and not runtime._engine.services.nursery.child_tasks
         assert (await runtime.get("r")).status == "interrupted"
         assert (await runtime.resume("r")).status == "done"
 
@@ -189,7 +189,7 @@ async def test_a_siblings_failure_leaves_no_task_alive(autojump_clock):
 
     async with open_runtime() as runtime:
         result = await runtime.run(boss(slow, ReAct("down", model=Recording(outage))), "Go.")
-        assert not runtime._services.nursery.child_tasks
+        assert not runtime._engine.services.nursery.child_tasks
     assert (result.error.kind, result.usage.tool_calls) == ("model_error", 1)
 
 
@@ -215,14 +215,14 @@ async def test_cancel_from_elsewhere_stops_a_live_run_for_good(store):
 
 
 class Unheard(MemoryJournal):
-    """Another process cancels the run just after a certain write, and no bell has rung yet."""
+    """Another process cancels the run just after a certain write, and nobody has been notified."""
 
     def __init__(self, path, kind):
         super().__init__()
         self.trigger = path, kind
 
-    def ring(self, run_id, kind=""):
-        super().ring(run_id)
+    def notify(self, run_id, kind=""):
+        super().notify(run_id)
 
     async def append(self, run_id, path, kind, data, lease=None):
         event = await super().append(run_id, path, kind, data, lease)

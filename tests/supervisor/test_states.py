@@ -3,14 +3,15 @@ import structlog
 
 from supervisor import Event, open_runtime
 from supervisor._history.phases import TRANSITIONS, IllegalTransition, Phases
+from supervisor._history.state import RunState
 from tests.supervisor.world import WAITING, actor, boss, events_of, payer, planner
 from tests.support import call, step
 
 
 def fold(*facts):
-    phases = Phases(strict=True)
-    for seq, (path, kind, data) in enumerate(facts):
-        phases.feed(Event("r", path, kind, data, 0, seq))
+    state = RunState(Event("r", *fact, 0, seq) for seq, fact in enumerate(facts))
+    phases = Phases(state, strict=True)
+    phases.update()
     return phases.of
 
 
@@ -36,8 +37,7 @@ async def test_each_agents_phase_follows_from_the_events(paid):
     async with open_runtime() as runtime:
         waiting = await runtime.run(team, "Go.", run_id="r")
         await runtime.approve("r", waiting.pending[0].id)
-        phases = Phases()
-        changes = [c for event in await events_of(runtime, "r") for c in phases.feed(event)]
+        changes = Phases(RunState(await events_of(runtime, "r"))).update()
     for agent in ("boss", "boss/1/clerk"):
         path = [after for who, _, after in changes if who == agent]
         assert path == ["planning", "acting", WAITING, "acting", "observing", "planning", "done"]

@@ -57,7 +57,7 @@ def test_a_slow_or_departed_reader_neither_stalls_the_run_nor_grows():
             async for _ in runtime.events(run_id):
                 break
             gc.collect()
-            assert len(runtime._services.readers[run_id]) == 1
+            assert len(runtime._engine.services.readers[run_id]) == 1
             await runtime.wait(run_id)
             return trio.current_time(), [event.kind async for event in slow]
 

@@ -13,6 +13,7 @@ import trio
 from subagents import ReAct, ReWOO, tool
 from supervisor import Supervisor, open_runtime
 from supervisor._history.phases import Phases
+from supervisor._history.state import RunState
 from tests.support import Recording, plan
 
 WAITING = "waiting_for_human"
@@ -55,9 +56,7 @@ def boss(*subagents, name="boss"):
 async def events_of(runtime, run_id, kind=None):
     """A stopped run's events, which must all be legal moves of the state machine."""
     events = [event async for event in runtime.events(run_id, text=False)]
-    phases = Phases(strict=True)
-    for event in events:
-        phases.feed(event)
+    Phases(RunState(events), strict=True).update()
     return [event for event in events if kind in (None, event.kind)]
 
 

@@ -1,0 +1,67 @@
+"""What a call goes through, outermost first. These lists are the engine's table of contents.
+
+A layer is an async function of `(call, proceed)`. It returns `await proceed(call)` to pass the call
+inwards, or returns a result of its own to keep the call from going any further.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from supervisor._engine.layers.approval import require_approval
+from supervisor._engine.layers.budget import spend_model_call, spend_tool_call
+from supervisor._engine.layers.effects import run_once, write_intent
+from supervisor._engine.layers.model import ask_model
+from supervisor._engine.layers.repeats import check_repeats
+from supervisor._engine.layers.replay import replay_agent, replay_model, replay_tool
+from supervisor._engine.layers.tool import invoke_tool, limit_threads, retry_tool
+from supervisor._engine.layers.tracing import trace_agent, trace_model, trace_tool
+
+C = TypeVar("C")
+R = TypeVar("R")
+Proceed = Callable[[C], Awaitable[R]]
+Layer = Callable[[C, Proceed[C, R]], Awaitable[R]]
+
+AGENT_LAYERS = (
+    replay_agent,  # Return the journaled report, or else journal the new one.
+    trace_agent,  # Open a span.
+)
+
+MODEL_LAYERS = (
+    replay_model,  # Return the journaled reply, or else journal the new one.
+    spend_model_call,  # Halt the run if its budget is spent.
+    trace_model,  # Open a span.
+)
+
+READ_LAYERS = (
+    replay_tool,  # Return the journaled result, or else journal the new one.
+    limit_threads,  # Have a sync tool wait for a thread.
+    require_approval,  # Wait for a person, if the tool asks for one.
+    spend_tool_call,  # Halt the run if its budget is spent.
+    trace_tool,  # Open a span.
+    retry_tool,  # Try again after a fault that may pass.
+)
+
+EFFECT_LAYERS = (
+    replay_tool,
+    limit_threads,
+    check_repeats,  # Notice an effect that has been done, or that looks like one that has.
+    require_approval,
+    run_once,  # Find the effect's earlier attempts, and go on only if none can have worked.
+    spend_tool_call,
+    write_intent,  # Journal the attempt before it begins, and its result or its doubt after.
+    trace_tool,
+    retry_tool,
+)
+
+
+def chain(layers: Sequence[Layer[C, R]], innermost: Proceed[C, R]) -> Proceed[C, R]:
+    """One function that sends a call through all the layers, and then to `innermost`."""
+    if not layers:
+        return innermost
+    layer, proceed = layers[0], chain(layers[1:], innermost)
+    return lambda call: layer(call, proceed)
+
+
+call_model = chain(MODEL_LAYERS, ask_model)
+call_read = chain(READ_LAYERS, invoke_tool)
+call_effect = chain(EFFECT_LAYERS, invoke_tool)

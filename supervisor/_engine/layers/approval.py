@@ -1,78 +1,103 @@
-"""Asking a person, and gating a call on the answer."""
+"""Approval: a call waits for a person, and what then runs is what that person saw.
+
+Once a request is journaled, its decision counts, whatever the tool's rule says later. If the
+approved values can no longer be given to the tool, the person is asked again.
+"""
 
 import itertools
+from collections.abc import Awaitable, Iterator
 
-from subagents._core.arguments import restored_args, rough_form, stored_args
-from subagents._core.context import place_of_request
-from subagents._core.provenance import origins
-from subagents._core.signatures import types_of
-from subagents._values.errors import describe
-from subagents._values.json import Json, JsonObject, canonical, dumps, shorten
-from subagents._values.shapes import Misfit
-from subagents._values.snapshots import differences, part_at, snapshot
-from supervisor._engine.calls import Call
+from msgspec.structs import replace
+
+from subagents._core import (
+    is_plain_call,
+    origins,
+    paths_of,
+    restored_args,
+    rough_form,
+    stored_args,
+    types_of,
+)
+from subagents._core.events import Decision, HumanRequest, PlanLoaded, ToolResult
+from subagents._values import (
+    Json,
+    JsonObject,
+    Misfit,
+    canonical,
+    describe,
+    differences,
+    dumps,
+    part_at,
+    shorten,
+    snapshot,
+)
+from supervisor._engine.calls import NextTool, ToolCall
 from supervisor._engine.effect_identity import has_same_args, is_same_tool
-from supervisor._engine.run import Run
-from supervisor._engine.unwind import Waiting, must_match
 
 _CHANGED = "The tool's code has changed since this call was approved, and so has what would run."
-_DEFAULT = "its default"
+_REJECTED_ALIKE = "A person has rejected the same call in other words, or with other options."
 
 
-async def wait_for(run: Run, path: str, request: JsonObject) -> JsonObject:
-    """The decision on the request at this path. Until there is one, raises Waiting."""
-    asked = run.ledger.data(path, "request") or (await run.write(path, "request", request)).data
-    must_match(path, [asked["tool"], asked["args"]], [request["tool"], request["args"]])
-    decision = run.ledger.data(path, "decision")
-    if decision is None:
-        run.observer.noted("request", asked)
-        raise Waiting
-    return decision
-
-
-async def approve(call: Call, concern: str = "") -> JsonObject | None:
-    """None when the call may run, with any edit applied to it; otherwise why it may not.
-
-    With a `concern`, a person is asked whatever the tool's own rule says.
-    """
-    ledger, note = call.run.ledger, concern
-    if ledger.data(call.path, "request") is None:
+def require_approval(call: ToolCall, proceed: NextTool) -> Awaitable[ToolResult]:
+    """The inner layers get a call whose values are fixed, whether or not a person was asked."""
+    state, tool = call.run.state, call.tool
+    if call.path in state.latest_intent:  # An effect that has begun was approved then.
+        return proceed(call)
+    if tool.approval or call.concern or state.rejections or state.get(HumanRequest, call.path):
+        return _once_approved(call, proceed)
+    if tool.effect or not is_plain_call(tool, call.args):
         call.fix_values()
-        for rejected, decision in _rejections(call):
-            if has_same_args(call, rejected):
-                return _rejection(decision, "A person has already rejected this call")
-            if _agree(rejected["args"], call.args):
-                note = "A person has rejected the same call in other words, or with other options."
+    return proceed(call)
+
+
+async def _once_approved(call: ToolCall, proceed: NextTool) -> ToolResult:
+    note = call.concern
+    if call.run.state.get(HumanRequest, call.path) is None:
+        call.fix_values()
+        for request, decision in _rejections(call):
+            if has_same_args(call, request):
+                return _rejected(call, decision, "A person has already rejected this call")
+            if _agree(request.args, call.args):
+                note = _REJECTED_ALIKE
         try:
             rule = call.tool.approval
-            if not (note or (rule(call.values(), call.context()) if callable(rule) else rule)):
-                return None
+            must_ask = bool(
+                note or (rule(call.values(), call.context()) if callable(rule) else rule)
+            )
         except BaseException as error:  # A rule that breaks must not let the call through.
-            note = f"The approval rule raised {describe(error)}"
+            must_ask, note = True, f"The approval rule raised {describe(error)}"
+        if not must_ask:
+            return await proceed(call)
+    return await _ask(call, note) or await proceed(call)
+
+
+async def _ask(call: ToolCall, note: str) -> ToolResult | None:
+    """Returns the rejection, or None once the call has its approved values. Raises Waiting."""
+    state = call.run.state
     for number in itertools.count(1):
-        place = place_of_request(call.path, number)
-        request = ledger.data(place, "request") or _request(call, note)
+        path = call.path.nth_request(number)
+        request = state.get(HumanRequest, path) or _request(call, note)
         call.must_be(request)
-        decision = await wait_for(call.run, place, request)
-        if ledger.data(place_of_request(call.path, number + 1), "request") is not None:
-            continue
-        if decision["verdict"] == "rejected":
-            return _rejection(decision, "A person rejected this call")
-        if not (note := _take_approval(call, request, decision.get("args"))):
+        decision = await call.run.wait_for(path, request)
+        if state.get(HumanRequest, call.path.nth_request(number + 1)):
+            continue  # The person has been asked again since, so the later decision counts.
+        if decision.verdict == "rejected":
+            return _rejected(call, decision, "A person rejected this call")
+        if not (note := _take_approval(call, request, decision.args)):
             break
     return None
 
 
-def _take_approval(call: Call, request: JsonObject, edit: JsonObject | None) -> str:
+def _take_approval(call: ToolCall, request: HumanRequest, edit: JsonObject | None) -> str:
     """Give the call the values that were approved. If that cannot be, returns why to ask again."""
     # A request without `shown` is from an older journal, and its arguments are what was shown.
-    is_older = "shown" not in request
-    given = call.args if is_older and edit is None else request["args"]
+    is_older = request.shown is None
+    shown = request.args if request.shown is None else request.shown
+    given = call.args if is_older and edit is None else request.args
     _set_args(call, given)
     call.fix_values()
     try:
         edit = None if edit is None else stored_args(call.tool, edit)
-        shown = request["args" if is_older else "shown"]
         values, is_faithful = restored_args(call.tool, given, shown, edit)
     except Misfit as error:
         return f"Nothing has run. The edit to {shorten(dumps(edit), 500)} is invalid. {error}"
@@ -83,30 +108,29 @@ def _take_approval(call: Call, request: JsonObject, edit: JsonObject | None) -> 
     return ""
 
 
-def _set_args(call: Call, args: JsonObject) -> None:
+def _set_args(call: ToolCall, args: JsonObject) -> None:
     call.edited = None if canonical(args) == canonical(call.args) else args
     call.shown = None
 
 
-def _request(call: Call, note: str) -> JsonObject:
+def _request(call: ToolCall, note: str) -> HumanRequest:
     call.fix_values()
     args, shown = call.final_args, call.shown or {}
-    request = {
-        "kind": "approval",
-        "agent": call.agent,
-        "tool": call.tool.name,
-        "args": args,
-        "shown": shown,
-        "why": call.why,
-        "cites": [seen.path for seen in call.cites],
-        "types": types_of(call.tool),
-        "sources": dict.fromkeys(shown, _DEFAULT) | origins(args, _sources(call)),
-    }
-    if call.edited is not None:
-        request["asked"] = call.args
     if any(_is_converted(args, shown, place) for place in differences(args, shown)):
         note += " It is shown as the tool converts it. Write any edit as it is before that."
-    return request | {"note": note.strip()} if note else request
+    return HumanRequest(
+        "approval",
+        call.agent,
+        call.tool.name,
+        args,
+        call.why,
+        paths_of(call.cites),
+        note.strip(),
+        asked=None if call.edited is None else call.args,
+        shown=shown,
+        sources=dict.fromkeys(shown, "its default") | origins(args, _sources(call)),
+        types=types_of(call.tool),
+    )
 
 
 def _is_converted(args: JsonObject, shown: JsonObject, place: tuple[str | int, ...]) -> bool:
@@ -121,35 +145,34 @@ def _agree(one: Json, other: Json) -> bool:
     return rough_form(one) == rough_form(other)
 
 
-def _rejection(decision: JsonObject, head: str) -> JsonObject:
-    reason = f" Reason: {decision['reason']}" if decision.get("reason") else ""
-    return {"error": f"{head}, so it did not run.{reason}", "error_type": "rejected"}
+def _rejected(call: ToolCall, decision: Decision, head: str) -> ToolResult:
+    reason = f" Reason: {decision.reason}" if decision.reason else ""
+    result = call.failed("rejected", f"{head}, so it did not run.{reason}")
+    return replace(result, read_only=not call.tool.effect)
 
 
-def _rejections(call: Call) -> list[tuple[JsonObject, JsonObject]]:
+def _rejections(call: ToolCall) -> Iterator[tuple[HumanRequest, Decision]]:
     """Each rejected request for this tool, with its decision."""
-    ledger = call.run.ledger
-    pairs = [(ledger.data(event.path, "request"), event.data) for event in ledger.rejections]
-    return [
-        (request, decision)
-        for request, decision in pairs
-        if request and request["kind"] == "approval" and is_same_tool(call, request)
-    ]
+    for decision in call.run.state.rejections:
+        request = call.run.state.get(HumanRequest, decision.path)
+        if request and request.about == "approval" and is_same_tool(call, request):
+            yield request, decision
 
 
-def _sources(call: Call) -> JsonObject:
+def _sources(call: ToolCall) -> JsonObject:
     """All that an argument may have come from, by name. The first that holds a value is named."""
-    run, ledger = call.run, call.run.ledger
+    run, state = call.run, call.run.state
     cited = {seen.path for seen in call.cites}
-    results = [event for event in reversed(ledger.all("tool")) if "value" in event.data]
-    results.sort(key=lambda event: event.path not in cited)
-    answers = [event for event in ledger.all("decision") if event.data["verdict"] == "answered"]
+    results = [result for result in state.all(ToolResult) if result.error is None][::-1]
+    results.sort(key=lambda result: result.path not in cited)
+    answers = [decision for decision in state.all(Decision) if decision.verdict == "answered"]
     return {
-        "the task": ledger.started.data["task"],
+        "the task": state.started.task,
         **{f"the input {name}": value for name, value in run.inputs.items()},
-        **{f"the result of {e.data['tool']} at {e.path}": e.data["value"] for e in results},
-        **{f"the answer of {e.data['by']} at {e.path}": e.data["value"] for e in answers},
+        **{f"the result of {result.tool} at {result.path}": result.value for result in results},
+        **{f"the answer of {answer.by} at {answer.path}": answer.value for answer in answers},
         "the conversation": [list(turn) for turn in run.history],
-        "a saved plan": [s.get("args") for e in ledger.all("plan") for s in e.data["steps"]],
-        **call.given,
+        "a saved plan": [step.get("args") for plan in state.all(PlanLoaded) for step in plan.steps],
+        "the instructions": call.caller.agent.instructions,
+        "the task that a supervisor wrote": call.caller.dispatch.task,
     }

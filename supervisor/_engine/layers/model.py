@@ -1,23 +1,17 @@
-"""One model call: made, read and journaled."""
+"""The innermost step of a model call: asking the model, and reading its reply."""
 
-# Functions are defined on every step here, and their annotations are not worth evaluating.
-from __future__ import annotations
-
+import functools
 import time
-from collections.abc import Callable
 
 import attrs
-import trio
 
-from subagents._core.context import Unreadable
-from subagents._core.model import Model, ModelError, Reply, Request
-from subagents._values.errors import describe, message_of
-from subagents._values.json import Json, JsonObject, is_deeper, plain
-from supervisor._engine.run import Run, since
+from subagents._core import Unreadable
+from subagents._core.events import ModelReply
+from subagents._values import describe, is_deeper, message_of, plain
+from subagents.models import Model, ModelError, Reply
+from supervisor._engine.calls import ModelCall, seconds_since
 from supervisor._errors import JournalError
-from telemetry._observer import Span
 
-_STEPS_A_TURN = 4
 _USAGE = (
     "input_tokens",
     "output_tokens",
@@ -27,89 +21,83 @@ _USAGE = (
 )
 
 
-async def ask(
-    run: Run,
-    model: Model,
-    agent: str,
-    turn: int,
-    path: str,
-    request: Request,
-    read: Callable[[Reply], Json],
-    shrink: Callable[[], Request | None] | None,
-) -> JsonObject:
-    # A real model makes the run wait anyway. With one that never does, runs still take turns.
-    if turn % _STEPS_A_TURN:
-        await trio.lowlevel.checkpoint_if_cancelled()
-    else:
-        await trio.lowlevel.checkpoint()
-    await run.spend("model_calls", path)
-    streaming = bool(run.services.readers.get(run.id))
-    began = time.time()
-    with run.observer.chat(model.provider, model.name, path, streaming) as span:
+async def ask_model(call: ModelCall) -> ModelReply:
+    """A request that is too long is shrunk and sent again. Any other failure halts the run.
 
-        def on_retry(error: ModelError, following: Model) -> None:
-            span.retry(error.code)
-            span.addressed(following.provider, following.name, following._max_tokens)
-            if streaming:
-                run.tell_readers(path, {"agent": agent, "text": "", "restart": True})
-
-        while True:
-            request.agent, request.turn, request.run_id, request.path = agent, turn, run.id, path
-            request.resources = run.services.resources
-            if streaming:
-                request.on_text = _relay(run, span, path, agent, request.purpose)
-            span.addressed(model.provider, model.name, model._max_tokens)
-            span.asked(request)
-            try:
-                reply = await run.services.complete(model, request, on_retry)
-                break
-            except JournalError:  # no fault of the model's
-                raise
-            except BaseException as error:
-                raised = describe(error)
-                code = error.code if isinstance(error, ModelError) else type(error).__name__
-                if code == "overflow" and shrink is not None and (smaller := shrink()):
-                    span.retry(code)
-                    request = smaller
-                    continue
-                is_ours = isinstance(error, ModelError)
-                cause = message_of(error, True) if is_ours else f"{model.name} raised {raised}"
-                span.fail(code, cause)
-                raise run.stop("model_error", cause) from error
-        said = _record(reply, read)
-        said["agent"], said["purpose"] = agent, request.purpose
-        said["model"] = reply.model or model.name
-        said["took"] = since(began)
-        span.replied(said, request)
-    return (await run.write(path, "model", said)).data
+    Faults that may pass are retried inside `complete`, which also turns to a fallback model.
+    """
+    run, model, began = call.run, call.model, time.time()
+    while True:
+        _prepare(call)
+        try:
+            reply = await run.services.complete(
+                model, call.request, functools.partial(_note_retry, call)
+            )
+            break
+        except JournalError:  # This is no fault of the model's.
+            raise
+        except BaseException as error:
+            cause, code = f"{model.name} raised {describe(error)}", type(error).__name__
+            if isinstance(error, ModelError):
+                cause, code = message_of(error, is_users_text=True), error.code
+            if code == "overflow" and call.shrink is not None and (smaller := call.shrink()):
+                call.span.retry(code)
+                call.request = smaller
+                continue
+            call.span.fail(code, cause)
+            raise run.halt("model_error", cause) from error
+    return _read(call, reply, began)
 
 
-def _relay(run: Run, span: Span, path: str, agent: str, purpose: str) -> Callable[[str], None]:
-    def hear(text: str) -> None:
-        span.chunk()
-        run.tell_readers(path, {"agent": agent, "purpose": purpose, "text": plain(text)})
+def _prepare(call: ModelCall) -> None:
+    run, model, request = call.run, call.model, call.request
+    request.agent, request.turn = call.caller.agent.name, call.turn
+    request.run_id, request.path = run.id, str(call.path)
+    request.resources = run.services.resources
+    if run.has_readers:
+        request.on_text = functools.partial(_relay_text, call)
+    call.span.addressed(model.provider, model.name, model._max_tokens)
+    call.span.asked(request)
 
-    return hear
+
+def _relay_text(call: ModelCall, text: str) -> None:
+    call.span.chunk()
+    data = {"agent": call.request.agent, "purpose": call.request.purpose, "text": plain(text)}
+    call.run.tell_readers(call.path, data)
 
 
-def _record(reply: Reply, read: Callable[[Reply], Json]) -> JsonObject:
+def _note_retry(call: ModelCall, error: ModelError, following: Model) -> None:
+    call.span.retry(error.code)
+    call.span.addressed(following.provider, following.name, following._max_tokens)
+    if call.request.on_text is not None:
+        call.run.tell_readers(call.path, {"agent": call.request.agent, "text": "", "restart": True})
+
+
+def _read(call: ModelCall, reply: Reply, began: float) -> ModelReply:
+    """What the agent makes of a reply is journaled with it, so a resume never parses it again."""
     if not reply.text.isascii():  # It may hold half of a surrogate pair.
         reply = attrs.evolve(reply, text=plain(reply.text))
-    said: JsonObject = {"text": reply.text}
+    parsed, fault, calls, usage = None, None, (), None
     try:
-        said["parsed"] = read(reply)
-    except Unreadable as fault:
-        said["fault"] = plain(str(fault))
+        parsed = call.read(reply)
+    except Unreadable as error:
+        fault = plain(str(error))
         if reply.calls and not is_deeper(list(reply.calls)):
-            said["calls"] = plain(reply.calls)
+            calls = plain(reply.calls)
     if reply.input_tokens or reply.output_tokens:
-        said["usage"] = {name: count for name in _USAGE if (count := getattr(reply, name))}
-    if reply.cost is not None:
-        said["cost"] = reply.cost
-    if reply.stop != "stop":
-        said["stop"] = reply.stop
-    if reply.id:
-        said["id"] = reply.id
-    if reply.verbatim:
-        said["verbatim"] = reply.verbatim
-    return said
+        usage = {name: count for name in _USAGE if (count := getattr(reply, name))}
+    return ModelReply(
+        call.request.agent,
+        call.request.purpose,
+        reply.model or call.model.name,
+        reply.text,
+        seconds_since(began),
+        parsed,
+        fault,
+        calls,
+        usage,
+        reply.cost,
+        None if reply.stop == "stop" else reply.stop,
+        reply.id or None,
+        reply.verbatim or None,
+    )

@@ -1,20 +1,22 @@
-"""Running a tool's function, with its time-out and its retries."""
+"""Running a tool's function: its thread, its retries and its time-out."""
 
 import concurrent.futures
 import contextlib
+import functools
 import math
 import time
 import types
+from collections.abc import Awaitable
 
 import trio
+from msgspec.structs import replace
 
-from subagents._core.tool import InputError, Tool, ToolError
-from subagents._values.errors import describe, message_of
-from subagents._values.json import Json, JsonObject, plain, storable
-from supervisor._engine.calls import Call
-from supervisor._engine.run import since
-from supervisor._engine.services import Late
-from supervisor._history.state import args_of
+from subagents import InputError, Tool, ToolError
+from subagents._core.events import Cancel, Intent, ToolResult
+from subagents._core.paths import RUN
+from subagents._values import Json, describe, message_of, plain, storable
+from supervisor._engine.calls import NextTool, ToolCall, seconds_since
+from supervisor._engine.late_results import record_late_result
 from telemetry._causes import causes
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
@@ -24,7 +26,7 @@ _ASYNCIO_REMEDY = (
     " The tool needs asyncio, and this run is on trio. Run the agent with supervisor.aio.run, "
     "or use a library that supports trio."
 )
-# What a function returns when its work is still to be done by whoever uses the value.
+# A function returns one of these when its work is still to be done by whoever uses the value.
 _UNFINISHED = (
     types.GeneratorType,
     types.AsyncGeneratorType,
@@ -36,6 +38,97 @@ _UNFINISHED = (
     map,
     filter,
 )
+
+
+class _Fault(Exception):
+    """A try failed in a way that may pass. The function may or may not have done its work."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+def limit_threads(call: ToolCall, proceed: NextTool) -> Awaitable[ToolResult]:
+    """The wait for a thread comes before the inner layers, so it counts towards no time-out."""
+    return proceed(call) if call.tool.is_async else _with_a_thread(call, proceed)
+
+
+async def _with_a_thread(call: ToolCall, proceed: NextTool) -> ToolResult:
+    async with call.run.threads:
+        return await proceed(call)
+
+
+async def retry_tool(call: ToolCall, proceed: NextTool) -> ToolResult:
+    """An effect is tried only once, unless it is idempotent."""
+    tool, attempt, began = call.tool, call.attempt, time.time()
+    tries = 1 + (tool.retries if tool.idempotent or not tool.effect else 0)
+    for number in range(1, tries + 1):
+        try:
+            result = await proceed(call)
+            break
+        except _Fault as fault:
+            kind, result = fault.kind, call.failed(fault.kind, str(fault))
+        if attempt is not None:
+            attempt.may_have_run = True
+            attempt.timed_out |= kind == "timeout"
+        if number < tries:
+            await trio.sleep(min(_FIRST_PAUSE * 2 ** min(number - 1, 10), _LONGEST_PAUSE))
+            if await _is_stopping(call):
+                break
+            call.span.retry(kind)
+    return replace(result, took=seconds_since(began), tries=number)
+
+
+async def _is_stopping(call: ToolCall) -> bool:
+    """An effect is shielded from cancellation, so it has to ask whether its run is stopping."""
+    if call.attempt is None or call.attempt.grace is None:
+        return False
+    return bool(await call.run.find(Cancel, RUN)) or call.attempt.grace.deadline < math.inf
+
+
+async def invoke_tool(call: ToolCall) -> ToolResult:
+    """The innermost step of a tool call: one try of the function.
+
+    A failure in which nothing happened, and which would only happen again, is returned. Any other
+    is raised for `retry_tool`.
+    """
+    run, tool, on_late = call.run, call.tool, None
+    if call.attempt and call.attempt.intent and not tool.idempotent:
+        on_late = functools.partial(_record_late, call, call.attempt.intent)
+    try:
+        kwargs = call.values()
+        for name, default in tool.defaults.items():
+            if name not in call.final_args and kwargs[name] is default:
+                del kwargs[name]
+        if tool.context_parameter is not None:
+            kwargs[tool.context_parameter] = call.context()
+        with _NO_LIMIT if tool.timeout is None else trio.move_on_after(tool.timeout):
+            value = await run.services.invoke(tool, kwargs, call.path, on_late)
+            if type(value) is types.CoroutineType:  # An async wrapper forgot to await it.
+                value = await run.services.finish(value)
+            return call.succeeded(stored_result(tool, value))
+    except ToolError as error:
+        # One that is raised while another error is handled may well quote that error.
+        message = message_of(error, is_users_text=error.__context__ is None)
+        if isinstance(error, InputError) and not tool.effect:
+            raise run.halt("invalid_input", message) from None
+        return call.failed(type(error).__name__, message or type(error).__name__)
+    except BaseException as error:
+        message, inner = describe(error), causes(error)
+        kind = type(inner[0]).__name__
+        # A group of refusals comes from a nursery, where an effect's other tasks may have worked.
+        is_lasting = all(isinstance(cause, ToolError) for cause in inner)
+        if any(sign in message for sign in _ASYNCIO_SIGNS):
+            message, is_lasting = f"{message}.{_ASYNCIO_REMEDY}", True
+        if is_lasting and not tool.effect:
+            return call.failed(kind, message)
+        raise _Fault(kind, message) from None
+    raise _Fault("timeout", f"It timed out after {tool.timeout:g} seconds.")
+
+
+async def _record_late(call: ToolCall, intent: Intent, value: object) -> None:
+    with contextlib.suppress(TypeError):  # Its work is not finished, so the doubt stays.
+        await record_late_result(call.run.services, intent, stored_result(call.tool, value))
 
 
 def stored_result(tool: Tool, value: object) -> Json:
@@ -52,82 +145,3 @@ def stored_result(tool: Tool, value: object) -> Json:
     with contextlib.suppress(Exception):
         return plain(str(value))
     return f"a {type(value).__name__}"
-
-
-async def attempt(
-    call: Call,
-    key: str | None = None,
-    late: Late | None = None,
-    patience: trio.CancelScope | None = None,
-) -> JsonObject:
-    """A `value` or an `error`. It is `unknown` if any try may have done its work unseen.
-
-    An effect is shielded from cancellation, and learns of one by `patience` getting a deadline.
-    """
-    run, tool = call.run, call.tool
-    tries = 1 + (tool.retries if tool.idempotent or not tool.effect else 0)
-    began = time.time()
-    unknown = None
-    with run.observer.tool(tool.name, call.agent, call.path, call.call_id) as span:
-        args = call.final_args if call.shown is None else args_of(call.ending({}))
-        span.called(args)
-        for number in range(1, tries + 1):
-            outcome = await _try(call, key, late)
-            if "error" not in outcome or outcome.pop("permanent"):
-                break
-            unknown = outcome["error_type"] if unknown != "timeout" else unknown
-            if number < tries:
-                await trio.sleep(min(_FIRST_PAUSE * 2 ** min(number - 1, 10), _LONGEST_PAUSE))
-                if patience is not None and await _is_stopping(call, patience):
-                    break
-                span.retry(outcome["error_type"])
-        if "error" in outcome:
-            span.fail(outcome["error_type"], outcome["error"])
-            if unknown and tool.effect:
-                outcome["unknown"] = unknown
-        else:
-            span.returned(args, outcome["value"])
-    outcome["took"] = since(began)
-    if number > 1:
-        outcome["tries"] = number
-    return outcome
-
-
-async def _is_stopping(call: Call, patience: trio.CancelScope) -> bool:
-    run = call.run
-    return bool(await run.journal.find(run.id, "", "cancel")) or patience.deadline < math.inf
-
-
-async def _try(call: Call, key: str | None, late: Late | None) -> JsonObject:
-    run, tool = call.run, call.tool
-    try:
-        kwargs = call.values()
-        for name, default in tool.defaults.items():
-            if name not in call.final_args and kwargs[name] is default:
-                del kwargs[name]
-        if tool.context_parameter is not None:
-            kwargs[tool.context_parameter] = call.context(key)
-        with _NO_LIMIT if tool.timeout is None else trio.move_on_after(tool.timeout):
-            value = await run.services.invoke(tool, kwargs, call.path, late)
-            if type(value) is types.CoroutineType:  # An async wrapper forgot to await it.
-                value = await run.services.finish(value)
-            return {"value": stored_result(tool, value)}
-        return _failure("timeout", f"It timed out after {tool.timeout:g} seconds.", False)
-    except ToolError as error:
-        # One that is raised while another error is handled may well quote that error.
-        message = message_of(error, is_users_text=error.__context__ is None)
-        if isinstance(error, InputError) and not tool.effect:
-            raise run.stop("invalid_input", message) from None
-        return _failure(type(error).__name__, message or type(error).__name__, True)
-    except BaseException as error:
-        message, inner = describe(error), causes(error)
-        kind = type(inner[0]).__name__
-        if any(sign in message for sign in _ASYNCIO_SIGNS):
-            return _failure(kind, f"{message}.{_ASYNCIO_REMEDY}", not tool.effect)
-        # A group comes from a nursery in the tool, and an effect's other tasks may have done work.
-        is_refused = all(isinstance(cause, ToolError) for cause in inner)
-        return _failure(kind, message, is_refused and not tool.effect)
-
-
-def _failure(kind: str, message: str, permanent: bool) -> JsonObject:
-    return {"error": message, "error_type": kind, "permanent": permanent}

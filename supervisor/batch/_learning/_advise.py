@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from subagents._values.json import JsonObject
+from subagents._values import JsonObject
+from supervisor._engine.listing import Listing
 from supervisor._history.state import RunState
 from supervisor.batch._learning._generalise import NoPlan, Parameters, generalise
 from supervisor.batch._learning._samples import kind_of, worked
@@ -55,7 +56,7 @@ class Advice:
 
 
 async def advise(journal: Journal, wanted: Filter) -> Advice:
-    listed = await journal.runs(wanted)
+    listed = await Listing(journal).runs(wanted)
     counts: collections.Counter[str] = collections.Counter()
     origins: dict[str, JsonObject] = {}
     traces: dict[tuple[str, str, bool], list[Trace]] = {}
@@ -65,10 +66,10 @@ async def advise(journal: Journal, wanted: Filter) -> Advice:
         counts[run.agent] += 1
         if not (events := await journal.read(run.run_id)):  # it was pruned a moment ago
             continue
-        ledger = RunState(events)
-        origins[run.run_id] = {name: ledger.setting(name) for name in ("source", "model")}
-        origins[run.run_id]["top"] = ledger.root
-        for trace in traces_of(ledger):
+        state = RunState(events)
+        settings = state.settings
+        origins[run.run_id] = {"source": settings.source, "model": settings.model, "top": run.agent}
+        for trace in traces_of(state):
             traces.setdefault((trace.agent, trace.style, trace.saved), []).append(trace)
     names = {agent for agent, _, _ in traces}
     # Earlier runs of a task that has a plan by now need no advice.

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import attrs
 
-from subagents._core.tool import Tool
-from subagents._plans.references import Absent, names_in, substitute
-from subagents._values.json import Json, JsonObject, as_text, plain
-from subagents._values.shapes import Misfit
+from subagents import Tool
+from subagents._plans import Absent, names_in, substitute
+from subagents._values import Json, JsonObject, Misfit, as_text, plain
 from supervisor.batch._learning._choices import ranked
 from supervisor.batch._learning._dry_run import DryRun
 from supervisor.batch._learning._generalise import Choice, Draft, Parameters, generalise, listed

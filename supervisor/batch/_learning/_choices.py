@@ -3,12 +3,10 @@
 import collections
 from collections.abc import Sequence
 
-from subagents._core.arguments import stored_args
-from subagents._core.tool import Tool
-from subagents._plans.references import PLACEHOLDER, Absent, substitute
-from subagents._values.compare import same
-from subagents._values.json import Json, JsonObject, canonical
-from subagents._values.shapes import Misfit
+from subagents import Tool
+from subagents._core import stored_args
+from subagents._plans import PLACEHOLDER, Absent, substitute
+from subagents._values import Json, JsonObject, Misfit, canonical, same
 from supervisor.batch._learning._dry_run import DryRun, is_harmless
 from supervisor.batch._learning._generalise import Choice, Draft, listed
 from supervisor.batch._learning._ranking import Record, rank, worth

@@ -5,13 +5,10 @@ from typing import Any
 
 import attrs
 
-from subagents._core.agent import Agent
-from subagents._core.arguments import stored_args
-from subagents._core.context import Answer, Context
-from subagents._core.tool import Tool, ToolError
-from subagents._values.json import Json, JsonObject, as_text, canonical, plain
-from subagents._values.shapes import Shape
-from subagents.tools._inner import llm
+from subagents import Agent, Tool, ToolError
+from subagents._core import Answer, Context, stored_args
+from subagents._values import Json, JsonObject, Shape, as_text, canonical, plain
+from subagents.tools import llm
 from supervisor._budget import BudgetLike
 from supervisor._runtime import Runtime
 from supervisor.batch._learning._planned import under_plan
@@ -35,7 +32,7 @@ def _recorded(trace: Trace, tool: Tool, args: JsonObject) -> Call | None:
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
 class _Caller(Agent[Any]):
-    """Calls its one tool through the door, so that retries, time-outs and deps are as in a run."""
+    """Calls its one tool through the engine, with the retries, time-outs and deps of a run."""
 
     _style = "caller"
     calls: Sequence[JsonObject]

@@ -4,9 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
-from subagents._plans.saved import _read
-from subagents._values.json import JsonObject, canonical, dumps
-from subagents._values.text_files import decode
+from subagents._plans import read_plan_file
+from subagents._values import JsonObject, canonical, decode, dumps
 from supervisor._errors import SupervisorError
 
 
@@ -28,7 +27,7 @@ def is_edited(plan: JsonObject) -> bool:
 def read(path: Path) -> JsonObject:
     """Empty if the file holds no JSON object."""
     try:
-        data = _read(path)
+        data = read_plan_file(path)
     except (OSError, ValueError):
         return {}
     return data if isinstance(data, dict) else {}

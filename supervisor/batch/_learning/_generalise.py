@@ -5,11 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from subagents._plans.conditions import unmet
-from subagents._plans.references import PLACEHOLDER, names_in
-from subagents._plans.steps import Step
-from subagents._values.compare import same
-from subagents._values.json import Json, JsonObject, as_text, canonical, shorten
+from subagents._plans import PLACEHOLDER, Step, names_in, unmet
+from subagents._values import Json, JsonObject, as_text, canonical, same, shorten
 from supervisor._errors import SupervisorError
 from supervisor.batch._learning._prune import by_role, prune_all
 from supervisor.batch._learning._templates import Alike, Case, equal, fit, holds_text, leaves
@@ -212,7 +209,7 @@ def _refuse_other_effects(steps: list[JsonObject], runs: list[Run], others: list
     def is_stopped(trace: Trace) -> bool:
         for step in guards:
             calls = [call for call in trace.calls if call.tool == step.tool]
-            if calls and all(call.failed or unmet(step, call.value, {}) for call in calls):
+            if calls and all(call.failed or unmet(step, call.value, {}).failed for call in calls):
                 return True
         return False
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import attrs
 
-from subagents._core.agent import Agent, ModelChoice
-from subagents._plans.saved import PlanSource
-from subagents._values.json import Json, JsonObject, as_text, plain, shorten
-from subagents.rewoo._agent import ReWOO
+from subagents import Agent, ReWOO
+from subagents._core import ModelChoice
+from subagents._plans import PlanSource
+from subagents._values import Json, JsonObject, as_text, plain, shorten
 from supervisor._budget import BudgetLike
 from supervisor._errors import SupervisorError
 from supervisor._open import open_runtime
@@ -23,7 +23,7 @@ from supervisor.batch._learning._building import build
 from supervisor.batch._learning._dry_run import DryRun
 from supervisor.batch._learning._generalise import NoPlan
 from supervisor.batch._learning._planned import exploring, refuse_unplannable, under_plan
-from supervisor.batch._learning._traces import Trace, traces_of
+from supervisor.batch._learning._traces import Trace
 from supervisor.batch._scores import SCORES, Score
 
 _FATAL = ("model_error", "journal_mismatch")
@@ -133,7 +133,7 @@ async def learn(
     )
     async with opened as runtime:
         if task is None:
-            traces = await _samples.stored(runtime._journal, agent.name, like, limit, notes)
+            traces = await _samples.stored(runtime, agent.name, like, limit, notes)
             if samples is not None:
                 answers = _samples.read_samples(samples, "", common, expected, None, notes)
                 traces = _samples.labelled(traces, answers, expected, notes)
@@ -277,7 +277,7 @@ class _Explorer:
         if result.status != "done":
             cause = f": {shorten(said, 200)}" if result.error else "."
             self.notes.append(f"Run {result.run_id} is {result.status}{cause}")
-        trace = next(traces_of(await self.runtime._load(result.run_id)), sample)
+        trace = next(iter(await _samples.traces_in(self.runtime, result.run_id)), sample)
         return attrs.evolve(trace, expected=sample.expected)
 
 

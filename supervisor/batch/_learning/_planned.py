@@ -5,10 +5,8 @@ from typing import Any
 
 import attrs
 
-from subagents._core.agent import Agent
-from subagents._plans.saved import PlanSource
-from subagents.react._agent import ReAct
-from subagents.rewoo._agent import ReWOO
+from subagents import Agent, ReAct, ReWOO
+from subagents._plans import PlanSource
 
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)

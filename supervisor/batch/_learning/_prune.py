@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from subagents._values.compare import same
-from subagents._values.json import Json, canonical
+from subagents._values import Json, canonical, same
 from supervisor.batch._learning._templates import holds_text, is_trivial, leaves, parts
 from supervisor.batch._learning._traces import Call, Trace
 

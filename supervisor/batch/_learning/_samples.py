@@ -8,17 +8,15 @@ from typing import TypeVar
 
 import attrs
 
-from subagents._values.json import Json, JsonObject, canonical, plain
-from supervisor._engine.stream import no_run
+from subagents._values import Json, JsonObject, canonical, plain
 from supervisor._errors import SupervisorError
-from supervisor._history.phases import DONE
-from supervisor._history.state import RunState
+from supervisor._history.state import DONE, RUNNING, RunState
+from supervisor._runtime import Runtime
 from supervisor.batch._job import for_each
 from supervisor.batch._learning._templates import within
 from supervisor.batch._learning._traces import Trace, traces_of
 from supervisor.batch._rows import Row, read_rows
 from supervisor.batch._task import filled, lack
-from supervisor.journal._journal import Filter, Journal
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -117,25 +115,28 @@ def commonest_task(traces: Sequence[Trace]) -> list[Trace]:
     return list(traces)
 
 
-async def _traces(journal: Journal, run_id: str, agent: str) -> list[Trace]:
-    events = await journal.read(run_id)
-    return [trace for trace in traces_of(RunState(events)) if trace.agent == agent]
+async def traces_in(runtime: Runtime, run_id: str) -> list[Trace]:
+    """The traces of a run, once it has stopped."""
+    return list(traces_of(RunState([event async for event in runtime.events(run_id, text=False)])))
+
+
+async def _traces(runtime: Runtime, run_id: str, agent: str) -> list[Trace]:
+    return [trace for trace in await traces_in(runtime, run_id) if trace.agent == agent]
 
 
 async def stored(
-    journal: Journal, agent: str, like: str | None, limit: int, notes: list[str]
+    runtime: Runtime, agent: str, like: str | None, limit: int, notes: list[str]
 ) -> list[Trace]:
     """The agent's newest finished runs of one task, and first those that fell back."""
     kind = None
     if like is not None:
-        if not await journal.runs(Filter(run_id=like)):
-            raise no_run(like)
-        if not (own := await _traces(journal, like, agent)):
+        is_running = (await runtime.get(like)).status == RUNNING
+        if is_running or not (own := await _traces(runtime, like, agent)):
             raise SupervisorError(f"{agent} finished no task in run {like}. Name another run.")
         kind = kind_of(own[0])
-    listed = await journal.runs(Filter(status=DONE, agent=agent))
+    listed = await runtime.runs(status=DONE, agent=agent)
     if not listed:  # it may have worked as a subagent
-        listed = await journal.runs(Filter(status=DONE))
+        listed = await runtime.runs(status=DONE)
         listed = [run for run in listed if agent in run.summary.get("agents", ())]
     # Discoveries are in the few runs that broke their plan, and the rest show what must not break.
     broke = [run for run in listed if run.summary.get("replans")]
@@ -143,7 +144,7 @@ async def stored(
     mixed = filter(None, itertools.chain.from_iterable(itertools.zip_longest(broke, clean)))
     found: dict[bytes, Trace] = {}
     for run in itertools.islice(mixed, _SCANNED):
-        for trace in await _traces(journal, run.run_id, agent):
+        for trace in await _traces(runtime, run.run_id, agent):
             if kind in (None, kind_of(trace)):
                 found.setdefault(canonical([trace.task, trace.inputs]), trace)
         if len(found) >= limit:

@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 
-from subagents._plans.references import PLACEHOLDER, Absent, names_in, substitute
-from subagents._values.compare import same
-from subagents._values.json import Json, as_text, canonical
-from subagents._values.quotes import occurs
+from subagents._plans import PLACEHOLDER, Absent, names_in, substitute
+from subagents._values import Json, as_text, canonical, occurs, same
 
 Alike = Callable[[Json, Json], bool]
 Values = Mapping[str, Json]

@@ -6,12 +6,22 @@ from collections.abc import Iterator
 
 import attrs
 
-from subagents._core.transcript import place_of_try, try_at
-from subagents._plans.references import Absent, substitute
-from subagents._values.json import Json, JsonObject
-from subagents.react._loop import places
+from subagents._core.events import (
+    AgentFinished,
+    AgentStarted,
+    Decision,
+    Fallback,
+    ModelReply,
+    PlanLoaded,
+    Replanned,
+    RunEvent,
+    ToolResult,
+    Verdict,
+)
+from subagents._core.paths import Path, action_paths
+from subagents._plans import Absent, substitute
+from subagents._values import Json, JsonObject
 from supervisor._history.state import RunState, in_path_order
-from supervisor.journal._journal import Event
 
 
 @attrs.frozen(eq=False)
@@ -49,89 +59,87 @@ class Trace:
         return [call for call in self.calls if call.effect and not call.failed]
 
 
-def traces_of(ledger: RunState) -> Iterator[Trace]:
+def traces_of(state: RunState) -> Iterator[Trace]:
     """One for each task that an agent of this run finished or gave up."""
-    agents = {event.path for event in ledger.all("agent")}
-    own: dict[str, list[Event]] = {}
-    for event in ledger.index.values():
-        owner = event.path.rpartition("/")[0]
-        while owner and owner not in agents:
-            owner = owner.rpartition("/")[0]
-        own.setdefault(owner, []).append(event)
-    for begun in ledger.all("agent"):
-        if (finished := ledger.data(begun.path, "finished")) is not None:
-            yield _trace(ledger, begun, finished, own.get(begun.path, []))
+    own: dict[Path, list[RunEvent]] = {}
+    for event in state.events:
+        own.setdefault(state.owner_of(event.path), []).append(event)
+    for begun in state.all(AgentStarted):
+        if finished := state.get(AgentFinished, begun.path):
+            yield _trace(state, begun, finished, own.get(begun.path, []))
 
 
-def _trace(ledger: RunState, begun: Event, finished: JsonObject, events: list[Event]) -> Trace:
-    inputs = ledger.started.data.get("inputs", {})
-    kinds = [event.kind for event in events]
-    replies = [event.data for event in events if event.kind == "model"]
-    usages = [reply.get("usage", {}) for reply in replies]
-    decisions = [event.data for event in events if event.kind == "decision"]
+def _trace(
+    state: RunState, begun: AgentStarted, finished: AgentFinished, events: list[RunEvent]
+) -> Trace:
+    inputs = state.started.inputs or {}
+    kinds = [type(event) for event in events]
+    replies = [event for event in events if isinstance(event, ModelReply)]
+    decisions = [event for event in events if isinstance(event, Decision)]
     return Trace(
-        begun.data["task"],
+        begun.task,
         inputs,
-        tuple(_calls(ledger, events, dict(inputs))),
-        finished.get("output"),
+        tuple(_calls(state, events, dict(inputs))),
+        finished.output,
         run_id=begun.run_id,
-        agent=begun.data["agent"],
-        tokens=tuple(u.get("input_tokens", 0) + u.get("output_tokens", 0) for u in usages),
-        cost=sum(reply.get("cost", 0) for reply in replies),
-        style=begun.data["style"],
-        saved="plan" in kinds,
-        replans=kinds.count("replan"),
-        fell_back="fallback" in kinds,
-        overruled=any(d["verdict"] == "rejected" or "args" in d for d in decisions),
+        agent=begun.agent,
+        tokens=tuple(reply.tokens for reply in replies),
+        cost=sum(reply.cost or 0 for reply in replies),
+        style=begun.style,
+        saved=PlanLoaded in kinds,
+        replans=kinds.count(Replanned),
+        fell_back=Fallback in kinds,
+        overruled=any(d.verdict == "rejected" or d.args is not None for d in decisions),
     )
 
 
-def _asked(ledger: RunState, events: list[Event]) -> Iterator[tuple[str, JsonObject]]:
+def _asked(state: RunState, events: list[RunEvent]) -> Iterator[tuple[Path, JsonObject]]:
     """Each action and step with its path, in the order of asking rather than of finishing."""
     for event in events:
-        said = event.data.get("parsed") if event.kind == "model" else event.data
-        if event.kind not in ("model", "plan") or not isinstance(said, dict):
-            continue
-        path, _ = try_at(event.path)  # a second try at a reply acts at the first's
-        actions = said.get("actions", ())
-        for place, action in places(path, actions).items():
+        match event:
+            case ModelReply(parsed=dict()):
+                actions, steps = event.parsed.get("actions", ()), event.parsed.get("steps", ())
+            case PlanLoaded():
+                actions, steps = (), event.steps
+            case _:
+                continue
+        path, _ = event.path.split_try()  # A later try at a reply acts at the path of the first.
+        for place, action in action_paths(path, actions).items():
             yield place, action | {"id": None}
-        for step in said.get("steps", ()):
-            place = f"{path}/{step['id']}"
+        for step in steps:
             if "each" in step:  # Its items are learned from as so many calls.
-                items = (e for e in ledger.all("tool") if e.path.startswith(f"{place}/"))
-                yield from ((e.path, step | {"id": None}) for e in in_path_order(items))
+                items = in_path_order(state.results_under(path / step["id"]))
+                yield from ((item.path, step | {"id": None}) for item in items)
             elif "tool" in step:
-                yield place, step
+                yield path / step["id"], step
 
 
-def _calls(ledger: RunState, events: list[Event], values: JsonObject) -> Iterator[Call]:
-    for path, asked in _asked(ledger, events):
+def _calls(state: RunState, events: list[RunEvent], values: JsonObject) -> Iterator[Call]:
+    for path, asked in _asked(state, events):
         args = asked["args"]
         with contextlib.suppress(Absent):
             args = substitute(args, values) if asked["id"] else args
-        ended = ledger.data(path, "tool") or _inner_result(ledger, path)
-        if ended is None or "repeat_of" in ended:
+        ended = state.get(ToolResult, path) or _inner_result(state, path)
+        if ended is None or ended.repeat_of:
             continue
         if asked["id"]:
-            values[asked["id"]] = ended.get("value")
-        effect = path in ledger.latest_intent
+            values[asked["id"]] = ended.value
+        is_effect, verdict = path in state.latest_intent, state.get(Verdict, path)
         # An effect has happened, whatever was thought of its result.
-        failed = "value" not in ended or (bool(ledger.data(path, "verdict")) and not effect)
-        args = ended.get("edited") or ended.get("args") or args
-        value = ended.get("value", ended.get("error"))
-        yield Call(asked["tool"], args, value, failed, effect)
+        is_refused = verdict is not None and verdict.failed and not is_effect
+        failed = ended.error is not None or is_refused
+        value = ended.value if ended.error is None else ended.error
+        yield Call(asked["tool"], ended.final_args or args, value, failed, is_effect)
 
 
-def _inner_result(ledger: RunState, path: str) -> JsonObject | None:
-    """That of a call to a model, a subagent or a person, none of which leaves a `tool` event."""
+def _inner_result(state: RunState, path: Path) -> ToolResult | None:
+    """The outcome of a call to a model, a subagent or a person, none of which leaves a result."""
     for number in itertools.count(1):
-        said = ledger.data(place_of_try(path, number), "model")
-        if said is None:
+        if (reply := state.get(ModelReply, path.nth_try(number))) is None:
             break
-        if "parsed" in said:
-            return {"value": said["parsed"]}
-    if (report := ledger.data(path, "finished")) is not None:
-        return {"value": report["output"]} if "output" in report else {}
-    decision = ledger.data(path, "decision")
-    return decision if decision and decision["verdict"] == "answered" else None
+        if reply.fault is None:
+            return ToolResult("", {}, reply.parsed)
+    if report := state.get(AgentFinished, path):
+        return ToolResult("", {}, report.output, report.error.message if report.error else None)
+    answer = state.get(Decision, path)
+    return ToolResult("", {}, answer.value) if answer and answer.verdict == "answered" else None

@@ -83,7 +83,7 @@ async def advice_on(agent, runs, task="Go."):
         for number in range(2, runs + 2):
             inputs = None if "{}" in task else {"order": number}
             await runtime.run(agent, task.format(number), inputs=inputs)
-        return await advise(runtime._journal, Filter())
+        return await advise(runtime._engine.journal, Filter())
 
 
 async def test_totals_cover_every_run_though_only_the_newest_are_read():

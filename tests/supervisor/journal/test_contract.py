@@ -121,15 +121,14 @@ async def test_a_write_is_finished_though_its_caller_is_cancelled(journal, kind)
     assert await journal.find("r", "a/1", kind)
 
 
-async def test_a_write_rings_the_bell(journal):
+async def test_a_write_notifies_listeners_and_a_cancellation_ends_their_scope(journal):
     await begin(journal)
-    bell, cancelled = journal.bell("r"), trio.Event()
-    bell.on_cancel.append(cancelled.set)
-    rung = bell.next_ring()
-    await journal.append("r", "", "cancel", {})
-    with trio.fail_after(60):
-        await rung.wait()
-        await cancelled.wait()
+    notifier = journal.notifier("r")
+    changed = notifier.next_change()
+    with trio.fail_after(60), notifier.until_cancelled() as scope:
+        await journal.append("r", "", "cancel", {})
+        await trio.sleep_forever()
+    assert changed.is_set() and scope.cancelled_caught
 
 
 async def test_runs_are_listed_newest_first_and_filtered(journal):

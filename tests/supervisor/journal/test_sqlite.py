@@ -132,7 +132,7 @@ def test_what_a_killed_driver_left_is_swept_up(store):
 
 async def test_a_full_database_is_named(store, paid):
     async with open_runtime(store=store) as runtime:
-        for db in (runtime._journal._quick, runtime._journal._slow):
+        for db in (runtime._engine.journal._quick, runtime._engine.journal._slow):
             db.execute("PRAGMA max_page_count = 1")
         with pytest.raises(JournalError, match="disk is full"):
             await runtime.run(actor([payer(paid)], call("pay", to="a" * 9000)), "Go.")
@@ -160,7 +160,7 @@ async def test_a_short_lock_is_waited_out_off_the_event_loop(store):
         with contextlib.closing(sqlite3.connect(store, isolation_level=None)) as intruder:
             intruder.execute("BEGIN IMMEDIATE")
             nursery.start_soon(runtime.run, actor([]), "Go.")
-            await until(lambda: runtime._journal._one_thread.borrowed_tokens)
+            await until(lambda: runtime._engine.journal._one_thread.borrowed_tokens)
     assert query(store, "SELECT status FROM runs") == [("done",)]
 
 

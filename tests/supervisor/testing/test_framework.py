@@ -9,8 +9,9 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from subagents._core.events import Decision, HumanRequest
 from supervisor import AlreadyDecided, Budget, SupervisorError
-from supervisor._history.state import RunState, request_id
+from supervisor._history.state import RunState
 from supervisor.testing import BusFault, Crash, faults, simulate
 from supervisor.testing._check import are_passing
 from supervisor.testing._simulation import Simulation, on_mock_clock
@@ -72,7 +73,7 @@ class Operations(RuleBasedStateMachine):
 
         return on_mock_clock(main, len(self.world.executions))
 
-    def ledger(self):
+    def state(self):
         return RunState(self.world.events)
 
     @rule(fault=faults.crashes() | faults.tools() | faults.bus(), soon=st.integers(1, 6))
@@ -95,15 +96,15 @@ class Operations(RuleBasedStateMachine):
         result = self.process(lambda runtime: runtime.get(RUN_ID))
         if result.pending:
             wanted = result.pending[index % len(result.pending)].id
-            [request] = [e for e in self.ledger().all("request") if request_id(e) == wanted]
+            [request] = [e for e in self.state().all(HumanRequest) if e.id == wanted]
             self.world.habits[request.path] = "reject" if reject else "approve"
-            with contextlib.suppress(*[SupervisorError] * bool(self.ledger().all("cancel"))):
+            with contextlib.suppress(*[SupervisorError] * bool(self.state().cancel)):
                 self.process(lambda runtime: self.simulation.decide(runtime, request))
 
     @rule(index=st.integers(0, 5))
     def decide_again(self, index):
-        if decisions := self.ledger().all("decision"):
-            name = request_id(decisions[index % len(decisions)])
+        if decisions := list(self.state().all(Decision)):
+            name = self.state().get(HumanRequest, decisions[index % len(decisions)].path).id
             with contextlib.suppress(AlreadyDecided):
                 self.process(lambda runtime: runtime.approve(RUN_ID, name))
                 raise AssertionError("a second decision was taken")
@@ -121,7 +122,7 @@ class Operations(RuleBasedStateMachine):
         BANK.invariant(result)
         if self.final is not None:
             assert (result.status, result.output, len(self.world.executions)) == self.final
-        if self.ledger().is_over:
+        if self.state().is_over:
             self.final = result.status, result.output, len(self.world.executions)
         undecided = result.status != "waiting_for_human" or result.pending
         if result.status != "interrupted" and undecided:

@@ -116,7 +116,7 @@ async def test_with_no_worker_the_submitter_is_told_and_can_cancel(fleet, runtim
     async for event in runtime.events(run_id):
         if event.kind == "no_worker" and event.data == {"agent": "looker"}:
             break
-    shown = await runtime._journal.fleet()
+    shown = await runtime._engine.bus.fleet()
     assert [worker["agents"] for worker in shown["workers"]] == [["desk"]]
     assert {"agent": "looker", "queued": 1, "running": 0} in shown["queues"]
     assert (await runtime.cancel(run_id)).status == "cancelled"
@@ -194,10 +194,10 @@ async def test_a_killer_is_not_forgiven_when_its_supervisor_sends_it_again(fleet
 
 async def test_handing_a_message_back_forgives_that_try_alone(fleet, runtime):
     await submit(runtime, fleet, "looker:a")
-    queue = runtime._journal.queue
+    queue = runtime._engine.bus
     [message] = await queue.claim({"desk": 1}, None)
     assert [await queue.count_try(message.lease) for _ in range(2)] == [2, 3]
-    await runtime._journal.release(message.lease)
+    await runtime._engine.journal.release(message.lease)
     [message] = await queue.claim({"desk": 1}, None)
     assert message.is_redelivered and await queue.count_try(message.lease) == 3
 

@@ -22,7 +22,7 @@ top = Supervisor(
 async def view_of(agent, **options):
     async with open_runtime() as runtime:
         await runtime.run(agent, "Go.", run_id="r", **options)
-        return await Views(runtime._journal).run("r")
+        return await Views(runtime._engine).run("r")
 
 
 async def test_warnings_do_not_crowd_out_a_cause_and_a_loop_names_its_call():
@@ -43,7 +43,7 @@ async def test_a_cause_never_just_repeats_the_error_or_the_task():
 async def test_a_cancelled_run_does_not_claim_to_wait():
     async with open_runtime() as runtime:
         await runtime.cancel((await runtime.run(asking, "Go.", run_id="r")).run_id)
-        view = await Views(runtime._journal).run("r")
+        view = await Views(runtime._engine).run("r")
     assert [cause["text"] for cause in view["causes"]] == ["never decided"]
 
 
@@ -64,7 +64,7 @@ async def test_on_postgresql_a_decided_run_is_said_to_be_queued(database):
     async with open_runtime(store=database) as runtime:
         [request] = (await runtime.run(paying, "Go.", run_id="r")).pending
     async with open_runtime(store=database) as runtime:
-        views = Views(runtime._journal)
+        views = Views(runtime._engine)
         assert not (await views.run("r"))["queued"]
         await runtime.approve("r", request.id, wait=False)
         assert (await views.run("r"))["queued"]
@@ -72,7 +72,7 @@ async def test_on_postgresql_a_decided_run_is_said_to_be_queued(database):
 
 async def test_the_list_says_why_a_run_failed_or_fell_short():
     async with open_runtime() as runtime:
-        views = Views(runtime._journal)
+        views = Views(runtime._engine)
 
         async def troubles():
             return {run["id"]: run["trouble"] for run in (await views.runs({}))["runs"]}

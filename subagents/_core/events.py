@@ -1,0 +1,466 @@
+"""One frozen record for each kind of event in a run's journal.
+
+Agents write some of these through their context, and the engine writes the rest. Everything that
+is known about a run is derived from them.
+
+A record is stored as a JSON object of its fields, less those at their defaults. Field names are
+part of the journal's format, so a field that is renamed here keeps its stored name, and a new field
+needs a default. Reading checks no types and ignores unknown kinds and fields, so that a journal
+from any release opens.
+
+These are msgspec structs because two dozen attrs classes would be slow to import, and every call
+makes a record. They hold only JSON data, which has no cycles, so the garbage collector skips them.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NotRequired, Self, TypedDict
+
+import attrs
+import msgspec
+from msgspec import field
+
+from subagents._core.paths import RUN, Path
+from subagents._values.json import Json, JsonObject
+
+KINDS: dict[str, type["RunEvent"]] = {}
+"""The class of each kind of event. Defining a class with a `kind` adds it."""
+
+
+@attrs.frozen
+class Failure:
+    """Why a run or an agent failed. `kind` is one of a few words, and `message` is for people."""
+
+    kind: str
+    message: str
+
+
+class Source(TypedDict):
+    """Where the command line found a run's agent, so that another process can load it."""
+
+    target: str
+    cwd: str
+    plan: NotRequired[str]
+
+
+class RunEvent(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """What all events share. An event of an unknown kind is read as this class.
+
+    These four fields are not part of the stored data. They are set when the event is journaled.
+    """
+
+    kind: ClassVar[str] = ""
+
+    run_id: str = ""
+    path: Path = RUN
+    # This is in seconds since the epoch. A decision stores a field called `at` of its own.
+    at: float = field(default=0.0, name="written_at")
+    seq: int = 0  # This rises within a run.
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    def to_json(self) -> JsonObject:
+        """The data that the journal stores. It shares its lists and objects with this record."""
+        names, defaults, conversions = _storage_of(type(self))
+        fields = zip(names, defaults, msgspec.structs.astuple(self), strict=False)
+        data = {name: value for name, default, value in fields if value is not default}
+        for name, _, write in conversions:
+            if name in data:
+                data[name] = write(data[name])
+        return data
+
+    @classmethod
+    def from_json(cls, data: JsonObject, run_id: str, path: str, at: float, seq: int) -> Self:
+        """The record of a stored event."""
+        names, defaults, conversions = _storage_of(cls)
+        if conversions:
+            data = data | {name: read(data[name]) for name, read, _ in conversions if name in data}
+        return cls(*map(data.get, names, defaults), run_id=run_id, path=Path(path), at=at, seq=seq)
+
+
+_Conversion = tuple[str, Callable[[Json], Any], Callable[[Any], Json]]
+
+
+@functools.cache
+def _storage_of(kind: type[RunEvent]) -> tuple[list[str], list[Any], list[_Conversion]]:
+    """The stored names of a record's own fields, their defaults, and those that are not JSON."""
+    fields = [f for f in msgspec.structs.fields(kind) if f.name not in RunEvent.__struct_fields__]
+    conversions: list[_Conversion] = []
+    for each in fields:
+        if each.type in (Path, Path | None):
+            conversions.append((each.encode_name, Path, str))
+        elif each.type == Failure | None:
+            conversions.append((each.encode_name, _read_failure, attrs.asdict))
+    return [f.encode_name for f in fields], [f.default for f in fields], conversions
+
+
+def _read_failure(data: JsonObject) -> Failure:
+    return Failure(data["kind"], data["message"])
+
+
+# The run as a whole.
+
+
+class Started(RunEvent, frozen=True):
+    """The run was created. This is always its first event."""
+
+    kind = "started"
+
+    agent: str
+    task: str
+    trace_id: str
+    inputs: JsonObject | None = None
+    budget: Mapping[str, float] | None = None
+    conversation: str | None = None
+    follows: Sequence[str] = ()  # These are the ids of the conversation's earlier runs.
+    has_deps: bool = False
+    remote: bool = False
+    trace: str | None = None  # This is the `traceparent` of the caller's span.
+    model: str | None = None
+    source: Source | None = None
+
+
+class Resumed(RunEvent, frozen=True):
+    """Another execution of the run began. It holds the settings that changed."""
+
+    kind = "resumed"
+
+    budget: Mapping[str, float] | None = None
+    remote: bool = False
+    model: str | None = None
+    source: Source | None = None
+
+
+class Stopped(RunEvent, frozen=True):
+    """An execution ended. One that is killed leaves no such event."""
+
+    kind = "stopped"
+
+    status: str
+    seconds: float
+    error: Failure | None = None
+    resumable: bool = False
+    signals: int | None = None  # This counts the decisions and cancellations that it had read.
+
+
+class Cancel(RunEvent, frozen=True):
+    """Someone asked for the run to be stopped for good."""
+
+    kind = "cancel"
+
+    by: str
+
+
+# Agents and their calls.
+
+
+class AgentStarted(RunEvent, frozen=True):
+    """An agent took on a task."""
+
+    kind = "agent"
+
+    agent: str
+    style: str
+    task: str
+    trace: str | None = None  # This is the `traceparent` of the top agent's span.
+
+
+class AgentFinished(RunEvent, frozen=True):
+    """An agent answered, or gave up with an `error`. Either is final."""
+
+    kind = "finished"
+
+    agent: str
+    error: Failure | None = None
+    output: Json = None
+    answered_by: str | None = None
+    missing: Sequence[str] = ()
+    conflicts: Sequence[str] = ()
+    cites: Sequence[str] | None = None  # These are the paths behind the answer, if not all.
+    typed: JsonObject | None = None  # This holds the answer as `given` and as `converted`.
+
+    def to_json(self) -> JsonObject:
+        return super().to_json() | ({} if self.error else {"output": self.output})
+
+
+class ModelReply(RunEvent, frozen=True):
+    """A model replied. The agent read the text as `parsed`, or else found a `fault` in it."""
+
+    kind = "model"
+
+    agent: str
+    purpose: str
+    model: str
+    text: str
+    took: float
+    parsed: Json = None
+    fault: str | None = None
+    calls: Sequence[JsonObject] = ()  # These are kept only if they could not be read.
+    usage: Mapping[str, int] | None = None  # Counts of zero are left out.
+    cost: float | None = None
+    stop: str | None = None  # This says why a reply ended early.
+    id: str | None = None
+    verbatim: JsonObject | None = None
+
+    @property
+    def tokens(self) -> int:
+        usage = self.usage or {}
+        return usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
+
+
+class ToolResult(RunEvent, frozen=True):
+    """A tool call ended with a `value` or an `error`. It has `took` only if the function ran."""
+
+    kind = "tool"
+
+    tool: str
+    args: JsonObject  # These are as the agent asked for them.
+    value: Json = None
+    error: str | None = None
+    error_type: str | None = None
+    took: float | None = None
+    tries: int = 1
+    edited: JsonObject | None = None  # These are the arguments as a person changed them.
+    shown: JsonObject | None = None  # These are the values that the function got.
+    effect: Path | None = None  # This is the attempt that the result settles.
+    repeat_of: Path | None = None  # This is the earlier call whose result was taken instead.
+    read_only: bool = False  # This marks a rejected call that was no effect.
+
+    def to_json(self) -> JsonObject:
+        data = super().to_json()
+        if self.error is None:
+            data["value"] = self.value
+        return data
+
+    @property
+    def asked_args(self) -> JsonObject:
+        return self.args
+
+    @property
+    def final_args(self) -> JsonObject:
+        return self.args if self.edited is None else self.edited
+
+
+class Intent(RunEvent, frozen=True):
+    """An attempt at an effect is about to begin. It stands at the attempt's path."""
+
+    kind = "intent"
+
+    call: Path
+    agent: str
+    tool: str
+    args: JsonObject  # These are as they will run.
+    why: str
+    cites: Sequence[str]
+    executor: str = field(name="driver")  # This is the token of the lease that it runs under.
+    asked: JsonObject | None = None  # These are the arguments before a person edited them.
+    shown: JsonObject | None = None
+    idempotent: bool = False
+
+    @property
+    def asked_args(self) -> JsonObject:
+        return self.args if self.asked is None else self.asked
+
+    @property
+    def final_args(self) -> JsonObject:
+        return self.args
+
+
+class LateResult(RunEvent, frozen=True):
+    """An effect returned after the run had given up waiting for it."""
+
+    kind = "late_result"
+
+    value: Json
+
+
+class Reserved(RunEvent, frozen=True):
+    """A call took its place in a budget that several workers share."""
+
+    kind = "reserved"
+
+    limit: str = field(name="for")
+
+
+# People.
+
+
+class HumanRequest(RunEvent, frozen=True):
+    """A person is asked to approve a call or a plan, to answer, or to say if an effect happened."""
+
+    kind = "request"
+
+    about: Literal["approval", "plan", "question", "in_doubt"] = field(name="kind")
+    agent: str
+    tool: str
+    args: JsonObject
+    why: str
+    cites: Sequence[str]
+    note: str = ""
+    call: Path | None = None  # A request about an effect in doubt names the call here.
+    asked: JsonObject | None = None
+    shown: JsonObject | None = None
+    sources: Mapping[str, str] | None = None  # This says where each argument came from.
+    # With the last three, a process that lacks the agent's code can still check an edit.
+    types: JsonObject | None = None
+    tools: JsonObject | None = None
+    known: Sequence[str] | None = None
+
+    @property
+    def id(self) -> str:
+        """The short name by which people refer to this request."""
+        return hashlib.sha256(f"{self.run_id}/{self.path}".encode()).hexdigest()[:8]
+
+    @property
+    def asked_args(self) -> JsonObject:
+        return self.args if self.asked is None else self.asked
+
+    @property
+    def final_args(self) -> JsonObject:
+        return self.args
+
+
+class Decision(RunEvent, frozen=True):
+    """A person decided the request at the same path."""
+
+    kind = "decision"
+
+    verdict: Literal["approved", "rejected", "answered", "done", "not_done"]
+    by: str
+    decided_at: float = field(name="at")
+    args: JsonObject | None = None  # This is an edit that came with an approval.
+    reason: str | None = None
+    value: Json = None
+    receipt: str | None = None  # A dashboard knows its own decision by this.
+
+    def to_json(self) -> JsonObject:
+        return super().to_json() | ({"value": self.value} if self.has_value else {})
+
+    @property
+    def has_value(self) -> bool:
+        return self.verdict in ("answered", "done")
+
+
+# What agents decide by themselves. It is journaled so that a resumed run decides the same.
+
+
+class PlanLoaded(RunEvent, frozen=True):
+    """An agent took a saved plan."""
+
+    kind = "plan"
+
+    steps: Sequence[JsonObject]
+    output: Json = None
+    version: int = 1
+    more: bool = False
+
+    def to_json(self) -> JsonObject:
+        return super().to_json() | {"output": self.output, "version": self.version}
+
+
+class PlanEdited(RunEvent, frozen=True):
+    """A person's edit of a plan was found valid, and replaces the plan."""
+
+    kind = "edited_plan"
+
+    steps: Sequence[JsonObject]
+    version: int = 1
+
+
+class Verdict(RunEvent, frozen=True):
+    """A step was judged. It has a `trigger` only if it failed."""
+
+    kind = "verdict"
+
+    trigger: str = ""
+    detail: str = ""
+    check: bool = False  # One of the user's checks failed, and not only an expectation.
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.trigger)
+
+
+class JointVerdict(Verdict, frozen=True):
+    """The results of parallel steps were judged together."""
+
+    kind = "joint_verdict"
+
+
+class Skipped(RunEvent, frozen=True):
+    """A step did not run, because its condition was false or a step that it needs broke."""
+
+    kind = "skipped"
+
+    state: Literal["skipped", "blocked"]
+    detail: str
+
+
+class Reused(RunEvent, frozen=True):
+    """A step took the result of the same call in an earlier plan."""
+
+    kind = "reused"
+
+    source: Path = field(name="from")
+
+
+class Derived(RunEvent, frozen=True):
+    """A step with `pick` or `each` ended. It has no tool result of its own."""
+
+    kind = "derived"
+
+    detail: str
+
+
+class GaveUp(RunEvent, frozen=True):
+    """A plan broke, and the agent's `on_failure` mode allows no other."""
+
+    kind = "gave_up"
+
+    trigger: str
+    detail: str
+    mode: str
+
+
+class Replanned(RunEvent, frozen=True):
+    """An agent found that it must go another way."""
+
+    kind = "replan"
+
+    agent: str
+    trigger: str
+    detail: str
+    check: bool = False
+
+
+class Stuck(RunEvent, frozen=True):
+    """An agent went in circles, and was warned or stopped."""
+
+    kind = "stuck"
+
+    agent: str
+    action: Literal["warn", "stop"]
+    detail: str
+
+
+class Fallback(RunEvent, frozen=True):
+    """An agent turned to another method, such as ReAct after a broken plan."""
+
+    kind = "fallback"
+
+    agent: str
+    to: str
+    detail: str
+
+
+CallEvent = ToolResult | Intent | HumanRequest
+"""The events that hold a call's arguments."""
+
+
+def converted_args_of(event: CallEvent) -> JsonObject:
+    """The arguments that a call was given, after any edit, as its tool converted them."""
+    given, shown = event.final_args, event.shown
+    return given if shown is None else {k: shown.get(k, value) for k, value in given.items()}

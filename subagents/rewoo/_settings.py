@@ -1,0 +1,110 @@
+"""The settings of a ReWOO agent, and the prompts that follow from them. The loop reads these."""
+
+import functools
+from typing import Any, Literal
+
+import attrs
+
+from subagents._constrained import examples_for
+from subagents._core.agent import Agent, Out
+from subagents._core.context import Unreadable
+from subagents._core.events import PlanLoaded
+from subagents._core.model import Message, Model
+from subagents._core.transcript import system
+from subagents._core.validators import at_least, one_of
+from subagents._plans.saved import PlanSource, load_plan
+from subagents.react._agent import ReAct
+from subagents.rewoo import _prompts
+from subagents.rewoo._examples import Worked
+from subagents.rewoo._fallback import as_run
+from subagents.rewoo._forms import Form, form_for
+
+_MOST_READS = 50
+
+
+@attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
+class ReWOOSettings(Agent[Out]):
+    """The keywords of `ReWOO`, which documents them."""
+
+    _style = "rewoo"
+
+    on_failure: Literal["replan", "react", "continue", "fail"] = attrs.field(
+        default="replan", validator=one_of("replan", "react", "continue", "fail")
+    )
+    max_replans: int = attrs.field(default=2, validator=at_least(0))
+    max_rounds: int = attrs.field(default=4, validator=at_least(1))
+    plan: PlanSource | None = None
+    approve_plan: bool = False
+    planner_prompt: str | None = None
+    solver_prompt: str | None = None
+    _forms: dict[tuple[bool, ...], Form] = attrs.field(init=False, factory=dict)
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.approve_plan and self.on_failure == "react":
+            raise ValueError(
+                'With on_failure="react", calls would run outside the approved plan. '
+                "Choose another mode, or put approval on the tools."
+            )
+        self._saved, self._worked  # noqa: B018 - a bad plan or example is reported now
+
+    @functools.cached_property
+    def _saved(self) -> PlanLoaded | None:
+        return None if self.plan is None else load_plan(self.plan, self._by_name)
+
+    @functools.cached_property
+    def _worked(self) -> list[Worked]:
+        try:
+            return [Worked.of(example, self._by_name) for example in self.examples]
+        except Unreadable as error:
+            raise ValueError(f"An example of {self.name} is not a plan. {error}") from None
+
+    def _worked_for(self, model: Model) -> list[Worked]:
+        return [each for each in self._worked if each.example in examples_for(self, model)]
+
+    def _form(self, model: Model) -> Form:
+        """How this model is asked for plans. It is built once for each kind of model."""
+        kind = model.constrained, model.aids, model._takes_grammars
+        if kind not in self._forms:
+            self._forms[kind] = form_for(self, model, self._worked_for(model), self.planner_prompt)
+        return self._forms[kind]
+
+    def _solving(self, model: Model) -> list[Message]:
+        lead = system(self._intro(), self.solver_prompt or _prompts.SOLVER, self._output.hint)
+        return [lead, *(m for worked in self._worked_for(model) for m in worked.solving())]
+
+    def _offers_hand_back(self, model: Model) -> bool:
+        """Whether the solver is told that it may hand the task back to the planner.
+
+        A constrained model is not: a 3B one handed back tasks that were finished.
+        """
+        is_ours = self.plan is None and self.solver_prompt is None
+        return is_ours and bool(self.tools) and self._output.is_text and not model.constrained
+
+    @functools.cached_property
+    def _reader(self) -> ReAct[Any]:
+        """The solver of a task whose evidence is cut. Its one tool reads on."""
+        return ReAct(
+            self.name,
+            self.description,
+            instructions=f"{self.instructions}\n\n{self.solver_prompt or _prompts.SOLVER}".strip(),
+            output=self.output,
+            grounded=self.grounded,
+            thoughts="sparse",
+            max_steps=_MOST_READS,
+        )
+
+    @functools.cached_property
+    def _explorer(self) -> ReAct[str]:
+        return ReAct(
+            self.name,
+            self.description,
+            tools=self.tools,
+            instructions=self.instructions,
+            checks=self.checks,
+            examples=[
+                as_run(worked.example, [*worked.plan, *worked.replan])
+                for worked in self._worked
+                if worked.example.answer is not None
+            ],
+        )

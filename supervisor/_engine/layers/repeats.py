@@ -1,0 +1,51 @@
+"""Comparing a new effect with the run's earlier ones, before any person is asked about it."""
+
+from subagents._core.events import Decision, HumanRequest, Intent, ToolResult, converted_args_of
+from subagents._core.paths import attempt_path
+from subagents._values import call_text, shorten
+from supervisor._engine.calls import NextTool, ToolCall
+from supervisor._engine.effect_identity import is_same_tool, key_of, near_repeats, next_key
+from supervisor._engine.layers.effects import as_repeat, outcome_of
+
+
+async def check_repeats(call: ToolCall, proceed: NextTool) -> ToolResult:
+    """An effect that only looks like an earlier one is put to a person.
+
+    One that is the same as an earlier one gets its result here, so that nobody is asked in vain.
+    """
+    state = call.run.state
+    if state.intents and not (call.intent or state.get(Decision, call.path)):
+        is_asked = state.get(HumanRequest, call.path) is not None
+        if not is_asked:
+            call.concern = await _near_repeat_note(call)
+        may_wait = call.concern or is_asked or call.tool.approval or state.rejections
+        if may_wait and (done := await _already_done(call)):
+            return done
+    return await proceed(call)
+
+
+async def _near_repeat_note(call: ToolCall) -> str:
+    for intent in near_repeats(call):
+        outcome = await outcome_of(call.run, intent)
+        if outcome is None or outcome.error is None:
+            args = shorten(call_text(converted_args_of(intent)), 300)
+            return (
+                f"This may repeat {intent.tool}({args}), which {intent.agent} has already called "
+                f"at {intent.call}. Approve it only if both are meant."
+            )
+    return ""
+
+
+async def _already_done(call: ToolCall) -> ToolResult | None:
+    state, number = call.run.state, 1
+    if not isinstance(key := await key_of(call), str):
+        return None  # A key function that raises is reported after the approval.
+    while intent := state.get(Intent, attempt_path(key, number)):
+        result = state.get(ToolResult, intent.call)
+        if not is_same_tool(call, intent):
+            key, number = next_key(key), 0
+        elif result and result.error is None:
+            repeat = as_repeat(call, intent, result)
+            return repeat if repeat.error is None else None
+        number += 1
+    return None

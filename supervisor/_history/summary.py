@@ -1,0 +1,33 @@
+"""The totals that a listing shows of a run. They are stored beside it each time that it stops."""
+
+from subagents._core.events import ModelReply, Replanned, ToolResult
+from subagents._values import JsonObject
+from supervisor._history.state import RunState
+
+
+def summary_of(state: RunState, seconds: float) -> JsonObject:
+    """Each agent has its model calls, tokens and cost. Each tool has calls, failures, seconds."""
+    agents: dict[str, list[float]] = {}
+    for reply in state.all(ModelReply):
+        totals = agents.get(reply.agent) or agents.setdefault(reply.agent, [0, 0, 0])
+        totals[0] += 1
+        totals[1] += reply.tokens if reply.usage else 0
+        totals[2] += reply.cost or 0
+    tools: dict[str, list[float]] = {}
+    for result in state.all(ToolResult):
+        if result.took is not None:
+            totals = tools.get(result.tool) or tools.setdefault(result.tool, [0, 0, 0])
+            totals[0] += 1
+            totals[1] += result.error is not None
+            totals[2] += result.took
+    return {
+        "seconds": round(seconds, 3),
+        "model_calls": state.model_calls,
+        "tool_calls": state.tool_calls,
+        "tokens": state.tokens,
+        "cost": state.cost,
+        "replans": len(state.all(Replanned)),
+        "pending": len(state.open_requests()),
+        "agents": agents,
+        "tools": tools,
+    }
