@@ -78,7 +78,7 @@ class SelfConsistency(Agent[Out]):
             transcript = Transcript(context, self._lead(small), opening)
             try:
                 said = await transcript.ask(
-                    Path("vote") / number,
+                    Path("vote") / str(number),
                     "solve",
                     self._read,
                     schema=schema if small else None,

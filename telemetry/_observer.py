@@ -65,6 +65,8 @@ NO_SPAN = Span()
 class Observer:
     """The spans and metrics of one run."""
 
+    is_active = False
+
     def agent(self, name: str, path: str, parent: str | None, resumed: bool) -> Span:
         return NO_SPAN
 

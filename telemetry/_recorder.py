@@ -44,6 +44,8 @@ def _remote(header: str) -> trace.SpanContext:
 
 
 class Recorder(Observer):
+    is_active = True
+
     def __init__(self, kit: Kit, run_id: str, conversation: str | None) -> None:
         self._tracer = kit.tracer
         self._metrics = kit.metrics

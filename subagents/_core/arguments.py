@@ -104,7 +104,7 @@ def _overlaid(converted: Json, given: Json) -> Json:
 
 
 def is_plain_call(tool: Tool, args: JsonObject) -> bool:
-    return all(name not in tool.shapes or tool.shapes[name].is_plain for name in args)
+    return tool._converted.isdisjoint(args)
 
 
 def exact_form(tool: Tool, args: JsonObject) -> bytes:

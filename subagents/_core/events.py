@@ -20,9 +20,12 @@ from typing import Any, ClassVar, Literal, NotRequired, Self, TypedDict
 import attrs
 import msgspec
 from msgspec import field
+from msgspec.structs import replace
 
 from subagents._core.paths import RUN, Path
 from subagents._values.json import Json, JsonObject
+
+_NEVER = 0.0
 
 KINDS: dict[str, type["RunEvent"]] = {}
 """The class of each kind of event. Defining a class with a `kind` adds it."""
@@ -44,7 +47,7 @@ class Source(TypedDict):
     plan: NotRequired[str]
 
 
-class RunEvent(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+class RunEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What all events share. An event of an unknown kind is read as this class.
 
     These four fields are not part of the stored data. They are set when the event is journaled.
@@ -55,7 +58,7 @@ class RunEvent(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     run_id: str = ""
     path: Path = RUN
     # This is in seconds since the epoch. A decision stores a field called `at` of its own.
-    at: float = field(default=0.0, name="written_at")
+    at: float = field(default=_NEVER, name="written_at")
     seq: int = 0  # This rises within a run.
 
     def __init_subclass__(cls) -> None:
@@ -63,38 +66,39 @@ class RunEvent(msgspec.Struct, frozen=True, kw_only=True, gc=False):
             KINDS[cls.kind] = cls
 
     def to_json(self) -> JsonObject:
-        """The data that the journal stores. It shares its lists and objects with this record."""
-        names, defaults, conversions = _storage_of(type(self))
-        fields = zip(names, defaults, msgspec.structs.astuple(self), strict=False)
-        data = {name: value for name, default, value in fields if value is not default}
-        for name, _, write in conversions:
-            if name in data:
-                data[name] = write(data[name])
+        """A copy of the data that the journal stores."""
+        own = replace(self, run_id="", path=RUN, at=_NEVER, seq=0) if self.run_id else self
+        data: JsonObject = msgspec.to_builtins(own, enc_hook=_path_as_text)
+        if name := self._stored_even_if_null():
+            data.setdefault(name, None)
         return data
+
+    def _stored_even_if_null(self) -> str | None:
+        """The name of a field in which null is a value, and not a sign that there is none."""
+        return None
 
     @classmethod
     def from_json(cls, data: JsonObject, run_id: str, path: str, at: float, seq: int) -> Self:
-        """The record of a stored event."""
-        names, defaults, conversions = _storage_of(cls)
-        if conversions:
-            data = data | {name: read(data[name]) for name, read, _ in conversions if name in data}
+        """The record of a stored event. It shares its lists and objects with `data`."""
+        names, defaults, readers = _storage_of(cls)
+        if readers:
+            data = data | {name: read(data[name]) for name, read in readers.items() if name in data}
         return cls(*map(data.get, names, defaults), run_id=run_id, path=Path(path), at=at, seq=seq)
 
 
-_Conversion = tuple[str, Callable[[Json], Any], Callable[[Any], Json]]
+def _path_as_text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"a {type(value).__name__} is not JSON data")
+    return str(value)
 
 
 @functools.cache
-def _storage_of(kind: type[RunEvent]) -> tuple[list[str], list[Any], list[_Conversion]]:
-    """The stored names of a record's own fields, their defaults, and those that are not JSON."""
+def _storage_of(kind: type[RunEvent]) -> tuple[list[str], list[Any], dict[str, Callable[..., Any]]]:
+    """The stored names of a record's own fields, their defaults, and how to read the typed ones."""
     fields = [f for f in msgspec.structs.fields(kind) if f.name not in RunEvent.__struct_fields__]
-    conversions: list[_Conversion] = []
-    for each in fields:
-        if each.type in (Path, Path | None):
-            conversions.append((each.encode_name, Path, str))
-        elif each.type == Failure | None:
-            conversions.append((each.encode_name, _read_failure, attrs.asdict))
-    return [f.encode_name for f in fields], [f.default for f in fields], conversions
+    by_type = {Path: Path, Path | None: Path, Failure | None: _read_failure}
+    readers: dict[str, Any] = {f.encode_name: by_type[f.type] for f in fields if f.type in by_type}
+    return [f.encode_name for f in fields], [f.default for f in fields], readers
 
 
 def _read_failure(data: JsonObject) -> Failure:
@@ -182,8 +186,8 @@ class AgentFinished(RunEvent, frozen=True):
     cites: Sequence[str] | None = None  # These are the paths behind the answer, if not all.
     typed: JsonObject | None = None  # This holds the answer as `given` and as `converted`.
 
-    def to_json(self) -> JsonObject:
-        return super().to_json() | ({} if self.error else {"output": self.output})
+    def _stored_even_if_null(self) -> str | None:
+        return None if self.error else "output"
 
 
 class ModelReply(RunEvent, frozen=True):
@@ -229,11 +233,8 @@ class ToolResult(RunEvent, frozen=True):
     repeat_of: Path | None = None  # This is the earlier call whose result was taken instead.
     read_only: bool = False  # This marks a rejected call that was no effect.
 
-    def to_json(self) -> JsonObject:
-        data = super().to_json()
-        if self.error is None:
-            data["value"] = self.value
-        return data
+    def _stored_even_if_null(self) -> str | None:
+        return "value" if self.error is None else None
 
     @property
     def asked_args(self) -> JsonObject:
@@ -336,8 +337,8 @@ class Decision(RunEvent, frozen=True):
     value: Json = None
     receipt: str | None = None  # A dashboard knows its own decision by this.
 
-    def to_json(self) -> JsonObject:
-        return super().to_json() | ({"value": self.value} if self.has_value else {})
+    def _stored_even_if_null(self) -> str | None:
+        return "value" if self.has_value else None
 
     @property
     def has_value(self) -> bool:
@@ -357,8 +358,8 @@ class PlanLoaded(RunEvent, frozen=True):
     version: int = 1
     more: bool = False
 
-    def to_json(self) -> JsonObject:
-        return super().to_json() | {"output": self.output, "version": self.version}
+    def _stored_even_if_null(self) -> str | None:
+        return "output"
 
 
 class PlanEdited(RunEvent, frozen=True):

@@ -25,8 +25,8 @@ class Path(str):
 
     __slots__ = ()
 
-    def __truediv__(self, name: str | int) -> "Path":
-        return Path(f"{self}/{name}" if self else name)
+    def __truediv__(self, name: str) -> "Path":
+        return Path("/".join((self, name)) if self else name)
 
     @property
     def name(self) -> str:

@@ -67,6 +67,19 @@ class Tool:
     # The JSON schema of the result, which is empty if the tool does not say.
     returns: JsonObject = attrs.field(factory=dict, kw_only=True)
     schema: JsonObject = attrs.field(init=False)
+    # These parameters are records or sets, which a user's code may convert.
+    _converted: frozenset[str] = attrs.field(init=False)
+    # These parameters have a type whose JSON values need no conversion.
+    _simple_types: dict[str, type] = attrs.field(init=False)
+
+    @_simple_types.default
+    def _find_simple_types(self) -> dict[str, type]:
+        kinds = {name: shape.kind for name, shape in self.shapes.items()}
+        return {name: kind for name, kind in kinds.items() if kind in (str, int, bool)}
+
+    @_converted.default
+    def _find_converted(self) -> frozenset[str]:
+        return frozenset(name for name, shape in self.shapes.items() if not shape.is_plain)
 
     @schema.default
     def _schema(self) -> JsonObject:
@@ -105,13 +118,12 @@ class Tool:
 
     def _takes_as_is(self, args: JsonObject) -> bool:
         """The usual case, which needs no conversion: each parameter, given as its simple type."""
-        shapes = self.shapes
+        types = self._simple_types
         for name, value in args.items():
             kind = type(value)
-            is_simple = value.isascii() if kind is str else kind is int or kind is bool
-            if not is_simple or name not in shapes or shapes[name].kind is not kind:
+            if types.get(name) is not kind or (kind is str and not value.isascii()):
                 return False
-        return len(args) == len(shapes)
+        return len(args) == len(self.shapes)
 
     def bind(self, args: JsonObject, unknown_yet: frozenset[str] = frozenset()) -> JsonObject:
         """The arguments as the function's own types. Raises Misfit with the exact fault."""

@@ -1,5 +1,6 @@
 """A plan's steps, as records."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import attrs
@@ -37,7 +38,7 @@ class Condition:
         return f"{self.field or 'the result'} {self.op}{wanted}"
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Step:
     """A call, a call for `each` item of a list, or a `pick` among the items of a list."""
 
@@ -88,6 +89,10 @@ class Step:
 
     def needs(self) -> list[str]:
         """The steps and inputs that must be there before this one starts."""
+        return self._needs
+
+    @functools.cached_property
+    def _needs(self) -> list[str]:
         used = names_in([self.step_values(), self.item_values()])
         return list(dict.fromkeys([*used, *self.after]))
 

@@ -62,7 +62,7 @@ class Loop:
 
     async def run(self) -> Answer:
         for number in range(1, self._agent.max_steps + 1):
-            turn = self._under / number
+            turn = self._under / str(number)
             specs, schema = self._available.now(self._reviews)
             said = await self._transcript.ask(turn, self._purpose, self._read, specs, schema)
             move = said.parsed
@@ -129,7 +129,7 @@ class Loop:
             tool = self._available.tools.get(name) or self._context.missing_tool(place, name)
             given = None if action["id"].startswith(_OURS) else action["id"]
             branches.append(functools.partial(call, place, tool, action["args"], why, cites, given))
-        seen = await self._context.gather(branches)
+        seen = [await branches[0]()] if len(branches) == 1 else await self._context.gather(branches)
         self.observations += seen
         self._failures.note(seen)
         return seen
@@ -146,7 +146,7 @@ class Loop:
 
     async def _heed(self, finding: Finding, number: int, seen: Sequence[Observation]) -> str:
         """The warning for the model. Raises AgentFailed if it is too late for one."""
-        turn, following = self._under / number, self._under / (number + 1)
+        turn, following = self._under / str(number), self._under / str(number + 1)
         # A run that has gone on from here stays going, whatever today's detector thinks.
         if self._context.recall(following, ModelReply) is None:
             verdict = Stuck(self._context.agent, finding.action, finding.detail)

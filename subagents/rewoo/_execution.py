@@ -225,7 +225,7 @@ class Execution:
         turns = [trio.Event() for _ in rows]
 
         async def run_item(index: int, number: int) -> Outcome:
-            at, values = self._at(step) / number, rows[number]
+            at, values = self._at(step) / str(number), rows[number]
             item = attrs.evolve(step, id=str(at.relative_to(self._name)))
             try:
                 if tool.effect and index:

@@ -77,7 +77,7 @@ async def _read_on(
 
 def _must_read_on(context: Context, name: Path, outcomes: Sequence[Outcome]) -> bool:
     """A run that has begun one way stays on it, whatever the window of today's model."""
-    if context.recall(name / 1, ModelReply):
+    if context.recall(name / "1", ModelReply):
         return True
     is_cut = cut_at(worth_telling(outcomes), evidence_limit(context)) is not None
     return is_cut and not context.recall(name, ModelReply)

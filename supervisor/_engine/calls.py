@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import trio
+from msgspec.structs import replace
 
 from subagents import Agent, Tool, ToolContext
 from subagents._core import (
@@ -143,18 +144,13 @@ class ToolCall:
             must_match(self.path, [stored.tool, args], [self.tool.name, self.args])
 
     def succeeded(self, value: Json) -> ToolResult:
-        return ToolResult(self.tool.name, self.args, value, edited=self.edited, shown=self._stored)
+        # The values that the function got are stored unless the arguments imply them.
+        is_implied = self.shown is None or is_plain_call(self.tool, self.final_args)
+        shown = None if is_implied else self.shown
+        return ToolResult(self.tool.name, self.args, value, edited=self.edited, shown=shown)
 
     def failed(self, kind: str, message: str) -> ToolResult:
-        return ToolResult(
-            self.tool.name, self.args, None, message, kind, edited=self.edited, shown=self._stored
-        )
-
-    @property
-    def _stored(self) -> JsonObject | None:
-        """`shown`, if a result must store it because the arguments do not imply it."""
-        is_implied = self.shown is None or is_plain_call(self.tool, self.final_args)
-        return None if is_implied else self.shown
+        return replace(self.succeeded(None), error=message, error_type=kind)
 
 
 NextAgent = Callable[[AgentCall], Awaitable[AgentFinished]]

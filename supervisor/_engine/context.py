@@ -21,7 +21,7 @@ from subagents._core.paths import Path
 from subagents._values import Json, JsonObject, as_text, dumps, shorten
 from subagents.models import Model, Reply, Request
 from supervisor._engine.calls import AgentCall, ModelCall, ToolCall
-from supervisor._engine.layers import call_effect, call_model, call_read
+from supervisor._engine.layers import model_chain, tool_chain
 from supervisor._engine.unwind import gather, mismatch
 from supervisor._history.effects import effects_of, failed_effects
 from supervisor._history.state import in_path_order
@@ -46,6 +46,8 @@ class RunContext:
         self._run = caller.run
         self._state = caller.run.state
         self._send = send
+        self._is_traced = caller.run.observer.is_active
+        self._ask = model_chain(self._is_traced)
         self._turns = 0
 
     def ask(
@@ -58,7 +60,7 @@ class RunContext:
         path, turn = self.path / name, self._turns
         self._turns += 1
         call = ModelCall(self._run, path, self._caller, self.model, turn, request, read, shrink)
-        return call_model(call)
+        return self._ask(call)
 
     async def call(
         self,
@@ -77,7 +79,8 @@ class RunContext:
         call = ToolCall(self._run, path, self._caller, tool, args, why, cites, call_id)
         # A call that began as an effect is finished as one, whatever the tool says today.
         is_effect = tool.effect or path in self._state.latest_intent
-        return _observation(await (call_effect if is_effect else call_read)(call), args)
+        result = await tool_chain(is_effect, tool.is_async, self._is_traced)(call)
+        return _observation(result, args)
 
     async def dispatch(self, name: str, subagent: str, task: str) -> Observation:
         path, args = self.path / name, {"task": task}

@@ -97,8 +97,9 @@ def _open_request(state: RunState, name: str, decision: Decision) -> HumanReques
 async def _record(
     engine: Engine, state: RunState, request: HumanRequest, decision: Decision
 ) -> None:
-    decision = replace(decision, receipt=engine.origin.receipt)
-    data = storable(decision.to_json())
+    args, value, reason = storable([decision.args, decision.value, decision.reason])
+    receipt = engine.origin.receipt
+    data = replace(decision, args=args, value=value, reason=reason, receipt=receipt).to_json()
     if decision.args is not None:
         try:
             data["args"] = _valid_edit(state, request, data["args"], engine.agents.agent_of(state))

@@ -73,8 +73,14 @@ class Run:
         services = self.services
         return services.model(agent.model or services.default_model or self.state.settings.model)
 
-    def lock(self, name: str) -> trio.Lock:
-        return self._locks.get(name) or self._locks.setdefault(name, trio.Lock())
+    async def lock(self, name: str) -> trio.Lock:
+        """Acquire the lock of this name, and return it for the caller to release."""
+        lock = self._locks.get(name) or self._locks.setdefault(name, trio.Lock())
+        try:
+            lock.acquire_nowait()  # Unlike `async with`, this costs no turn of the event loop.
+        except trio.WouldBlock:
+            await lock.acquire()
+        return lock
 
     def halt(self, kind: str, message: str) -> Halt:
         """The exception to raise. From now on, no branch of the run starts another call."""

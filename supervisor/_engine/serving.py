@@ -4,8 +4,6 @@ import functools
 import inspect
 from typing import Any
 
-import trio
-
 from subagents import Agent
 from subagents._core import AgentFailed
 from subagents._core.events import AgentFinished, AgentStarted, Failure
@@ -47,11 +45,7 @@ async def send(
 
 async def _serve_once(run: Run, agent: Agent[Any], model: Model, dispatch: Dispatch) -> Report:
     """A dispatch that is delivered twice waits here for its first delivery to end."""
-    lock = run.lock(dispatch.path)
-    try:
-        lock.acquire_nowait()  # Unlike `async with`, this costs no turn of the event loop.
-    except trio.WouldBlock:
-        await lock.acquire()
+    lock = await run.lock(dispatch.path)
     try:
         return await _serve(run, dispatch, agent, model)
     finally:

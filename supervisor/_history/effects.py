@@ -21,6 +21,8 @@ def effects_of(state: RunState, under: Path = RUN) -> list[Effect]:
     begun = {call: intent for call, intent in state.latest_intent.items() if call.is_under(under)}
     found = [(intent.seq, _attempted(state, intent)) for intent in begun.values()]
     for result in state.all(ToolResult):
+        if result.took is not None:  # It ran, so it is a read or it has an intent.
+            continue
         status = "repeat" if result.repeat_of else _NOT_RUN.get(result.error_type or "")
         if (
             status

@@ -190,5 +190,6 @@ def _cited(state: RunState, paths: Iterable[str]) -> list[ToolResult]:
 
 
 def _as_evidence(result: ToolResult) -> JsonObject:
-    shown = {"path": str(result.path), "tool": result.tool, "args": converted_args_of(result)}
-    return shown | ({"result": result.value} if result.error is None else {"error": result.error})
+    name, outcome = ("result", result.value) if result.error is None else ("error", result.error)
+    args = converted_args_of(result)
+    return {"path": str(result.path), "tool": result.tool, "args": args, name: outcome}

@@ -63,6 +63,7 @@ class RunState:
         self.cost: float | None = 0.0  # This is None once any call has had no price.
         self.has_unmetered_calls = False  # A model has reported neither its tokens nor a cost.
         self.signals = 0  # This counts decisions and cancellations.
+        self.stopped: Stopped | None = None  # This says how the latest execution ended.
         self.intents: list[Intent] = []
         self.latest_intent: dict[Path, Intent] = {}  # This is by the path of the call.
         self.rejections: list[Decision] = []
@@ -76,9 +77,8 @@ class RunState:
             self.last_seq = event.seq
         kind = type(event)
         by_path = self._by_kind.get(kind) or self._by_kind.setdefault(kind, {})
-        if event.path in by_path or kind is RunEvent:
+        if by_path.setdefault(event.path, event) is not event or kind is RunEvent:
             return False
-        by_path[event.path] = event
         self.events.append(event)
         match event:
             case ModelReply():
@@ -95,6 +95,9 @@ class RunState:
                 self.settings = Resumed(event.budget, event.remote, event.model, event.source)
             case Resumed():
                 self.settings = replace(self.settings, **event.to_json())
+                self.stopped = None
+            case Stopped() if event.path == execution_path(self.execution_count):
+                self.stopped = event
             case Decision() | Cancel():
                 self.signals += 1
                 if isinstance(event, Decision) and event.verdict == "rejected":
@@ -155,11 +158,6 @@ class RunState:
     @property
     def execution_count(self) -> int:
         return len(self.all(Resumed)) + 1
-
-    @property
-    def stopped(self) -> Stopped | None:
-        """How the latest execution ended, if it has."""
-        return self.get(Stopped, execution_path(self.execution_count))
 
     @property
     def is_over(self) -> bool:

@@ -1,5 +1,7 @@
 """The totals that a listing shows of a run. They are stored beside it each time that it stops."""
 
+from collections import defaultdict
+
 from subagents._core.events import ModelReply, Replanned, ToolResult
 from subagents._values import JsonObject
 from supervisor._history.state import RunState
@@ -7,16 +9,17 @@ from supervisor._history.state import RunState
 
 def summary_of(state: RunState, seconds: float) -> JsonObject:
     """Each agent has its model calls, tokens and cost. Each tool has calls, failures, seconds."""
-    agents: dict[str, list[float]] = {}
+    agents: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0, 0])
     for reply in state.all(ModelReply):
-        totals = agents.get(reply.agent) or agents.setdefault(reply.agent, [0, 0, 0])
+        totals = agents[reply.agent]
         totals[0] += 1
-        totals[1] += reply.tokens if reply.usage else 0
-        totals[2] += reply.cost or 0
-    tools: dict[str, list[float]] = {}
+        if reply.usage or reply.cost:
+            totals[1] += reply.tokens
+            totals[2] += reply.cost or 0
+    tools: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0, 0])
     for result in state.all(ToolResult):
         if result.took is not None:
-            totals = tools.get(result.tool) or tools.setdefault(result.tool, [0, 0, 0])
+            totals = tools[result.tool]
             totals[0] += 1
             totals[1] += result.error is not None
             totals[2] += result.took
@@ -28,6 +31,6 @@ def summary_of(state: RunState, seconds: float) -> JsonObject:
         "cost": state.cost,
         "replans": len(state.all(Replanned)),
         "pending": len(state.open_requests()),
-        "agents": agents,
-        "tools": tools,
+        "agents": dict(agents),
+        "tools": dict(tools),
     }

@@ -104,7 +104,7 @@ class MemoryJournal(Journal):
                 del self._intents[event.path]
 
     def _writable(self, run_id: str, lease: Lease | None) -> _Run:
-        run = self._get(run_id)
+        run = self._runs.get(run_id) or self._get(run_id)
         if run is None or (lease is not None and lease.token != run.token):
             raise lease_lost(run_id)
         return run

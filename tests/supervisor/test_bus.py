@@ -118,4 +118,4 @@ def test_runs_take_turns_even_if_their_model_and_tools_never_wait():
 
     play(main)
     assert len(order) == 80
-    assert "x" * 13 not in "".join(order) and "y" * 13 not in "".join(order)
+    assert "x" * 25 not in "".join(order) and "y" * 25 not in "".join(order)

@@ -4,9 +4,12 @@ A layer is an async function of `(call, proceed)`. It returns `await proceed(cal
 inwards, or returns a result of its own to keep the call from going any further.
 """
 
+import functools
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
+from subagents._core.events import ModelReply, ToolResult
+from supervisor._engine.calls import ModelCall, NextModel, NextTool, ToolCall
 from supervisor._engine.layers.approval import require_approval
 from supervisor._engine.layers.budget import spend_model_call, spend_tool_call
 from supervisor._engine.layers.effects import run_once, write_intent
@@ -26,13 +29,13 @@ AGENT_LAYERS = (
     trace_agent,  # Open a span.
 )
 
-MODEL_LAYERS = (
+MODEL_LAYERS: Sequence[Layer[ModelCall, ModelReply]] = (
     replay_model,  # Return the journaled reply, or else journal the new one.
     spend_model_call,  # Halt the run if its budget is spent.
     trace_model,  # Open a span.
 )
 
-READ_LAYERS = (
+READ_LAYERS: Sequence[Layer[ToolCall, ToolResult]] = (
     replay_tool,  # Return the journaled result, or else journal the new one.
     limit_threads,  # Have a sync tool wait for a thread.
     require_approval,  # Wait for a person, if the tool asks for one.
@@ -41,7 +44,7 @@ READ_LAYERS = (
     retry_tool,  # Try again after a fault that may pass.
 )
 
-EFFECT_LAYERS = (
+EFFECT_LAYERS: Sequence[Layer[ToolCall, ToolResult]] = (
     replay_tool,
     limit_threads,
     check_repeats,  # Notice an effect that has been done, or that looks like one that has.
@@ -62,6 +65,16 @@ def chain(layers: Sequence[Layer[C, R]], innermost: Proceed[C, R]) -> Proceed[C,
     return lambda call: layer(call, proceed)
 
 
-call_model = chain(MODEL_LAYERS, ask_model)
-call_read = chain(READ_LAYERS, invoke_tool)
-call_effect = chain(EFFECT_LAYERS, invoke_tool)
+# A chain is built once for each sort of call, without the layers that would have nothing to do.
+
+
+@functools.cache
+def model_chain(is_traced: bool) -> NextModel:
+    return chain([each for each in MODEL_LAYERS if is_traced or each is not trace_model], ask_model)
+
+
+@functools.cache
+def tool_chain(is_effect: bool, is_async: bool, is_traced: bool) -> NextTool:
+    idle: dict[object, bool] = {limit_threads: is_async, trace_tool: not is_traced}
+    layers = EFFECT_LAYERS if is_effect else READ_LAYERS
+    return chain([layer for layer in layers if not idle.get(layer)], invoke_tool)

@@ -8,7 +8,7 @@ from supervisor._budget import spent
 from supervisor._engine.calls import ModelCall, NextModel, NextTool, ToolCall
 from supervisor._engine.run import Run
 
-_CALLS_BETWEEN_YIELDS = 4
+_CALLS_BETWEEN_YIELDS = 8
 
 
 async def spend_model_call(call: ModelCall, proceed: NextModel) -> ModelReply:

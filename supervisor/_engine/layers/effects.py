@@ -61,7 +61,8 @@ async def run_once(call: ToolCall, proceed: NextTool) -> ToolResult:
 
 async def _go_through_attempts(call: ToolCall, key: str, proceed: NextTool) -> ToolResult:
     run, number = call.run, 1
-    async with run.lock(key):
+    lock = await run.lock(key)
+    try:
         while (result := run.state.get(ToolResult, call.path)) is None:
             attempt = Attempt(attempt_path(key, number))
             intent = run.state.get(Intent, attempt.path) or await _claim(call, attempt, proceed)
@@ -77,6 +78,8 @@ async def _go_through_attempts(call: ToolCall, key: str, proceed: NextTool) -> T
                 return as_repeat(call, intent, outcome)
             else:
                 number += 1  # Nothing happened, so the effect may be attempted again.
+    finally:
+        lock.release()
     return result
 
 

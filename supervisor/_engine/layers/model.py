@@ -30,9 +30,8 @@ async def ask_model(call: ModelCall) -> ModelReply:
     while True:
         _prepare(call)
         try:
-            reply = await run.services.complete(
-                model, call.request, functools.partial(_note_retry, call)
-            )
+            on_retry = functools.partial(_note_retry, call)
+            reply = await run.services.complete(model, call.request, on_retry)
             break
         except JournalError:  # This is no fault of the model's.
             raise
@@ -56,8 +55,9 @@ def _prepare(call: ModelCall) -> None:
     request.resources = run.services.resources
     if run.has_readers:
         request.on_text = functools.partial(_relay_text, call)
-    call.span.addressed(model.provider, model.name, model._max_tokens)
-    call.span.asked(request)
+    if run.observer.is_active:
+        call.span.addressed(model.provider, model.name, model._max_tokens)
+        call.span.asked(request)
 
 
 def _relay_text(call: ModelCall, text: str) -> None:

@@ -6,7 +6,6 @@ import functools
 import math
 import time
 import types
-from collections.abc import Awaitable
 
 import trio
 from msgspec.structs import replace
@@ -48,12 +47,8 @@ class _Fault(Exception):
         self.kind = kind
 
 
-def limit_threads(call: ToolCall, proceed: NextTool) -> Awaitable[ToolResult]:
+async def limit_threads(call: ToolCall, proceed: NextTool) -> ToolResult:
     """The wait for a thread comes before the inner layers, so it counts towards no time-out."""
-    return proceed(call) if call.tool.is_async else _with_a_thread(call, proceed)
-
-
-async def _with_a_thread(call: ToolCall, proceed: NextTool) -> ToolResult:
     async with call.run.threads:
         return await proceed(call)
 
@@ -97,8 +92,8 @@ async def invoke_tool(call: ToolCall) -> ToolResult:
         on_late = functools.partial(_record_late, call, call.attempt.intent)
     try:
         kwargs = call.values()
-        for name, default in tool.defaults.items():
-            if name not in call.final_args and kwargs[name] is default:
+        for name in tool.defaults:
+            if name not in call.final_args and kwargs[name] is tool.defaults[name]:
                 del kwargs[name]
         if tool.context_parameter is not None:
             kwargs[tool.context_parameter] = call.context()
