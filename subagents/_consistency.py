@@ -20,12 +20,13 @@ from subagents._values.shapes import closed
 from subagents.react._agent import ReAct
 from subagents.react._loop import Loop
 
+# The words that introduce the answer, anywhere in a reply or as a label that starts a line.
 _FINAL = re.compile(r"(?:\banswer\**:\**|\bthe answer is:?)", re.IGNORECASE)
 _FINAL_LINE = re.compile(r"^[ *#]*(?:final )?answer\**:\**", re.IGNORECASE | re.MULTILINE)
 
 
 class _Seeker(ReAct[Out]):
-    """ReAct is here to find evidence, so a small model may not answer before it has looked."""
+    """The ReAct side of a vote. It is there to find evidence, so a tiny model must look first."""
 
     @property
     def _needs_evidence(self) -> bool:
@@ -34,10 +35,22 @@ class _Seeker(ReAct[Out]):
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
 class SelfConsistency(Agent[Out]):
-    """Votes among `samples` chains of thought. With tools, it and ReAct back each other up.
+    """An agent that samples several chains of thought at once, and gives the majority's answer.
 
-    `first="vote"` turns to ReAct when under half of the samples agree, or on a tie.
-    `first="react"` turns to a vote when `max_steps` give no answer.
+    An answer needs at least half of the samples, and no tie. With no majority and nothing to fall
+    back on, the agent fails with `no_majority`. The samples call no tools, so a voted answer's
+    `missing` says that it has no evidence. Only the ReAct loop uses `tools` and `checks`.
+
+    It takes the arguments of `Agent`, and these keywords.
+
+    Args:
+        samples: How many chains of thought to sample.
+        first: With "vote", it votes, and turns to ReAct if there is no majority and it has tools.
+            With "react", it runs ReAct, and turns to a vote if that gives no answer.
+        max_steps: The most turns that the ReAct loop may take.
+
+    Raises:
+        ValueError: `grounded` is set, or `output` has a quoted field. Both need evidence.
     """
 
     _style = "vote"
@@ -104,10 +117,11 @@ class SelfConsistency(Agent[Out]):
         if isinstance(blob, dict) and "thought" in blob and "answer" in blob:
             answer = blob["answer"]
         else:
-            # A label that starts a line comes first, since the answer may use the same words.
+            # A label that starts a line is preferred, since the answer may use the same words.
             label = _FINAL_LINE if _FINAL_LINE.search(text) else _FINAL
             answer = label.split(text)[-1].strip().strip("*").replace("**.", ".")
-            if not self._output.is_text:  # "Answer: 42." ends a sentence
+            # In "Answer: 42." the full stop ends the sentence, and is not part of the value.
+            if not self._output.is_text:
                 answer = answer.removesuffix(".")
         return self._output.read(answer, ())
 
@@ -136,7 +150,7 @@ class SelfConsistency(Agent[Out]):
 
 
 def _bare(answer: Json) -> Json:
-    """Without the full stop or the article that make no other answer."""
+    """Strip the punctuation and the leading article, so that "The Nile." and "Nile" vote alike."""
     if not isinstance(answer, str):
         return answer
     bare = answer.rstrip(" .!*\"'").lstrip(" *\"'")

@@ -23,7 +23,8 @@ from subagents._values.quotes import occurs
 from subagents._values.shapes import Shape, closed
 
 _MOST_STEPS = 6
-LONGEST_THOUGHT = 160  # Without a cap on its characters, a tiny model writes until it is cut off.
+# Without a limit on a thought's characters, a tiny model writes until it is cut off.
+LONGEST_THOUGHT = 160
 
 
 def gets_aids(model: Model) -> bool:
@@ -68,12 +69,13 @@ def _with_fixed_arguments(tool: Tool, examples: Sequence[Example]) -> Tool:
 
 
 def numbers_in(text: str) -> list[int | float]:
+    """Return the distinct numbers in the text, for a schema to list as the only choices."""
     values = [*(amount.value for amount in find_amounts(text)), *figures(text)]
     return list(dict.fromkeys(int(v) if v == int(v) else float(v) for v in values))
 
 
 def short_plan(tools: Iterable[Tool], numbers: Sequence[int | float]) -> JsonObject:
-    """Plans of a few plain calls, with no other numbers than `numbers`."""
+    """Return the schema of plans that have a few plain calls, with numbers only from `numbers`."""
 
     def step(tool: Tool) -> JsonObject:
         args = call_arguments(tool, defined("reference"))
@@ -110,15 +112,17 @@ def plan_like(
     rules: str,
     task: str,
 ) -> JsonObject:
-    """Plans shaped like these, for a small model, which cannot be trusted to keep a guard.
+    """Return the schema of plans that have the same shape as one of the example `plans`.
 
-    Tools, references and conditions stay, and so do figures and lists that `rules` give.
-    An example that is only for tiny models keeps all its lists of text.
-    The model picks the shape and writes the other values, taking numbers from the task.
+    A tiny model cannot be trusted to keep a condition, so the examples' tools, references and
+    conditions are fixed. So are the figures and lists that occur in `rules`, which is the agent's
+    description and instructions. An example that is only for tiny models keeps all its lists of
+    text. The model chooses a shape and writes the other values, taking numbers from the task.
     """
     fixed, numbers = numbers_in(rules), numbers_in(task)
 
     def blank(value: Json, schema: JsonObject, keeps_lists: bool = False) -> JsonObject:
+        """Return the schema of what the model may write in place of an example's argument."""
         if isinstance(value, bool) or value is None or any(references_in(value)):
             return {"const": value}
         if isinstance(value, int | float):

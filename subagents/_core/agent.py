@@ -25,11 +25,16 @@ ModelChoice = str | Model | Sequence[str | Model]
 
 @attrs.frozen
 class Example:
-    """A worked run, shown to the model as earlier turns.
+    """A worked run, which is shown to the model as earlier turns.
 
-    `steps` are plan steps, each with the `result` or the `error` that came of it, if it ran.
-    `replan` holds the steps that followed an error. With `only_tiny`, the example is shown only to
-    a model that gets the aids for tiny models, and any other plans for itself.
+    Attributes:
+        task: The task of the run.
+        steps: Plan steps, such as `{"tool": …, "args": …}`. Each one that ran also has its `result`
+            or its `error`. A ReAct agent shows a step's `why` as its thought.
+        answer: The final answer.
+        replan: The steps that followed an error, in the same form.
+        inputs: The inputs of the run.
+        only_tiny: Show the example only to a model that gets the aids for tiny models.
     """
 
     task: str
@@ -68,9 +73,34 @@ def _examples(given: Iterable[Example | JsonObject]) -> tuple[Example, ...]:
 
 @attrs.frozen(eq=False, repr=False, slots=False)
 class Agent(abc.ABC, Generic[Out]):
-    """The settings of any agent. An agent holds no state, so one can serve many runs at once."""
+    """The base class of all agents, with the settings that they share.
 
-    _style: ClassVar[str]  # part of the agent's fingerprint in a journal
+    An agent holds no state, so one object can serve many runs at once.
+
+    Args:
+        name: Up to 64 letters, digits, `_` or `-`. A supervisor dispatches to it by this name.
+        description: What the agent does. Both its own model and its supervisor's are shown this.
+        tools: Tools, or typed functions to make tools of.
+        model: A spec, a `Model`, or a list of them to fall back through. The default is the
+            supervisor's model, then the run's, then `SUPERVISOR_MODEL`, then "local".
+        instructions: Text to add to the system prompt.
+        examples: Worked runs, as `Example` objects or dicts of their fields.
+        output: The type of the answer, such as a dataclass or `list[int]`. The default is text.
+        checks: Plain functions that take the `Evidence` and return what is wrong, or None. They run
+            after each step, so they must cope with results that are not there yet.
+        grounded: Require each figure, name and quote in the answer to occur in a result, the task,
+            the instructions, the inputs or the conversation.
+        deps: On the top agent, a function that makes the run's `deps` from its inputs. It is called
+            in whichever process executes the run.
+        concurrency: How many dispatches to this agent one runtime or worker serves at once.
+
+    Raises:
+        TypeError: A setting has the wrong type, or JSON cannot hold the `output` type.
+        ValueError: A setting has an invalid value, or two tools have the same name.
+    """
+
+    # This is part of the agent's fingerprint in a journal.
+    _style: ClassVar[str]
 
     name: str
     description: str = attrs.field(default="", validator=is_text)
@@ -105,6 +135,7 @@ class Agent(abc.ABC, Generic[Out]):
         return f"<{type(self).__name__} {self.name}>"
 
     def _offered(self) -> Iterable[Tool]:
+        """Every tool that the model may call. A supervisor adds one for each subagent."""
         return self.tools
 
     def _subagents(self) -> Sequence["Agent[Any]"]:
@@ -128,7 +159,7 @@ class Agent(abc.ABC, Generic[Out]):
     def _accept(
         self, context: Context, task: str, answer: Json, observations: Sequence[Observation]
     ) -> JsonObject:
-        """The answer as it is journaled, once it is valid. Raises Unreadable."""
+        """Validate an answer, and return it in the form that is journaled. Raises Unreadable."""
         accepted = self._output.read(answer, observations)
         if self._effect_names:
             results = [seen.value for seen in context.results_under(context.path)]
@@ -140,6 +171,7 @@ class Agent(abc.ABC, Generic[Out]):
         return accepted
 
     def _given(self, context: Context, task: str) -> list[Json]:
+        """Return all that the agent was given: task, instructions, inputs and conversation."""
         return [task, self.instructions, dict(context.inputs), list(map(list, context.history))]
 
     @abc.abstractmethod

@@ -57,12 +57,18 @@ def shown_args(tool: Tool, args: JsonObject) -> JsonObject:
 def restored_args(
     tool: Tool, args: JsonObject, shown: JsonObject, edited: JsonObject | None = None
 ) -> tuple[JsonObject, bool]:
-    """The values that were shown, and whether today's code still means the same by them."""
+    """Rebuild the argument values that `shown` records, with a person's edit if there is one.
+
+    Returns the values, and whether the current code still converts the arguments as it did then.
+    """
     return restore(functools.partial(_showable, tool), args, shown, edited)
 
 
 def _showable(tool: Tool, args: JsonObject) -> JsonObject:
-    """A default that is named like a secret comes from no model, and is kept from the journal."""
+    """Convert the arguments, leaving out any default that is named like a secret.
+
+    No model wrote such a default, and it must stay out of the journal.
+    """
     values = converted_args(tool, args)
     return {k: v for k, v in values.items() if k in args or not _is_secret(k, v)}
 
@@ -74,10 +80,10 @@ def _is_secret(name: str, value: object) -> bool:
 
 
 def is_older_form(tool: Tool, args: JsonObject, stored: JsonObject) -> bool:
-    """Whether `stored` is these arguments as an event without `shown` holds them.
+    """Whether `stored` is these arguments in the older form, that of an event without `shown`.
 
-    They are converted there, though not by attrs converters. A set is in any order, and a default
-    factory's value is the one that it gave then.
+    In that form the arguments are converted, though not by attrs converters. A set may be in any
+    order, and a field with a default factory has whatever value the factory gave at the time.
     """
     if stored.keys() != args.keys() or is_plain_call(tool, args):
         return False
@@ -104,13 +110,15 @@ def _overlaid(converted: Json, given: Json) -> Json:
 
 
 def is_plain_call(tool: Tool, args: JsonObject) -> bool:
+    """Whether every argument has a type that can be stored as JSON and loaded back unchanged."""
     return tool._converted.isdisjoint(args)
 
 
 def exact_form(tool: Tool, args: JsonObject) -> bytes:
-    """Equal for equal arguments, whatever the user's code does with them. Raises Misfit.
+    """Return bytes that are equal for equal arguments, whatever user code does with them.
 
-    Arguments at their defaults are left out, so that a new parameter changes nothing.
+    Arguments at their defaults are left out, so that adding a parameter changes nothing. Raises
+    Misfit.
     """
     shapes = tool.shapes
     read = {
@@ -121,14 +129,17 @@ def exact_form(tool: Tool, args: JsonObject) -> bytes:
 
 
 def converted_form(tool: Tool, args: JsonObject) -> bytes:
-    """Equal for arguments that convert to the same values. It holds secrets, so never store it."""
+    """Return bytes that are equal for arguments that convert to the same values.
+
+    They may hold secrets, so never store them.
+    """
     return canonical(settled(functools.partial(converted_args, tool), args))
 
 
 def rough_form(args: Json, schema: JsonObject | None = None) -> bytes:
-    """Equal for arguments that differ only in case, in spacing, or in the order of a list.
+    """Return bytes that are equal for arguments that differ only in case, spacing or list order.
 
-    Given their schema, it also leaves out the optional ones.
+    If their schema is given, optional arguments are ignored too.
     """
     return canonical(_roughly(args, schema or {}))
 

@@ -9,10 +9,12 @@ from subagents._core.lenient_json import unfenced, whole_json
 from subagents._core.tool import Tool
 from subagents._values.json import Json, JsonObject, shorten
 
+# The start of a JSON object, even one that is cut off, as opposed to other text in braces.
 _OBJECT = re.compile(r"""\{\s*+(?:["'}]|\w++\s*+:|\Z)""")
 
 
 def find_tool(name: Json, tools: Mapping[str, Tool]) -> Tool:
+    """Return the tool of this name, in any case if that is unambiguous. Raises Unreadable."""
     if isinstance(name, str):
         if name in tools:
             return tools[name]
@@ -24,7 +26,11 @@ def find_tool(name: Json, tools: Mapping[str, Tool]) -> Tool:
 
 
 def named_args(tool: Tool, given: Json) -> JsonObject:
-    """Arguments from an object, from JSON text, or from bare text for the only parameter."""
+    """Return the arguments by name. Raises Unreadable.
+
+    They may be given as an object, as JSON text, as a list in the order of the parameters, or as a
+    bare value for the only parameter.
+    """
     if isinstance(given, str):
         given = _from_text(tool, unfenced(given))
     if given is None:

@@ -9,7 +9,7 @@ from subagents._values.json import Json, plain
 
 
 def _when_read(method: Callable[..., Any]) -> Any:
-    """The same method of a dict, called once every result has been copied."""
+    """Wrap a method of dict so that every result is copied before the method runs."""
 
     def call(evidence: "Evidence", *args: object) -> object:
         dict.update(evidence, {name: evidence[name] for name in evidence})
@@ -19,10 +19,12 @@ def _when_read(method: Callable[..., Any]) -> Any:
 
 
 class Evidence(dict[str, Json]):
-    """Results by step id, oldest first, as a check sees them.
+    """What a check is given: a dict of the results so far, oldest first.
 
-    A check gets copies, so that it cannot change what later steps receive. Each is made when it
-    is first read, since a check is run after every step and most read only a few results.
+    The keys are step ids in a ReWOO agent, and the paths of calls in a ReAct agent.
+
+    A check gets copies, so that it cannot change what later steps receive. Each is made when it is
+    first read, since a check is run after every step and most read only a few results.
     """
 
     def __init__(self, observations: dict[str, Observation]) -> None:
@@ -40,6 +42,7 @@ class Evidence(dict[str, Json]):
         return super().__iter__()
 
     def get(self, name: str, default: Json = None) -> Json:
+        """Return the result of the step `name`, or `default` if it has none."""
         return self[name] if name in self else default  # noqa: SIM401
 
     values, items, pop = _when_read(dict.values), _when_read(dict.items), _when_read(dict.pop)
@@ -48,9 +51,10 @@ class Evidence(dict[str, Json]):
     __repr__ = _when_read(dict.__repr__)
 
     def of(self, tool: str) -> list[Json]:
-        """The results of one tool, whatever the planner called its steps.
+        """Return the results of the tool of this name, whatever the planner called its steps.
 
-        A step that calls the tool for each item of a list gives one result for each.
+        A step that calls the tool for each item of a list gives one result for each. The list is
+        empty if the tool has no result yet.
         """
         results: list[Json] = []
         for name, seen in self._observations.items():
@@ -63,13 +67,14 @@ Check = Callable[[Evidence], str | None]
 
 
 def objection(checks: Sequence[Check], observations: dict[str, Observation]) -> str | None:
-    """The first reason that something is wrong. A check that raises has not passed."""
+    """Return why the first failing check fails, or None. A check that raises has failed."""
     evidence = Evidence(observations)
     for check in checks:
         name = getattr(check, "__name__", "a check")
         try:
             reason: object = check(evidence)
-            if reason is True:  # a predicate, which may well have meant that all is fine
+            # The check was written as a predicate, and may well have meant that all is fine.
+            if reason is True:
                 return f"{name} returned True. A check returns what is wrong, or None."
             if reason:
                 return str(reason)

@@ -8,16 +8,19 @@ from subagents._core.grounding import Source
 from subagents._values.json import Json, call_text, shorten
 from subagents._values.quotes import texts
 
+# A summary of effects lists at most this many in each group.
 _LISTED = 20
+# These verbs have a past participle that does not end in "ed".
 _IRREGULAR = {"buy": "bought", "pay": "paid", "sell": "sold", "send": "sent", "lend": "lent"}
 _IRREGULAR |= {"write": "written", "withdraw": "withdrawn", "freeze": "frozen", "give": "given"}
-# Before the verb and in its clause, any of these words makes it no claim.
+# A verb is not a claim if one of these words comes before it in the same clause.
 _NOT_A_CLAIM = re.compile(
     r"\b(?:no|not|never|none|nothing|neither|nor|cannot|unable|if|whether|unless|once|when|would"
     r"|could|should|can|may|must|to be|fail\w*|before|previously|earlier|instead|without)\b"
     r"|n['’]t\b"
 )
 _CLAUSE_END = re.compile(r"[.!?;:] |\n| (?:so|but|because|therefore) ")
+# This follows a tool's verb that is used as a noun, as in "the refund has been issued".
 _CARRIED_OUT = r"\b.{0,60}?\b(?:was|been|is) (?:\w+ly )?(?:issued|processed|made|completed)"
 _STATUSES = {
     "failed": "failed",
@@ -28,7 +31,7 @@ _STATUSES = {
 
 
 def told(effects: Sequence[Effect]) -> str:
-    """What really happened, in one line for a model."""
+    """Summarise, in one line for a model, which effects ran and which did not."""
     done = [effect for effect in effects if effect.status == "done"]
     others = [effect for effect in effects if effect.status != "done"]
     line = f"Changes made: {_listed(map(_call, done)) or 'none'}."
@@ -50,10 +53,11 @@ def _listed(lines: Iterable[str]) -> str:
 def refuse_false_claim(
     answer: Json, effect_names: Iterable[str], effects: Sequence[Effect], known: Json
 ) -> None:
-    """Raises Unreadable if the answer says that an effect ran, and no call of that tool did.
+    """Raise Unreadable if the answer says that an effect ran, and no call of that tool did.
 
-    It reads English, and goes by the verb that starts a tool's name: "refunded" claims `refund`.
-    A word that the task or a result uses, as in a status of "cancelled", is no claim.
+    This understands only English, and goes by the verb that starts a tool's name: "refunded" claims
+    `refund`. A word that occurs in `known` (the task and the results), such as a status of
+    "cancelled", is not a claim.
     """
     ran = {_verb(effect.tool) for effect in effects if effect.status in ("done", "repeat")}
     clauses = [clause for text in texts(answer) for clause in _CLAUSE_END.split(text.lower())]
@@ -72,5 +76,6 @@ def refuse_false_claim(
 
 
 def _verb(name: str) -> str:
+    """Return the first word of a tool's name, as "cancel" for `cancel_order` or `cancelOrder`."""
     first = re.match("[A-Za-z][a-z]*", name)
     return first[0].lower() if first else ""

@@ -1,4 +1,4 @@
-"""Telling a test's clock from a real one."""
+"""Detecting the mock clock of a test."""
 
 import math
 
@@ -6,5 +6,5 @@ import trio
 
 
 def clock_jumps() -> bool:
-    """Whether time leaps ahead whenever tasks wait, as it then does around threads and real I/O."""
+    """Whether the clock jumps ahead whenever all tasks wait, even for a thread or for real I/O."""
     return getattr(trio.lowlevel.current_clock(), "autojump_threshold", math.inf) < math.inf

@@ -1,10 +1,11 @@
-"""Telling whether two tools have the same function behind them."""
+"""Deciding whether two tools have the same function behind them."""
 
 import functools
 import inspect
 import types
 from typing import Any
 
+# Closures can refer to themselves, so the comparison stops at this depth.
 _DEEPEST = 5
 
 
@@ -26,6 +27,7 @@ def code_of(function: Any) -> object:
 
 
 def _parts(value: object) -> list[object]:
+    """Return the code of a callable and the objects bound to it. Other values have no parts."""
     if isinstance(value, functools.partial):
         return [value.func, *value.args, *value.keywords.values()]
     if isinstance(value, types.MethodType):

@@ -12,7 +12,9 @@ from subagents._values.quotes import occurs, texts
 
 _DIGITS = re.compile(r"(?:\d{1,3}(?:,\d{3}){1,12}(?!\d)|\d{1,40})(?:\.\d{1,20})?")
 _QUOTE = re.compile(r'["“]([^"“”]{0,500})["”]')
+# The number of an item in a list, such as "2. " or "2) ".
 _LIST_MARK = re.compile(r"(?<!\S)(\d{1,2})[.)] (?=\S)")
+# A word, a number, or a mark after which a capital letter is usual, such as a full stop.
 _WORD = re.compile(r"[^\W\d_]++|\d(?:[.,:]?\d)*+|[.!?:•]|(?<!\S)[-*](?= )")
 _ISO_MONTH = re.compile(r"\b\d{4}-(0[1-9]|1[0-2])\b")
 MONTHS = re.findall(
@@ -20,7 +22,7 @@ MONTHS = re.findall(
 )
 _NUMBERS = re.findall(r"\w+", "zero one two three four five six seven eight nine ten eleven twelve")
 _NUMBER = re.compile(rf"\b(?:{'|'.join(_NUMBERS)})\b")
-# Words that open sentences and are no names.
+# These words often open a sentence, and are not names.
 _COMMON = frozenset(
     re.findall(
         r"\w+",
@@ -38,7 +40,7 @@ def _digits(text: str) -> list[Decimal]:
 
 
 def figures(text: str) -> Iterator[Decimal]:
-    """Amounts by their value, and all other digits (dates, ids, percentages) as they stand."""
+    """Yield each amount's value, and all other digits (dates, ids, percentages) as they stand."""
     at = 0
     for amount in find_amounts(text):
         yield from _digits(text[at : amount.start])
@@ -50,7 +52,8 @@ def figures(text: str) -> Iterator[Decimal]:
 def _names(text: str) -> Iterator[str]:
     """Capitalised words. One that opens a sentence counts only where it reads as a name."""
     pieces, at = [], 0
-    for amount in find_amounts(text):  # "USD" and "Million" belong to their figure
+    # Amounts are removed first, since "USD" and "Million" are part of a figure and are not names.
+    for amount in find_amounts(text):
         pieces.append(text[at : amount.start])
         at = amount.end
     words = _WORD.findall(" 0 ".join([*pieces, text[at:]]))
@@ -64,7 +67,7 @@ def _names(text: str) -> Iterator[str]:
 
 
 def unnumbered(text: str) -> str:
-    """Without the marks of a list, which count up from 1. Any other "42." is a figure."""
+    """Remove the numbers of a list, which count up from 1. Any other "42." is a figure."""
     marks: list[re.Match[str]] = []
     for mark in _LIST_MARK.finditer(text):
         if int(mark[1]) == len(marks) + 1:
@@ -75,6 +78,7 @@ def unnumbered(text: str) -> str:
 
 
 def _claims(answer: Json) -> Iterator[str | Decimal]:
+    """Yield the figures, quotations and names in an answer, all of which need a source."""
     for text in map(unnumbered, texts(answer)):
         yield from figures(text)
         yield from filter(None, (quote.strip(" .,") for quote in _QUOTE.findall(text)))
@@ -94,7 +98,10 @@ def _plain(text: str) -> str:
 
 
 class Source:
-    """What a value can back, in its own form or an equal one: "March" for 2024-03, 6 for "six"."""
+    """The text and figures of a value, against which claims are checked.
+
+    An equivalent form counts too: 2024-03 supports "March", and "six" supports 6.
+    """
 
     def __init__(self, value: Json) -> None:
         pieces = [*texts(value), *dict.fromkeys(_keys(value))]
@@ -115,7 +122,10 @@ def _refuse(loose: list[str | Decimal], remedy: str) -> None:
 
 
 def trace_answer(answer: Json, given: Json, observations: Sequence[Observation]) -> list[str]:
-    """The paths of the observations behind the answer. Raises Unreadable for a loose claim."""
+    """Return the paths of the observations that support the answer.
+
+    Raises Unreadable if a claim occurs neither in an observation nor in what the agent was `given`.
+    """
     known = Source(given)
     sources = {
         str(o.path): Source(o.value)
@@ -130,7 +140,7 @@ def trace_answer(answer: Json, given: Json, observations: Sequence[Observation])
         if not backing and not known.backs(claim):
             loose.append(claim)
     _refuse(loose, "Answer only from what was observed.")
-    # An answer such as "yes" points at no result, so all of them stand behind it.
+    # An answer such as "yes" matches no result in particular, so it cites all of them.
     return [path for path in sources if path in cited or not cited]
 
 

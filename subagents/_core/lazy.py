@@ -6,7 +6,7 @@ from typing import Any
 
 
 def lazy_exports(package: str, **modules: str) -> Callable[[str], Any]:
-    """A package's `__getattr__`, from each name to the module that holds it."""
+    """Make a package's `__getattr__`. Each keyword maps a name to the module that defines it."""
 
     def find(name: str) -> Any:
         if name not in modules:

@@ -1,6 +1,6 @@
-"""Reading what models write: JSON with harmless slips, brackets, reasoning tags.
+"""Reading what models write: JSON with harmless mistakes, brackets and reasoning tags.
 
-Text that was cut off is never completed. All of it takes linear time.
+Text that was cut off is never completed. Every function here takes linear time.
 """
 
 import itertools
@@ -24,15 +24,17 @@ _ESCAPES = dict(zip("ntrbf\"'\\/", "\n\t\r\b\f\"'\\/", strict=True))
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]{1,100})?(?:[eE][+-]?[0-9]{1,3})?")
 _WORD = re.compile(r"[A-Za-z_]\w*+")
 _WORDS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
+# The start of an object with a quoted key, or of a list of such objects.
 _OPENING = re.compile(r"""(?:\[\s*+)?\{\s*+["']""")
 _BRACKET = re.compile(r"[\[\]]")
 _CUT = "The JSON is cut off. Send it again, whole."
 
 
 def without_reasoning(text: str) -> str:
-    """The reply after its reasoning, whose opening tag may be absent.
+    """Return the reply without its reasoning, whose opening tag may be absent. Raises Unreadable.
 
-    An answer may speak of such tags, so one that is quoted, or stands in a sentence, ends nothing.
+    An answer may mention such tags, so a closing tag that is quoted or stands inside a sentence
+    does not count as the end of the reasoning.
     """
     if len(text) > MAX_REPLY:
         raise Unreadable(f"The reply is over {MAX_REPLY:,} characters. Send a shorter one.")
@@ -63,7 +65,7 @@ def is_mention(text: str, at: int) -> bool:
 
 
 def unfenced(text: str) -> str:
-    """The text inside a code fence that holds all of it."""
+    """Strip the text, and remove a code fence if one encloses all of it."""
     text = text.strip()
     if text.startswith("```") and text.endswith("```") and text.count("```") == 2:
         return (text[:-3].partition("\n")[2] or text[3:-3]).strip()
@@ -77,6 +79,7 @@ def _unescape(found: re.Match[str]) -> str:
 
 
 def _skip(text: str, at: int) -> int:
+    """Return the next position that is not whitespace. Raises Unreadable at the end of the text."""
     found = _SPACE.match(text, at)
     if found is None or found.end() >= len(text):
         raise Unreadable(_CUT)
@@ -90,7 +93,10 @@ def _broken(text: str, at: int, wanted: str) -> Unreadable:
 
 
 def read_json(text: str, at: int = 0, depth: int = 0) -> tuple[Json, int]:
-    """The value that starts here, and where it ends. Single quotes and trailing commas pass."""
+    """Return the value that starts at `at`, and the position after it. Raises Unreadable.
+
+    Single quotes, bare keys, trailing commas and Python's True, False and None are accepted.
+    """
     if depth > MAX_DEPTH:
         raise Unreadable(f"The JSON is nested more than {MAX_DEPTH} deep.")
     at = _skip(text, at)
@@ -105,7 +111,7 @@ def read_json(text: str, at: int = 0, depth: int = 0) -> tuple[Json, int]:
             number = loads(found[0])
         except ValueError:
             raise _broken(text, at, "a number in range") from None
-        # Digits that a float would lose stay text, from which a Decimal takes them all.
+        # A number that a float would round is kept as text, so that a Decimal gets every digit.
         is_exact = len(found[0]) < 16 or Decimal(repr(number)) == Decimal(found[0])
         return number if is_exact else found[0], found.end()
     if (found := _WORD.match(text, at)) and found[0] in _WORDS:
@@ -142,7 +148,7 @@ def _read_container(text: str, at: int, depth: int) -> tuple[Json, int]:
 
 
 def whole_json(text: str) -> Json:
-    """The one value that the text is."""
+    """Read text that is exactly one JSON value, perhaps in a code fence. Raises Unreadable."""
     text = unfenced(text)
     value, end = read_json(text)
     if end < len(text):
@@ -151,7 +157,10 @@ def whole_json(text: str) -> Json:
 
 
 def json_in(text: str, before: int | None = None) -> Iterator[Json]:
-    """Each object, or list of objects, that starts in the prose before a position."""
+    """Yield each object, or list of objects, that starts in the text before position `before`.
+
+    Raises Unreadable on reaching one that is malformed.
+    """
     at = 0
     while found := _OPENING.search(text, at, len(text) if before is None else before):
         value, at = read_json(text, found.start())
@@ -159,7 +168,7 @@ def json_in(text: str, before: int | None = None) -> Iterator[Json]:
 
 
 def bracketed(text: str, at: int) -> tuple[str, int]:
-    """What the `[` at this position encloses, and where it ends."""
+    """Return what the `[` at `at` encloses, and the position after its `]`. Raises Unreadable."""
     depth = 0
     for found in _BRACKET.finditer(text, at):
         depth += 1 if found[0] == "[" else -1

@@ -14,10 +14,20 @@ from subagents._values.snapshots import snapshot
 
 
 def proof(observations: Sequence[Observation]) -> list[Json]:
+    """Return the results that count as evidence, leaving out failures and a model's text."""
     return [seen.value for seen in observations if seen.error is None and not seen.is_model_text]
 
 
 class Output:
+    """An agent's `output` type, which describes, validates and loads its answers.
+
+    Attributes:
+        is_text: Whether the answer is plain text.
+        shape: The type's schema and converter.
+        quotes: The place and the `Quote` rule of each field that must be quoted from the evidence.
+        fields: The names of the type's top-level fields.
+    """
+
     def __init__(self, kind: Any) -> None:
         self.is_text = kind is None or kind is str
         try:
@@ -42,6 +52,10 @@ class Output:
         return hint
 
     def schema(self, observations: Sequence[Observation], constrained: bool) -> JsonObject:
+        """Return the answer's schema.
+
+        For a constrained model, each quoted field becomes a choice among spans of the evidence.
+        """
         if not (constrained and self.quotes):
             return self.shape.schema
         schema = copy.deepcopy(self.shape.schema)
@@ -50,9 +64,10 @@ class Output:
         return schema
 
     def read(self, answer: Json, observations: Sequence[Observation]) -> JsonObject:
-        """The valid `answer` as plain data. Raises Unreadable.
+        """Validate an answer, and return it as plain data under the key `answer`.
 
-        If converting changed it, `typed` holds what `load` needs to convert it only once.
+        If conversion changed it, the key `typed` holds what `load` needs to avoid converting twice.
+        Raises Unreadable.
         """
         if self.is_text:
             text = "" if answer is None else as_text(answer).strip()
@@ -65,7 +80,8 @@ class Output:
             data = plain(loaded)
         except (Misfit, TypeError) as error:
             raise Unreadable(f"The answer does not fit: {error}. {self.hint}") from None
-        if self.fields and isinstance(data, dict):  # in the order in which they were declared
+        # Put the fields in the order in which they were declared.
+        if self.fields and isinstance(data, dict):
             data = {
                 name: data[name] for name in self.shape.schema["properties"] if name in data
             } | data
@@ -76,13 +92,14 @@ class Output:
         return {"answer": data, "typed": {"given": plain(given), "converted": converted}}
 
     def load(self, answer: Json, typed: JsonObject | None) -> Any:
-        """A stored answer as its type, with the values that it had. Raises Misfit."""
+        """Convert a stored answer to its type, with the values that it first had. Raises Misfit."""
         if self.shape.is_plain:
             return self.shape.load(answer)
         given, first = (typed["given"], typed["converted"]) if typed else (answer, answer)
         return restore(lambda data: self.shape.load(plain(data)), given, first)[0]
 
     def _decode(self, answer: Json) -> Json:
+        """Find the JSON value in a text answer. Text that holds none is returned as text."""
         if not isinstance(answer, str):
             return answer
         try:
@@ -116,9 +133,11 @@ class Output:
 
 
 def _narrow(schema: JsonObject, place: Place, options: list[str]) -> None:
+    """Change the schema so that the field at `place` admits only `options`, or null if it did."""
     if not place:
         allowed: list[Json] = [*options, *([None] if "null" in json_types(schema) else [])]
-        if allowed:  # with nothing to quote, the reply is refused when it is read
+        # With nothing to quote, the schema stays as it is, and `read` refuses the reply.
+        if allowed:
             schema.clear()
             schema["enum"] = allowed
     elif "anyOf" in schema:

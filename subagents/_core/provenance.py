@@ -14,7 +14,9 @@ from subagents._values.quotes import texts
 from subagents._values.shapes import json_types
 
 NOWHERE = "nowhere"
+# A word, or an identifier with punctuation inside it, such as an email address or a URL.
 _TOKEN = re.compile(r"\w(?:[\w@.:/+-]{0,300}\w)?")
+# An ISO date, a time, or both. The groups are the year, month, day, hour and minute.
 _MOMENT = re.compile(
     r"(?:(\d{4})-(0[1-9]|1[0-2])-(\d\d)T?)?(?:(\d\d?):(\d\d)(?::00)?(?:Z|[+-]00:00)?)?"
 )
@@ -30,13 +32,17 @@ def grounded_arguments(tool: Tool, model: Model) -> Sequence[str]:
 
 
 def facts(context: Context, observations: Sequence[Observation]) -> list[Json]:
-    """What tools and people have said. Text that a model wrote, in a step or a report, is not."""
+    """Return what tools and people have said, leaving out any text that a model wrote.
+
+    A subagent's report is written by a model, so the results behind it are used in its place.
+    """
     found: list[Json] = []
     for seen in observations:
         if seen.is_report:
             found += facts(context, context.results_under(seen.path))
         elif seen.error is not None:
-            # An error may name the right id. More often it repeats the wrong one that it was given.
+            # An error may name the right id, but more often it repeats the wrong one that the call
+            # was given. So the call's own arguments are removed from it.
             own = set(_TOKEN.findall(" ".join(texts(seen.args))))
             found.append(" ".join(word for word in _TOKEN.findall(seen.error) if word not in own))
         elif not seen.is_model_text:
@@ -53,6 +59,7 @@ def refuse_invented(tool: Tool, args: JsonObject, names: Sequence[str], known: S
 
 
 def refuse_unsourced(what: str, value: Json, schema: JsonObject, known: Source) -> None:
+    """Raise Unreadable if `known` lacks a figure or an identifier in the value, named `what`."""
     if unsourced := list(dict.fromkeys(_unsourced(value, schema, known))):
         listed = ", ".join(shorten(claim, 60) for claim in unsourced[:8])
         raise Unreadable(
@@ -62,6 +69,7 @@ def refuse_unsourced(what: str, value: Json, schema: JsonObject, known: Source) 
 
 
 def _unsourced(value: Json, schema: JsonObject, known: Source) -> Iterator[str]:
+    """Yield the figures and identifiers that neither `known` nor an enum of the schema has."""
     options = [schema, *schema.get("anyOf", ())]
     if any(value in option.get("enum", ()) for option in options):
         return
@@ -85,6 +93,7 @@ def _unsourced(value: Json, schema: JsonObject, known: Source) -> Iterator[str]:
 
 
 def _loose_in_text(text: str, known: Source) -> Iterator[str]:
+    """Yield the amounts and identifiers in the text that `known` does not have."""
     if known.backs(text):
         return
     text, at = unnumbered(text), 0

@@ -26,6 +26,7 @@ def signatures(tools: Iterable[Tool]) -> JsonObject:
 
 
 def types_of(tool: Tool) -> JsonObject:
+    """Return the JSON types that each of the tool's parameters accepts."""
     return {name: sorted(shape.types) for name, shape in tool.shapes.items()}
 
 
@@ -36,6 +37,8 @@ def outline(name: str, types: JsonObject, required: Iterable[str] = ()) -> Tool:
 
 
 class _JsonTypes(Shape):
+    """A parameter of which only the JSON types are known."""
+
     def __init__(self, names: list[str]) -> None:
         super().__init__(functools.reduce(operator.or_, [_KINDS[name] for name in names] or [Any]))
 

@@ -12,24 +12,37 @@ import attrs
 from subagents._values.json import Json, JsonObject
 from subagents._values.shapes import Misfit, Shape, closed, result_schema, sketch_fields
 
+# A valid name for a tool or an agent.
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+# The line at which a docstring's description ends, in Google or Sphinx style.
 _SECTION = re.compile(r"^(?:Args|Arguments|Parameters|Returns|Raises):?\s*$|^:param ", re.MULTILINE)
 
 
 class ToolError(Exception):
-    """A permanent failure in which nothing happened. It is not retried, and the agent is told."""
+    """Raise this from a tool for a permanent failure in which nothing was changed.
+
+    The call is not retried, and the agent is shown the message.
+    """
 
 
 class InputError(ToolError):
-    """The run was given something that no agent can work around, such as a missing file.
+    """Raise this from a tool for a problem that no agent can work around, such as a missing file.
 
-    The run fails with `invalid_input`, unseen by agents, and can be resumed once that is put right.
+    No agent sees it. The run fails with `invalid_input`, and can be resumed once that is fixed.
     """
 
 
 @attrs.frozen
 class ToolContext:
-    """What a tool may know of its run. A parameter of this type is hidden from the model."""
+    """What a tool may know of its run. A parameter of this type is hidden from the model.
+
+    Attributes:
+        inputs: The run's inputs, as JSON data.
+        deps: The object that the run was given for its tools. It is never stored or shown.
+        idempotency_key: For an effect, a key that is the same for every attempt at it. It is None
+            for any other call.
+        run_id: The id of the run.
+    """
 
     inputs: Mapping[str, Any] = attrs.field(factory=dict)
     deps: Any = attrs.field(default=None, repr=False)
@@ -42,7 +55,26 @@ Rule = Callable[[JsonObject, ToolContext], Any]
 
 @attrs.frozen(eq=False, repr=False)
 class Tool:
-    """A function with its schema and its rules. Make one with `tool`."""
+    """A function with its schema and its rules. Make one with `tool`.
+
+    Calling a tool directly just calls its function, with no validation and none of its rules. The
+    attributes that are not listed here are the options of `tool`, which documents them.
+
+    Attributes:
+        description: What a model is told that the tool does.
+        function: The function to call.
+        shapes: The schema and converter of each parameter that a model fills.
+        required: The names of the parameters that have no default.
+        defaults: The defaults of the other parameters.
+        context_parameter: The name of the parameter that takes a `ToolContext`, if there is one.
+        is_async: Whether the function is async. A sync one is run in a thread.
+        inner: Whether the function is agent code, such as a dispatch. It then takes `(context,
+            name, args, why, cites)`, and makes its own calls through the context.
+        grounded: Which arguments must trace to a source: all, none, or those named. None means all
+            of an effect's arguments if the model is constrained, and otherwise none.
+        returns: The JSON schema of the result, which is empty if the tool does not declare it.
+        schema: The JSON schema of the arguments.
+    """
 
     name: str
     description: str
@@ -59,12 +91,8 @@ class Tool:
     approval: bool | Rule = False
     retries: int = 3
     timeout: float | None = None
-    # The function is agent code: it takes (context, name, **args) and goes through the door itself.
     inner: bool = False
-    # Whose figures and identifiers must trace to a source: every argument's, none's, or those of
-    # the arguments named. None leaves it to the model: every argument's if it is constrained.
     grounded: bool | Sequence[str] | None = attrs.field(default=None, kw_only=True)
-    # The JSON schema of the result, which is empty if the tool does not say.
     returns: JsonObject = attrs.field(factory=dict, kw_only=True)
     schema: JsonObject = attrs.field(init=False)
     # These parameters are records or sets, which a user's code may convert.
@@ -108,6 +136,7 @@ class Tool:
 
     @property
     def signature(self) -> str:
+        """The tool's name with its parameters and their types, as a model is shown them."""
         return f"{self.name}({sketch_fields(self.schema)})"
 
     @property
@@ -117,7 +146,7 @@ class Tool:
         return names[0] if len(names) == 1 else None
 
     def _takes_as_is(self, args: JsonObject) -> bool:
-        """The usual case, which needs no conversion: each parameter, given as its simple type."""
+        """Whether no conversion is needed, as every parameter is given in its own simple type."""
         types = self._simple_types
         for name, value in args.items():
             kind = type(value)
@@ -126,7 +155,16 @@ class Tool:
         return len(args) == len(self.shapes)
 
     def bind(self, args: JsonObject, unknown_yet: frozenset[str] = frozenset()) -> JsonObject:
-        """The arguments as the function's own types. Raises Misfit with the exact fault."""
+        """Validate the arguments, and return them converted to the function's own types.
+
+        Args:
+            args: The arguments by name, as JSON data.
+            unknown_yet: The arguments whose values a plan will fill in later. Only their names are
+                checked, and they are left out of the result.
+
+        Raises:
+            Misfit: An argument is missing, unknown or of the wrong type. The message says which.
+        """
         for name in self.required:
             if name not in args:
                 raise Misfit(f"{self.name} needs the argument {name!r}; call {self.signature}.")
@@ -220,13 +258,15 @@ def _from_function(function: Callable[..., Any], name: str | None = None, **rule
 
 
 def _changed(given: Tool, name: str | None = None, **rules: Any) -> Tool:
-    """Its other rules stay, so that a time-out added to a payment does not drop its approval."""
+    """Copy a tool with new options, keeping the rest: a new timeout must not drop an approval."""
     if given.inner and rules:
         raise ValueError(f"{given.name} takes no option but a name, as it runs no code of yours.")
     return attrs.evolve(given, name=name or given.name, **rules)
 
 
 class Options(TypedDict, total=False):
+    """The keywords of `tool`, which documents them."""
+
     name: str | None
     effect: bool
     key: Rule | None
@@ -247,20 +287,32 @@ def tool(
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Make a tool of a sync or async function, reading its schema from signature and docstring.
 
-    Given a tool, it returns a copy in which only the named options differ.
+    Use it as `@tool`, `@tool(…)` or `tool(function, …)`. Given a tool, it returns a copy in which
+    only the named options differ.
 
     Args:
-        name: Instead of the function's.
-        effect: It changes the world, so it runs once per run.
-        key: `(args, context)` to what makes two calls the same effect; by default the arguments.
+        function: A function whose parameters are all named and annotated.
+        name: The tool's name, which is by default the function's.
+        effect: The tool changes something, so the same call runs at most once in a run.
+        key: A function of `(args, context)`. Two calls for which it returns the same value are the
+            same effect. By default the arguments are the key.
         idempotent: An effect whose outcome is unknown may be retried under the same key.
         repeatable: The same effect may run again at another place in the run.
-        approval: True, or `(args, context)` to whether a person must approve the call.
-        grounded: True, or the names of arguments. The figures and identifiers in them must trace
-            to the task, the inputs, the instructions or a result, or the effect does not run.
-            It is on by default for a model whose decoding is constrained.
+        approval: Whether a person must approve each call, or a function of `(args, context)` that
+            decides this.
+        grounded: True, or the names of arguments. The figures and identifiers in them must trace to
+            the task, the inputs, the instructions or a result, or the effect does not run. It is on
+            by default for a model whose decoding is constrained.
         retries: Further tries of a read-only or idempotent tool after a fault; 3 by default.
-        timeout: Seconds for one try.
+        timeout: The seconds that one try may take. By default there is no limit.
+
+    Returns:
+        The tool, or a decorator that makes one if no function is given.
+
+    Raises:
+        TypeError: An option is unknown or of the wrong type, or a model could not call the
+            function, for example because a parameter has no annotation.
+        ValueError: An option has an invalid value, or needs `effect=True`.
     """
     if unknown := options.keys() - Options.__annotations__.keys():
         known = ", ".join(Options.__annotations__)

@@ -1,4 +1,4 @@
-"""Tools as a planner or an actor reads them in a prompt."""
+"""Listing tools in the prompt of a planner or of a ReAct agent."""
 
 from collections.abc import Callable, Iterable
 
@@ -19,6 +19,7 @@ def typed_tool_list(tools: Iterable[Tool], spell: Callable[[str], str] = str) ->
     records: dict[str, str] = {}
 
     def name_record(record: JsonObject) -> str | None:
+        """Return the title that stands for the record, or None if it must be written in full."""
         title = record.get("title")
         if not isinstance(title, str):
             return None

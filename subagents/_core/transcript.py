@@ -12,9 +12,12 @@ from subagents._core.model import LineGrammar, Message, Purpose, Reply, Request,
 from subagents._core.paths import Path
 from subagents._values.json import Json, JsonObject, as_text, dumps, encode, shorten
 
+# How many times a model is asked for one usable reply.
 TRIES = 3
-_BYTES_A_TOKEN = 3  # cautious for prose; the provider's own count corrects it
+# This estimate is cautious for prose. The provider's own token count corrects it.
+_BYTES_A_TOKEN = 3
 _DIGITS = b"0123456789"
+# Compaction cuts an old message down to this many characters.
 _STUB = 160
 _STOPS = {
     "length": "The reply was cut off at the token limit. Send a shorter one.",
@@ -41,6 +44,7 @@ def result_limit(context: Context) -> int:
 
 
 def _room(context: Context) -> int:
+    """Return how many bytes a request may take, which is about 70% of the model's window."""
     return context.model.window * _BYTES_A_TOKEN * 7 // 10
 
 
@@ -50,22 +54,24 @@ def evidence_limit(context: Context) -> int:
 
 
 def brief(task: str, inputs: Mapping[str, Json], limit: int = 4000) -> str:
-    """The task with the run's inputs."""
+    """Return the task followed by the run's inputs, which share about `limit` characters."""
     share = max(limit // max(len(inputs), 1), 100)
     lines = [f"{name}: {shorten(as_text(value), share)}" for name, value in inputs.items()]
     return "\n".join([task, "Inputs:", *lines]) if lines else task
 
 
 def _weigh(messages: Sequence[Message]) -> int:
-    """The size in bytes, with a digit as heavy as a token, which is what it is to some models."""
+    """Estimate the size in bytes. A digit counts as a whole token, as it is one to some models."""
     data = encode(messages)
     return _BYTES_A_TOKEN * len(data) - (_BYTES_A_TOKEN - 1) * len(data.translate(None, _DIGITS))
 
 
 class Transcript:
-    """A fixed head (instructions, examples, the task), then turns that may be compacted.
+    """The messages that a model is sent: a fixed head, then turns that may be compacted.
 
-    A task that holds evidence is a function of the characters that the evidence may take.
+    The head is `lead` (instructions and examples), the conversation so far, and the task. A task
+    that holds evidence is given as a function, which takes the number of characters that the
+    evidence may use, so that it can shrink too.
     """
 
     def __init__(
@@ -84,12 +90,13 @@ class Transcript:
         task = self._task if isinstance(self._task, str) else self._task(self._room // 2)
         if self._dropped:
             task += f"\n\n(Your first {self._dropped} turns on this task are left out for room.)"
-        # A new list: requests that were made from the old one keep what they showed.
+        # This must be a new list, because earlier requests still refer to the old one.
         self._log = [*self._lead, *(m for turn in self._earlier for m in turn), user(task)]
         self._log += (message for turn in self._turns for message in turn)
         self._size = _weigh(self._log)
 
     def lead_with(self, lead: Sequence[Message]) -> None:
+        """Replace the instructions and examples that open the transcript."""
         self._lead = lead
         self._rebuild()
 
@@ -100,9 +107,13 @@ class Transcript:
         self._size += _weigh(turn)
 
     def _compact(self, target: int) -> bool:
-        """Cut old results, then drop the oldest turns. False if nothing was left to give up."""
+        """Shorten old messages, then drop the oldest turns, aiming for a size of `target`.
+
+        Returns whether the transcript became any smaller.
+        """
         before = self._size
-        # Reasoning blocks are tied to the history that they were written in, so they go too.
+        # Reasoning blocks are valid only with the history that they were written in, so they are
+        # removed from every turn.
         last = [[_stub(m, None) for m in turn] for turn in self._turns[-1:]]
         self._turns = [*([_stub(m, _STUB) for m in turn] for turn in self._turns[:-1]), *last]
         self._rebuild()
@@ -131,11 +142,20 @@ class Transcript:
         lines: LineGrammar | None = None,
         retries_at: Path | None = None,
     ) -> ModelReply:
-        """The first reply that `read` accepts. Raises AgentFailed when the tries run out."""
+        """Ask the model until `read` accepts a reply, and return that reply.
+
+        `read` gets the text without its reasoning, and the whole reply. If it raises Unreadable,
+        the model is shown the fault and asked again. The first try is journaled at `name`, and
+        later ones are numbered from `retries_at`, which is `name` by default.
+
+        Raises:
+            AgentFailed: The tries ran out.
+        """
 
         def read_whole(reply: Reply) -> Json:
             if reply.stop != "stop":
                 raise Unreadable(_STOPS[reply.stop])
+            # By the provider's count the window is over 70% full, so the request may grow no more.
             if reply.input_tokens * 10 > self._context.model.window * 7:
                 self._room = min(self._room, self._size)
             return read(without_reasoning(reply.text), reply)
@@ -165,7 +185,11 @@ class Transcript:
 
 
 def _ask_again(fault: str, reply: str, refused: Sequence[str]) -> str:
-    """What follows a reply that was refused. A model that is told the same says the same."""
+    """Return the message that follows a refused reply.
+
+    The wording changes for the last try, because a model that is told the same thing again tends to
+    give the same reply again.
+    """
     if not refused:
         return f"{fault} Nothing was run."
     how = "is the very reply that was refused" if reply in refused else "is refused too"
@@ -173,6 +197,7 @@ def _ask_again(fault: str, reply: str, refused: Sequence[str]) -> str:
 
 
 def _stub(message: Message, limit: int | None) -> Message:
+    """Copy a message without its reasoning blocks, cutting its text if there is a `limit`."""
     cut = message.copy()
     cut.pop("verbatim", None)
     if limit is not None and len(cut["content"]) > limit + 20:

@@ -12,10 +12,10 @@ from subagents._values.json import Json, JsonObject, as_text, dumps, shorten
 
 
 def met(condition: Condition, value: Json, values: Mapping[str, Json], is_item: bool) -> bool:
-    """Whether the value meets the condition. Raises Absent or ValueError if that cannot be told.
+    """Whether the value meets the condition. Raises Absent or ValueError if that is undecidable.
 
-    A null where a value was counted on is a fault. Among the items of a list it is usual, and
-    such an item differs from every value and has no order.
+    Comparing a null with a value is normally a fault. Among the items of a list (`is_item`) nulls
+    are common, so there a null differs from every value and has no order.
     """
     if condition.op in PRESENCE:
         return (value is None) == condition.wants_absence
@@ -28,7 +28,7 @@ def met(condition: Condition, value: Json, values: Mapping[str, Json], is_item: 
 
 
 def unmet(step: Step, result: Json, values: Mapping[str, Json]) -> Verdict:
-    """The first expectation of the step that its result does not meet, as a verdict."""
+    """Return a failed verdict for the first `expect` that the result breaks, or a passing one."""
     for condition in step.expect:
         head = f"{step.id} {step.tool} was expected to give {condition}, but"
         try:
@@ -49,6 +49,7 @@ def unmet(step: Step, result: Json, values: Mapping[str, Json]) -> Verdict:
 
 
 def false_condition(step: Step, values: Mapping[str, Json]) -> Condition | None:
+    """Return the first `when` of the step that is false, or None. Raises Absent or ValueError."""
     for condition in step.when:
         try:
             value = substitute(condition.field, values)
@@ -62,6 +63,7 @@ def false_condition(step: Step, values: Mapping[str, Json]) -> Condition | None:
 
 
 def arguments(step: Step, tool: Tool, values: Mapping[str, Json], validate: bool) -> JsonObject:
+    """Fill in a step's arguments, and return them as they are stored. Raises Absent or Misfit."""
     args: JsonObject = substitute(step.args, values)
     for name, value in args.items():
         shape = tool.shapes.get(name)

@@ -15,10 +15,13 @@ from subagents._values.json import Json, JsonObject, shorten
 MAX_STEPS = 2000
 FORM = '{"steps": [{"id": "E1", "tool": "…", "args": {…}}]}'
 
+# These three match the ReWOO paper's form, "Plan: why" and then "#E1 = tool[input]", with any
+# Markdown that a model puts around it.
 _STEP = re.compile(r"(?:#|^[ \t*`-]{0,8}+)(E\d{1,9})[*`]{0,3} {0,3}= {0,3}[*`]{0,3}", re.MULTILINE)
 _TOOL = re.compile(r"([\w-]{1,64}+)[*`]{0,3} ?(?=\[)")
 _WHY = re.compile(r"^[ \t#*-]{0,8}+Plan(?: \d{1,4}\b[:*]{0,3}|[:*]{1,3})", re.MULTILINE)
 _ID = re.compile(r"[A-Za-z_][\w-]{0,39}", re.ASCII)
+# Each field of a step, with the names that models use for it.
 _KEYS = {
     "id": ("id", "placeholder"),
     "tool": ("tool",),
@@ -35,7 +38,10 @@ _FIELD_OF |= {key: key for key in _PICK_KEYS}
 
 
 def read_plan(text: str, tools: Mapping[str, Tool]) -> JsonObject:
-    """The `steps` of a reply in JSON or in the ReWOO paper's form, and `more` if it asks."""
+    """Read a reply in JSON or in the ReWOO paper's form. Raises Unreadable.
+
+    The result has the `steps`, and also `more` if the planner asks for another round.
+    """
     first = _STEP.search(text)
     for blob in json_in(text, first.start() if first else None):
         if isinstance(blob, list):
@@ -49,12 +55,14 @@ def read_plan(text: str, tools: Mapping[str, Tool]) -> JsonObject:
 
 
 def read_more(plan: JsonObject) -> JsonObject:
+    """Return `{"more": True}` if the plan asks for another round, and otherwise an empty dict."""
     if not isinstance(plan.get("more"), bool | None):
         raise Unreadable('"more" is true or false.')
     return {"more": True} if plan.get("more") else {}
 
 
 def _text_steps(text: str) -> list[JsonObject]:
+    """Read the steps of a plan in the ReWOO paper's form."""
     steps: list[JsonObject] = []
     at = 0
     while (found := _STEP.search(text, at)) and len(steps) <= MAX_STEPS:
@@ -72,6 +80,7 @@ def _text_steps(text: str) -> list[JsonObject]:
 
 
 def read_steps(items: Json, tools: Mapping[str, Tool]) -> list[JsonObject]:
+    """Check the form of each step, and give its keys their standard names. Raises Unreadable."""
     if not isinstance(items, list | tuple):
         raise Unreadable(f"The steps must be a list: {FORM}")
     if len(items) > MAX_STEPS:
@@ -84,7 +93,7 @@ def _read_step(item: Json, number: int, tools: Mapping[str, Tool]) -> JsonObject
         raise Unreadable(f"Step {number} is not an object: {FORM}")
     if isinstance(item.get("evidence"), dict):
         item = {key: part for key, part in item.items() if key != "evidence"} | item["evidence"]
-    # A misspelt "when" or "expect" would silently drop a guard, so no key is passed over.
+    # Ignoring a misspelt "when" or "expect" would drop a condition, so unknown keys are refused.
     if unknown := [key for key in item if key not in _FIELD_OF]:
         keys = ", ".join([*_KEYS, *_PICK_KEYS])
         raise Unreadable(f"Step {number} has the key {unknown[0]!r}; use only {keys}.")
@@ -160,7 +169,7 @@ def _comparison(given: Json) -> JsonObject:
 
 
 def _condition(given: Json, own: str | None) -> JsonObject:
-    """One entry of `when`, or of the `expect` of the step `own`."""
+    """Read an entry of the `expect` of the step `own`, or of a `when` if `own` is None."""
     condition = _comparison(given)
     field = condition.pop("field", "")
     placeholder = PLACEHOLDER.fullmatch(field)

@@ -14,13 +14,14 @@ from subagents._values.json import Json, dumps, shorten
 
 _VALUES_SHOWN = 40
 
-# What is known for each item, by the item's number: `#it`, and the inputs and results.
+# The values that references may use for each item, by the item's number: `#it`, the inputs and the
+# results.
 Rows = Mapping[int, Mapping[str, Json]]
 
 
 @attrs.frozen
 class UnknownWord:
-    """A text in a `where` that no item has, beside the values that the items do have."""
+    """A text that a `where` looks for and that no item has. `remark` lists what they do have."""
 
     word: str
     remark: str
@@ -77,7 +78,8 @@ def taken(step: Step, rows: Rows, kept: Sequence[int]) -> Json:
     if step.take == "sum":
         if not all(type(item) in (str, int, float) for item in items):
             raise ValueError("only amounts can be added up")
-        if items:  # The comparison refuses amounts in different currencies.
+        # Each comparison is made only so that it raises for amounts in different currencies.
+        if items:
             for item in items:
                 holds(item, "<", items[0])
         total = sum(map(read_amount, items))
@@ -108,6 +110,7 @@ def unknown_words(step: Step, rows: Rows) -> list[UnknownWord]:
 
 
 def _words(condition: Condition, rows: Rows) -> list[str]:
+    """Return the texts that the condition looks for."""
     if condition.op in ("==", "in", "contains"):
         with contextlib.suppress(Absent):
             wanted = substitute(condition.value, next(iter(rows.values())))

@@ -31,7 +31,10 @@ def read_reply(text: str, setting: Setting, given: Json = ()) -> JsonObject:
 def with_literal_hashes(
     steps: list[JsonObject], values: Mapping[str, Json], given: Json
 ) -> list[JsonObject]:
-    """The steps with `#E1001` escaped, if it names no step and the planner was given it."""
+    """Escape each `#E1001` or the like that names no step and occurs in what the planner was given.
+
+    Such a text is data, for example an order number, and not a reference.
+    """
     ids = {step["id"] for step in steps} | values.keys()
     unknown = {m[1] for text in texts_in(steps) for m in _LIKE_A_REFERENCE.finditer(text)} - ids
     if not unknown:
@@ -59,6 +62,8 @@ def refuse_invented_literals(
     arguments of those look-ups are checked too.
     """
     source: Source | None = None
+    # These are the steps whose results reach a grounded argument. Walking the plan backwards finds
+    # each one before it is visited.
     feeding: set[str] = set()
     for step in reversed(plan):
         tool = tools[step.tool] if step.pick is None else None

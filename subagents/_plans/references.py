@@ -18,12 +18,17 @@ EVERY = "[*]"
 _QUOTED = r""""(?:[^"\\]|\\.){0,200}+"|'(?:[^'\\]|\\.){0,200}+'"""
 _PATH = rf"((?:\.\w++(?:-\w++)*+|\[(?:-?\d{{1,9}}|\*|it|{_QUOTED})\])*+)"
 _NAME = r"[^\W\d][\w -]{0,63}?"
+# Groups 1 and 2 are the name and the path of `#E1.path`, and groups 3 and 4 are those of
+# `{{name.path}}`.
 PLACEHOLDER = re.compile(
     rf"(?<!\\)#(E\d++|it)(?!\w){_PATH}|\{{\{{ ?#?({_NAME})(?<! ){_PATH} ?\}}\}}"
 )
 _PLACEHOLDER_OR_ESCAPE = re.compile(rf"\\#|{PLACEHOLDER.pattern}")
+# One part of a path: a quoted key, `[*]`, or a bare key or index.
 _KEY = re.compile(rf"\[({_QUOTED})\]|(\[\*\])|([^.\[\]]+)")
+# If this follows a reference, its path goes on in a form that cannot be read.
 _BAD_CONTINUATION = re.compile(r"\[|\.[*\[]")
+# The start of a `{{name…` reference that has a bracket in it, whether or not it can be read.
 _BRACED_PATH = re.compile(
     rf"\{{\{{ ?#?({_NAME})(?:\.[\w-]{{1,64}}+){{0,16}}+\.?\[[^\n}}]{{0,300}}+"
 )
@@ -40,6 +45,7 @@ def name_of(reference: re.Match[str]) -> str:
 
 
 def path_of(reference: re.Match[str]) -> str:
+    """The path that follows the name in a match of PLACEHOLDER, or "" if there is none."""
     return reference[2] or reference[4] or ""
 
 
@@ -105,7 +111,7 @@ def items_of(value: Json) -> list[Json] | None:
 
 
 def follow(value: Json, path: str, owner: str) -> Json:
-    """The value at a path. Raises Absent, naming the fields that are there.
+    """Return the value at a path. Raises Absent, naming the `owner` and the fields that it has.
 
     A path with `[*]` gives one flat list, however many of them it has.
     """
@@ -144,7 +150,10 @@ def _look_up(reference: re.Match[str], values: Mapping[str, Json]) -> Json:
 
 
 def substitute(value: Json, values: Mapping[str, Json]) -> Json:
-    """Fill references in one pass, so that evidence is never scanned. Raises Absent.
+    """Replace each reference with its value. Raises Absent.
+
+    This takes one pass, so text in a result is never mistaken for a reference. A text that is
+    exactly one reference becomes the value itself, with its type.
 
     `values` holds results and inputs by name. In a loop it also holds `#it` and `E2[it]`.
     """
@@ -174,7 +183,7 @@ def literals(value: Json) -> Json:
 
 
 def escaped(text: str) -> str:
-    """Text in which no `#` starts a reference or an escape."""
+    """Escape the text, so that no `#` in it starts a reference or an escape."""
     return re.sub(r"(?<=\\)#|#(?=(?:E\d++|it)(?!\w))", r"\\#", text)
 
 

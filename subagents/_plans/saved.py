@@ -19,7 +19,7 @@ PlanSource = str | os.PathLike[str] | Mapping[str, Json]
 
 
 def load_plan(source: PlanSource, tools: Mapping[str, Tool]) -> PlanLoaded:
-    """Raises ValueError, naming the plan and its fault."""
+    """Read and validate a plan from a file or a mapping. Raises ValueError, naming its fault."""
     label = "The plan" if isinstance(source, Mapping) else f"The plan {os.fspath(source)}"
     try:
         data = plain(source) if isinstance(source, Mapping) else read_plan_file(Path(source))
@@ -36,7 +36,7 @@ def load_plan(source: PlanSource, tools: Mapping[str, Tool]) -> PlanLoaded:
             raise Unreadable('It uses "each", "pick" or "more", so give it "version": 2.')
         plan = PlanLoaded(written, data.get("output"), data.get("version", 1 + is_newer), more)
         steps, output = steps_from(plan.to_json()), output_from(plan)
-        # Any other name may be an input, which only a run can tell.
+        # A name that does not look like a step's id may be an input, which is known only in a run.
         ids = {step.id for step in steps}
         used = {name for step in steps for name in step.needs()} | set(names_in(output))
         validate(steps, tools, {name for name in used - ids if not name[1:].isdecimal()})

@@ -15,10 +15,12 @@ _SCALAR = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", 
 
 
 def defined(name: str) -> JsonObject:
+    """Return a reference to the schema of this name under `$defs`."""
     return {"$ref": f"#/$defs/{name}"}
 
 
 def conditions(field: JsonObject = _TEXT) -> JsonObject:
+    """Return the schema of a list of conditions, given the schema of their `field`."""
     value = {"anyOf": [*_SCALAR["anyOf"], {"type": "array", "items": _SCALAR}]}
     parts = {"field": field, "op": {"type": "string", "enum": list(OPERATORS)}, "value": value}
     return {"type": "array", "items": closed(parts, ["op"])}
@@ -38,7 +40,8 @@ _PICKING = {
     "take": {"type": "string", "enum": list(TAKES)},
 }
 
-# A provider that enforces nothing puts the schema in the prompt, where the tools are already.
+# This schema names no tools. A provider that enforces nothing puts the schema in the prompt, which
+# lists the tools already.
 ANY_PLAN = _plan_of(
     closed(
         {
@@ -57,7 +60,7 @@ ANY_PLAN = _plan_of(
 
 
 def exact_plan(tools: Sequence[Tool], values: Mapping[str, Json]) -> JsonObject:
-    """Plans that name only tools, parameters, inputs and fields that exist."""
+    """Return the schema of plans that name only tools, parameters, inputs and fields that exist."""
     reference = defined("reference")
 
     def call(tool: Tool) -> JsonObject:
@@ -81,7 +84,10 @@ def exact_plan(tools: Sequence[Tool], values: Mapping[str, Json]) -> JsonObject:
 
 
 def call_arguments(tool: Tool, reference: JsonObject) -> JsonObject:
-    """The tool's arguments, any of which may be a reference. The prompt describes them."""
+    """Return the schema of the tool's arguments, any of which may be a reference.
+
+    Descriptions are left out, since the prompt describes the tools.
+    """
 
     def argument(schema: JsonObject) -> JsonObject:
         schema = {key: part for key, part in schema.items() if key != "description"}
@@ -92,6 +98,7 @@ def call_arguments(tool: Tool, reference: JsonObject) -> JsonObject:
 
 
 def _reference_pattern(tools: Sequence[Tool], values: Mapping[str, Json]) -> str:
+    """Return a pattern for references whose keys are fields of some result or input."""
     kinds = [*(tool.returns for tool in tools), *map(type_of_value, values.values())]
     fields = {field for kind in kinds for field in _fields(kind)}
     field = "[A-Za-z0-9_]+" if None in fields else "|".join(sorted(filter(None, fields)))

@@ -18,11 +18,14 @@ from subagents._values.json import Json, JsonObject, as_text, dumps
 
 PLAN_VERSION = 2
 TAKES = ("one", "all", "count", "sum")
-PICK = "pick"  # stands where a tool's name would, for a step that calls nothing
+# This takes the place of a tool's name in a step that calls nothing.
+PICK = "pick"
 
 
 @attrs.frozen
 class Condition:
+    """One entry of `when`, `expect` or `where`: `field` compared with `value` by `op`."""
+
     op: str
     field: str = ""
     value: Json = None
@@ -40,7 +43,10 @@ class Condition:
 
 @attrs.frozen(slots=False)
 class Step:
-    """A call, a call for `each` item of a list, or a `pick` among the items of a list."""
+    """A call, a call for `each` item of a list, or a `pick` among the items of a list.
+
+    docs/plans.md describes each field.
+    """
 
     id: str
     tool: str = PICK
@@ -71,6 +77,7 @@ class Step:
 
     @property
     def ranked_by(self) -> str | None:
+        """The field that `min` or `max` names, if the step has either."""
         return self.max if self.min is None else self.min
 
     def item_values(self) -> list[Json]:

@@ -21,6 +21,7 @@ from subagents._values.json import Json, JsonObject, dumps, shorten
 from subagents._values.shapes import json_types, sketch
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
+# The type of a list is inferred from this many of its items at most.
 _SAMPLED = 50
 
 
@@ -57,7 +58,10 @@ def options_of(kind: JsonObject) -> list[JsonObject]:
 
 
 def part_of(kind: JsonObject, key: str | None) -> JsonObject | None:
-    """The type under a key, or of every item for the key None. None if there is no such part."""
+    """Return the type under a key, or that of every item if `key` is None.
+
+    The result is None if the type has no such part.
+    """
     parts = [part for option in options_of(kind) if (part := _part(option, key)) is not None]
     return _union(parts) if parts else None
 
@@ -104,7 +108,10 @@ class Types:
         return item
 
     def of(self, value: Json, item: JsonObject | None = None) -> JsonObject:
-        """The type of a value in a plan. Raises Unreadable for a path that leads nowhere."""
+        """Return the type of a value in a plan, in which `#it` has the type `item`.
+
+        Raises Unreadable for a path that the type does not have.
+        """
         reference = PLACEHOLDER.fullmatch(value) if isinstance(value, str) else None
         if reference is None:
             if isinstance(value, list):

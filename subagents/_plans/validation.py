@@ -56,6 +56,7 @@ def validate(
 
 
 def _check_names(step: Step, known: Collection[str], earlier: set[str], ids: set[str]) -> None:
+    """Refuse a step that uses anything but an input, a known result or an earlier step."""
     for name in step.needs():
         if name in earlier or name in known:
             continue
@@ -86,6 +87,7 @@ def _origin(step: Step, origins: Mapping[str, str]) -> str:
 def _check_references(
     step: Step, origins: Mapping[str, str], known: Collection[str], ids: set[str]
 ) -> None:
+    """Refuse unreadable references, too long a list, and `#it` or `[it]` where it has no item."""
     once, per_item = step.step_values(), step.item_values()
     if bad := unreadable_in([once, per_item], lambda name: name in ids or name in known):
         raise Unreadable(
@@ -108,7 +110,7 @@ def _check_references(
 
 def _check_types(step: Step, tools: Mapping[str, Tool], types: Types) -> None:
     item = None if step.source is None else types.item_of(step.source)
-    # To ask whether a field is there is no mistake, even if its type does not list it.
+    # A plan may test whether a field exists, even if the type does not list that field.
     asked = [c.field for c in (*step.when, *step.where) if c.op in PRESENCE]
     for reference in references_in([step.step_values(), step.item_values()]):
         if reference[0] not in asked:
@@ -118,8 +120,11 @@ def _check_types(step: Step, tools: Mapping[str, Tool], types: Types) -> None:
 
 
 def _check_argument(name: str, value: Json, given: JsonObject, tool: Tool) -> None:
-    """A record or a list is never a number. A read may take one as text, written out as JSON,
-    but an effect that got one in place of an id would act on nonsense."""
+    """Refuse a record or a list where the tool takes a single number or boolean.
+
+    A read may take one as text, written out as JSON. An effect may not, because if it got one in
+    place of an id it would act on nonsense.
+    """
     wanted, kinds = tool.shapes[name].types - {"null"}, json_types(given) - {"null"}
     scalars = {"number", "integer", "boolean", *(["string"] if tool.effect else [])}
     if wanted and wanted <= scalars and kinds and kinds <= {"object", "array"}:

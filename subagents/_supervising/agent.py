@@ -22,8 +22,11 @@ from subagents.react._examples import DISPATCHING
 from subagents.react._reviews import Review
 from subagents.tools._inner import inner_tool
 
+# A subagent's description lists at most this many of its abilities.
 _TOOLS_NAMED = 30
+# A constrained model may not ask a subagent again once it has given the same report this often.
 _SAME_REPORTS = 2
+# A task has at least two words, or a character beyond ASCII, as some languages use no spaces.
 _SENTENCE = {"type": "string", "pattern": r"^([^ ]+ .+|.*[^ -~].*)$"}
 _ADVICE = (
     "A subagent sees only the task that you give it, and takes all the steps that this needs by "
@@ -52,6 +55,7 @@ def _agents(given: Iterable[Agent[Any]]) -> tuple[Agent[Any], ...]:
 async def _dispatch(
     agent: Agent[Any], context: Context, name: str, args: JsonObject, *_: object
 ) -> Observation:
+    """Send a task to the subagent, and add to its report a note of the effects that really ran."""
     report = await context.dispatch(name, agent.name, args["task"])
     if not agent._effect_names:
         return report
@@ -64,7 +68,7 @@ def _abilities(agent: Agent[Any]) -> str:
     tools = [tool for member in agent._team() for tool in member.tools]
     if not tools:
         return agent.description
-    # Told the tools' names, a small model sends one of those as the task.
+    # Tools are described and not named, because a small model would send a tool's name as the task.
     said = (t.description.partition(". ")[0].rstrip(".") or t.name.replace("_", " ") for t in tools)
     can = [shorten(ability, 100) for ability in dict.fromkeys(said)]
     listed = "; ".join(can[:_TOOLS_NAMED]) + "; and more" * (len(can) > _TOOLS_NAMED)
@@ -73,10 +77,25 @@ def _abilities(agent: Agent[Any]) -> str:
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
 class Supervisor(ReAct[Out]):
-    """Dispatches tasks to subagents, several at once if it likes, and answers from their reports.
+    """A ReAct agent that dispatches tasks to subagents, and answers from their reports.
 
-    `agree_on` names fields on which reports must agree, or maps each to the field that names its
-    subject: `{"total": "invoice_number"}`. `judge_reports` has a model compare free text.
+    To the model, a subagent is a tool with one argument, `task`, and several can be dispatched at
+    once. A subagent sees only that task and the run's inputs.
+
+    It takes the arguments of `Agent` and `ReAct`, and these keywords.
+
+    Args:
+        subagents: The agents to which it may dispatch.
+        agree_on: The fields on which typed or JSON reports must agree. A mapping pairs each with
+            the field that names its subject: `{"total": "invoice_number"}` compares the totals of
+            each invoice. The model must settle a disagreement, or state it in its answer.
+        judge_reports: Ask the model whether the latest reports agree, which works on free text.
+            Once there are two reports, this costs a model call for each turn that brings one.
+
+    Raises:
+        TypeError: One of the `subagents` is not an agent.
+        ValueError: `agree_on` names a field that no subagent's output can have, or a subagent has
+            the same name as another or as a tool.
     """
 
     subagents: tuple[Agent[Any], ...] = attrs.field(default=(), converter=_agents)
@@ -87,7 +106,8 @@ class Supervisor(ReAct[Out]):
         super().__attrs_post_init__()
         if self.agree_on and not any(agent._output.is_text for agent in self.subagents):
             reported = dumps([agent._output.shape.schema for agent in self.subagents])
-            # An open dict may hold any field. Otherwise a misspelt one would never be compared.
+            # A misspelt field would never be compared, so it is refused. That cannot be checked if
+            # an output has an open dict, which may hold any field.
             is_closed = reported.count('"object"') == reported.count(
                 '"additionalProperties": false'
             )
@@ -111,7 +131,7 @@ class Supervisor(ReAct[Out]):
     def _focus(
         self, context: Context, task: str, tools: list[Tool], seen: Sequence[Observation]
     ) -> tuple[list[Tool], bool]:
-        """A task is a sentence, and a subagent that has nothing to add is not asked again.
+        """Require each task to be a sentence, and withhold subagents that have nothing to add.
 
         With one subagent and nothing else to go on, there is nothing to divide or to reword, and
         any change of wording could only lose a condition. The task is then passed on as it is.
@@ -129,7 +149,7 @@ class Supervisor(ReAct[Out]):
         return offered, bool(seen or context.history or not names) and self._sharers <= finished
 
     def _finished(self, task: str, reports: Sequence[Observation]) -> set[str]:
-        """The subagents that have had the whole task, given their share, or repeated themselves."""
+        """The subagents that have had the whole task, given their fields, or repeated a report."""
         # The note lists the effects, so "Done." for two different changes is no repeat.
         said = collections.Counter((o.tool, canonical([o.value, o.error, o.note])) for o in reports)
         repeating = {name for (name, _), times in said.items() if times >= _SAME_REPORTS}

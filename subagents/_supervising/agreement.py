@@ -17,6 +17,7 @@ from subagents._values.json import Json, as_text, dumps, shorten
 from subagents._values.quotes import occurs, texts
 from subagents.react._reviews import Review
 
+# Words that speak of a conflict. The group `denied` matches a negation just before them.
 _ADMITS = re.compile(
     r"(?P<denied>(?:\b(?:no|not|never|without|nothing)|n['’]t)\s+(?:\w+\s+){0,2}?)?"
     r"\b(?:conflict|disagree|contradict|differ(?:s|ed)?\b|discrepan|inconsisten|mismatch)"
@@ -32,6 +33,8 @@ _JUDGE = system(
 
 @attrs.frozen
 class _Claim:
+    """The value that one report, in one turn, gives for a field that must agree."""
+
     report: Observation
     turn: str
     field: str
@@ -41,8 +44,12 @@ class _Claim:
 def _values(
     value: Json, field: str, per: str | None = None, subject: Json = None
 ) -> Iterator[tuple[Json, Json]]:
-    """Each value of the field, outermost first, with the subject that it stands under."""
-    if isinstance(value, str):  # a text report may hold JSON
+    """Yield `(subject, value)` for each occurrence of the field, outermost first.
+
+    The subject is the value of the field `per` in the nearest enclosing object that has one.
+    """
+    # A text report may hold JSON.
+    if isinstance(value, str):
         with contextlib.suppress(Unreadable):
             for blob in json_in(value):
                 yield from () if isinstance(blob, str) else _values(blob, field, per)
@@ -76,15 +83,21 @@ def _evidence(context: Context, report: Observation) -> str:
 
 
 class Agreement(Review):
-    """`fields` maps each field that must agree to the field that names its subject, or None."""
+    """Compares fields across reports, and refuses an answer that ignores a disagreement.
+
+    `fields` maps each field that must agree to the field that names its subject, or to None. A
+    topic is a field together with its subject, such as the total of one invoice.
+    """
 
     def __init__(self, fields: Mapping[str, str | None], subagents: Collection[str]) -> None:
         self._fields = fields
         self._subagents = subagents
-        self._claims: dict[str, list[_Claim]] = {}  # by what they are about
+        # These hold the claims on each topic, and a description of each unsettled disagreement.
+        self._claims: dict[str, list[_Claim]] = {}
         self._open: dict[str, str] = {}
 
     def _take(self, turn: str, report: Observation) -> list[str]:
+        """Record a report's claims, and return their topics."""
         claims: dict[str, _Claim] = {}
         for field, per in self._fields.items():
             for subject, value in _values(report.value, field, per):
@@ -93,7 +106,7 @@ class Agreement(Review):
                 if value is not None:
                     claims.setdefault(topic, _Claim(report, turn, field, value))
         for topic, claim in claims.items():
-            # A subagent that is asked again takes back what it said before.
+            # On a disputed topic, a subagent's new claim replaces those of its earlier turns.
             kept = [
                 c
                 for c in self._claims.get(topic, [])
@@ -109,8 +122,8 @@ class Agreement(Review):
             claims = self._claims[topic]
             backers = [c.report.tool for c in claims if same(c.value, claims[-1].value)]
             against = len(claims) - len(backers)
-            # Once the model has looked into it, a majority that the new report joins settles it.
-            # A subagent that is asked twice has one vote.
+            # A disagreement that the model has already been shown is settled once the newest report
+            # is in the majority. A subagent that is asked twice has one vote.
             if not against or (topic in self._open and len(set(backers)) > against):
                 self._claims[topic] = [c for c in claims if same(c.value, claims[-1].value)]
                 self._open.pop(topic, None)
@@ -128,7 +141,7 @@ class Agreement(Review):
         if self._open and _admits(answer):
             return None
         for topic, detail in self._open.items():
-            # A typed answer states it by leaving the field null.
+            # A typed answer states the conflict by leaving the field null.
             claims = self._claims[topic]
             withheld = any(value is None for _, value in _values(answer, claims[0].field))
             if not withheld and not all(_mentions(answer, c.value) for c in claims):
@@ -140,7 +153,7 @@ class Agreement(Review):
 
 
 def _verdict(text: str, _: object) -> str:
-    """The conflict, or nothing."""
+    """Return the conflict that the judge's reply describes, or "" if the reports agree."""
     found = re.match(r"(?is)\W*(agree(?=d?\b)|conflict)\w*[\s:*.,—–-]*(.*)", text)
     if found is None:
         raise Unreadable('Begin with "AGREE" or "CONFLICT".')

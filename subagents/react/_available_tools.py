@@ -22,12 +22,17 @@ def text_of(seen: Observation) -> str:
 
 
 def cut_note(end: int, length: int, number: int | None) -> str:
-    """What follows a cut result. One with a number can be read on in."""
+    """Return the note that follows a cut result. With a `number`, it says how to read the rest."""
     how = f' To read on, call read_result with {{"id": {number}, "start": {end}}}.'
     return f"[Cut at {end} of {length} characters.{how if number else ''}]"
 
 
 class AvailableTools:
+    """The tools of one loop, which gain `read_result` once a result is too long to show whole.
+
+    `observations` is the loop's own list, which grows as the loop runs.
+    """
+
     def __init__(
         self,
         agent: ReActSettings[Any],
@@ -45,6 +50,7 @@ class AvailableTools:
         self._enforces = context.model.constrained
         self._small = gets_aids(context.model)
         self._limit = result_limit(context)
+        # An unconstrained model gets the same tools and schema in every turn, so they are cached.
         self._fixed: tuple[list[ToolSpec], JsonObject | None] | None = None
 
     def now(self, reviews: Sequence[Review]) -> tuple[list[ToolSpec], JsonObject | None]:
@@ -68,7 +74,7 @@ class AvailableTools:
         return offer
 
     def show(self, seen: Sequence[Observation]) -> list[Shown]:
-        """The latest observations as text. A large one is cut, with a way to read on."""
+        """Return the latest observations as text, cutting any that is too long."""
         shown = []
         limit = max(self._limit // len(seen), 200) if len(seen) > 1 else self._limit
         for number, observation in enumerate(seen, len(self._observations) - len(seen) + 1):
@@ -81,10 +87,11 @@ class AvailableTools:
         return shown
 
     def bare_result(self, seen: Observation, shown: str) -> str:
-        """The result alone, without the notes and cuts of its showing."""
+        """Return the result's full text, without any note or cut that `shown` may have."""
         return text_of(seen) if seen.note or len(shown) >= 200 else shown
 
     def add_reader(self) -> None:
+        """Add the `read_result` tool, which pages through a result that was cut."""
         if "read_result" not in self.tools:
             reader = Tool(
                 "read_result",

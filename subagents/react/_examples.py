@@ -1,6 +1,7 @@
 """The worked runs that a constrained model is shown when its agent has none of its own.
 
-They are about dragons because no user's agent is, and the schema offers none of their tools.
+They are about dragons so that they overlap with no real agent's work. The model cannot call their
+tools, since those are not in its schema.
 """
 
 from subagents._core.agent import Example

@@ -6,15 +6,17 @@ from subagents._core.context import Context, Observation
 
 
 class Failures:
-    """A failed look-up or dispatch is made good when the same tool succeeds in a later turn.
+    """Tracks a loop's failed calls, and which of them it has since recovered from.
 
-    A failed effect is made good only when that very effect is done. The same holds for an effect
+    A failed look-up or dispatch is recovered from when the same tool succeeds in a later turn. A
+    failed effect is recovered from only when that very effect is done. The same holds for an effect
     that failed inside a subagent, whatever that subagent does next.
     """
 
     def __init__(self) -> None:
         self._failures: list[tuple[int, Observation]] = []
-        self._succeeded: dict[str, int] = {}  # This holds the latest turn, by tool.
+        # The latest turn in which each tool succeeded.
+        self._succeeded: dict[str, int] = {}
         self._turn = 0
 
     def note(self, seen: Sequence[Observation]) -> None:
@@ -27,6 +29,7 @@ class Failures:
                 self._failures.append((self._turn, observation))
 
     def standing(self, context: Context) -> list[str]:
+        """Describe each failure that has not been recovered from, for the answer's `missing`."""
         undone = context.failed_effects() if self._failures else ()
         gaps: list[str] = []
         for turn, seen in self._failures:

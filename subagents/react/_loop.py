@@ -21,12 +21,18 @@ from subagents.react._reviews import Review
 from subagents.react._settings import ReActSettings
 from subagents.react._stuck import Finding, StuckDetector
 
+# A call cites this many of the latest observations, for a person who is asked about it.
 _CITED = 10
-_OURS = "own_"  # begins the ids that are made here, for calls that came without a usable one
+# The prefix of the ids that are made here, for calls that came without a usable one.
+_OURS = "own_"
 
 
 class Loop:
-    """One task. When it is part of another agent's work, its turns stand at paths below `under`."""
+    """The ReAct loop for one task.
+
+    When it is part of another agent's work, its turns are journaled below the path `under`.
+    `reviews` are added to the agent's own.
+    """
 
     def __init__(
         self,
@@ -52,7 +58,10 @@ class Loop:
         self._purpose: Purpose = "act"
 
     async def solve(self, opening: Callable[[int], str], seen: Sequence[Observation]) -> Answer:
-        """Answer from results that are in already, and that the opening shows cut."""
+        """Answer from the results `seen`, which the model can page through with `read_result`.
+
+        `opening` writes the task and its evidence, given the characters that the evidence may use.
+        """
         self._purpose = "solve"
         self.observations += seen
         self._available.add_reader()
@@ -61,6 +70,7 @@ class Loop:
         return await self.run()
 
     async def run(self) -> Answer:
+        """Take turns until the model answers. Raises AgentFailed."""
         for number in range(1, self._agent.max_steps + 1):
             turn = self._under / str(number)
             specs, schema = self._available.now(self._reviews)
@@ -88,6 +98,7 @@ class Loop:
         return next(filter(None, (review.refutation(seen) for review in self._reviews)), None)
 
     def _read(self, text: str, reply: Reply) -> JsonObject:
+        """Read and validate a reply, giving each action a unique id. Raises Unreadable."""
         tools = self._available.tools
         if reply.calls:
             move = read_calls(text, reply.calls, tools)
@@ -121,6 +132,7 @@ class Loop:
             refuse_invented(tool, args, names, Source(known))
 
     async def _act(self, turn: Path, move: JsonObject) -> list[Observation]:
+        """Make the move's calls concurrently, and return their observations in order."""
         call, why, cites = self._context.call, move.get("thought", ""), self.observations[-_CITED:]
         branches = []
         for place, action in action_paths(turn, move["actions"]).items():
@@ -135,6 +147,7 @@ class Loop:
         return seen
 
     def _watch(self, seen: Sequence[Observation], shown: Sequence[Shown]) -> Finding | None:
+        """Pass a turn to the stuck detector, and return its finding if it has one."""
         if self._stuck is None:
             return None
         turn = []
@@ -145,9 +158,10 @@ class Loop:
         return self._stuck.see(turn)
 
     async def _heed(self, finding: Finding, number: int, seen: Sequence[Observation]) -> str:
-        """The warning for the model. Raises AgentFailed if it is too late for one."""
+        """Journal the finding, and return a warning for the model. Raises AgentFailed on a stop."""
         turn, following = self._under / str(number), self._under / str(number + 1)
-        # A run that has gone on from here stays going, whatever today's detector thinks.
+        # If the journal shows that the run went past this turn, a replay must not stop here, even
+        # if the detector's rules have changed.
         if self._context.recall(following, ModelReply) is None:
             verdict = Stuck(self._context.agent, finding.action, finding.detail)
             if (await self._context.record(turn, verdict)).action == "stop":

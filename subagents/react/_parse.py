@@ -1,4 +1,8 @@
-"""Reading a reply as a move: a thought with actions, or with the answer."""
+"""Reading a ReAct reply as a move.
+
+A move is a dict with an optional `thought`, and either a list of `actions` or the `answer`. Each
+`read_` function returns one, or raises Unreadable with a fault for the model to correct.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -22,13 +26,16 @@ from subagents._values.shapes import Misfit
 MAX_ACTIONS = 128
 Tools = Mapping[str, Tool]
 
+# A label that starts a line, such as "Action:" or "**Thought 2:**".
 _LABEL = re.compile(
     r"^[ \t>#*_-]{0,12}+(thought|action[ _]input|action|observation|final[ _]answer)"
     r"(?: \d{1,4})?[*_ ]{0,3}:(?:\*\*|__)?[ \t]*+",
     re.IGNORECASE | re.MULTILINE,
 )
+# A tool's name, or "Final Answer", with any quotes or Markdown around it.
 _CALL = re.compile(r"[`*\"']{0,3}([\w.-]{1,80}+(?: [Aa]nswer)?)[`*\"']{0,3}[ \t]*+")
 _FENCE = re.compile(r"```\w*+\s*+")
+# A `<tool_call>` tag that is followed by a call, or at which the reply is cut off.
 _TAGGED = re.compile(r"<tool_call>\s*+(?:```\w*+\s*+)?(?=[{<]|\Z)")
 _FINISH = ("finish", "final answer", "final_answer")
 _TOOL_KEYS = ("tool", "action", "name")
@@ -41,7 +48,7 @@ def _first(blob: JsonObject, keys: Sequence[str]) -> Json:
 
 
 def _move(thought: Json, asked: Sequence[tuple[Json, Json]], tools: Tools) -> JsonObject:
-    """Valid actions; or the answer, when finishing is all that was asked for."""
+    """Make a move of `(name, arguments)` pairs: actions, or the answer for a lone `finish`."""
     move: JsonObject = {"thought": thought.strip()} if isinstance(thought, str) and thought else {}
     if len(asked) > MAX_ACTIONS:
         raise Unreadable(f"That is over {MAX_ACTIONS} actions at once. Take fewer.")
@@ -76,11 +83,13 @@ def _from_blob(blob: Json, tools: Tools, thought: str = "") -> JsonObject | None
 
 
 def read_calls(text: str, calls: Sequence[Call], tools: Tools) -> JsonObject:
+    """Read a reply that has native tool calls. Its text is the thought."""
     asked = []
     for call in calls:
         given = call["args"]
         if isinstance(given, str) and given.strip():
-            try:  # a provider's arguments are JSON: bare text here is a broken call
+            # A provider sends arguments as JSON, so bare text here is a malformed call.
+            try:
                 given = whole_json(given)
             except Unreadable as fault:
                 raise Unreadable(f"{fault} The arguments were: {given[:300]}") from None
@@ -116,6 +125,10 @@ def _is_quoted_call(text: str, tag: re.Match[str]) -> bool:
 
 
 def read_json_move(text: str, tools: Tools, fields: frozenset[str]) -> JsonObject:
+    """Read a reply in the JSON protocol, or in the text one if it has that protocol's labels.
+
+    An object whose keys are all `fields` of the typed answer is taken as the answer.
+    """
     if not _LABEL.search(text) or text.startswith(("{", "[")):
         for blob in json_in(text):
             if fields and isinstance(blob, dict) and blob.keys() <= fields:
@@ -129,7 +142,10 @@ def read_json_move(text: str, tools: Tools, fields: frozenset[str]) -> JsonObjec
 
 
 def read_text(text: str, tools: Tools) -> JsonObject:
-    """The first action or answer wins. What follows an action was invented, and is dropped."""
+    """Read a reply in the Thought/Action protocol, up to its first action or answer.
+
+    Whatever follows an action is dropped, since the model wrote it without seeing the result.
+    """
     text = unfenced(text.replace("\r\n", "\n"))
     labels = list(_LABEL.finditer(text))
     thought = text[: labels[0].start()] if labels else ""
@@ -162,6 +178,10 @@ def _unopened(text: str, start: int, end: int | None = None) -> str:
 def _read_action(
     text: str, at: int, later: Sequence[re.Match[str]], thought: str, tools: Tools
 ) -> JsonObject:
+    """Read the action that starts at `at`. `later` holds the next two labels, if there are any.
+
+    Its input may be in brackets, in parentheses, in JSON, or under an "Action Input" label.
+    """
     rest = text[at:].lstrip()
     if fence := _FENCE.match(rest):
         rest = rest[fence.end() :]

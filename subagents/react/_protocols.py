@@ -1,4 +1,4 @@
-"""The three ways to talk ReAct: what the model is told, and how a turn is written back."""
+"""The three ReAct protocols: what the model is told, and how a turn is shown back to it."""
 
 import abc
 from collections.abc import Iterable, Sequence
@@ -13,39 +13,59 @@ from subagents._values.json import Json, JsonObject, as_text, dumps
 from subagents._values.shapes import closed
 from subagents.react import _parse
 
-Shown = tuple[str, bool]  # a result's text, and whether the call failed
+# A result's text, and whether the call failed.
+Shown = tuple[str, bool]
 
 
 class Protocol(abc.ABC):
+    """One way for a model to call tools.
+
+    Attributes:
+        dense: Whether a thought is asked for before each action.
+        fields: The field names of a typed answer.
+        together: Whether the model is invited to make several calls in a turn.
+    """
+
     def __init__(self, dense: bool, fields: frozenset[str], together: bool) -> None:
         self.dense = dense
-        self.together = together  # Whether the model is invited to make several calls in a turn.
-        self.fields = fields  # of a typed answer
+        self.together = together
+        self.fields = fields
 
     @abc.abstractmethod
-    def rules(self, tools: Sequence[Tool]) -> str: ...
+    def rules(self, tools: Sequence[Tool]) -> str:
+        """Return the part of the system prompt that explains how to reply."""
 
     @abc.abstractmethod
-    def read(self, text: str, tools: _parse.Tools) -> JsonObject: ...
+    def read(self, text: str, tools: _parse.Tools) -> JsonObject:
+        """Read the text of a reply as a move. Raises Unreadable."""
 
     @abc.abstractmethod
-    def write(self, move: JsonObject) -> str: ...
+    def write(self, move: JsonObject) -> str:
+        """Write a move as the model should have written it."""
 
     def specs(self, tools: Iterable[Tool]) -> list[ToolSpec]:
+        """Return the tools to send for native tool calling."""
         return []
 
     def schema(self, tools: Iterable[Tool], answer: Json, small: bool) -> JsonObject | None:
-        """`answer` is the answer's schema, or None while finishing is not on offer."""
+        """Return the schema of the next reply, if the protocol uses one.
+
+        `answer` is the answer's schema, or None if the model may not answer yet. `small` says that
+        the model gets the aids for tiny models.
+        """
         return None
 
     def turn(
         self, move: JsonObject, shown: Sequence[Shown], said: ModelReply | None
     ) -> list[Message]:
+        """Return the messages that record a move and its results. `said` is None in an example."""
         lines = [f"Observation: {text}" for text, _ in shown] or ["Go on."]
         return [assistant(self.write(move)), user("\n".join(lines))]
 
 
 class Native(Protocol):
+    """The provider's own tool calling."""
+
     def rules(self, tools: Sequence[Tool]) -> str:
         if not tools:
             return ""
@@ -82,6 +102,8 @@ class Native(Protocol):
 
 
 class Constrained(Protocol):
+    """The "json" protocol, in which each reply is a JSON object under a schema."""
+
     def rules(self, tools: Sequence[Tool]) -> str:
         thought = "" if self.dense else " The thought may be empty."
         return (
@@ -129,6 +151,8 @@ def _is_fixed(offers: JsonObject) -> bool:
 
 
 class Text(Protocol):
+    """The Thought/Action/Observation protocol, in plain text."""
+
     def rules(self, tools: Sequence[Tool]) -> str:
         thought = "why" if self.dense else "why (only when it helps)"
         return (

@@ -1,4 +1,4 @@
-"""What looks over each ReAct turn, at no cost in model calls."""
+"""Reviews, which inspect the results of each ReAct turn and may refuse the answer."""
 
 from collections.abc import Sequence
 
@@ -10,35 +10,40 @@ from subagents._values.json import Json
 
 
 class Review:
-    """One look over a loop's turns. It lives as long as the loop."""
+    """The hooks that a loop calls, which do nothing by default. Each loop has its own reviews."""
 
     async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
-        """Something that the model must be told about this turn's observations."""
+        """Inspect a turn's observations, and return a remark for the model if one is needed."""
         return None
 
     def object_to(self, answer: Json) -> str | None:
-        """Why the loop may not end with this answer."""
+        """Return the reason that the loop may not end with this answer, or None."""
         return None
 
     def conflicts(self) -> list[str]:
-        """What is still unsettled."""
+        """Describe each problem that is still unsettled."""
         return []
 
     def refutation(self, seen: Observation) -> str | None:
-        """Why an answer may not rest on this result."""
+        """Return the reason that an answer may not rest on this result, or None."""
         return None
 
 
 class Checks(Review):
+    """Runs the user's checks after each result, and journals their verdicts."""
+
     def __init__(self, checks: Sequence[Check]) -> None:
         self._checks = checks
         self._evidence: dict[str, Observation] = {}
-        self._open: dict[str, str] = {}  # by tool
-        self._refuted: dict[str, str] = {}  # by path
+        # The reason for each tool's failed check, until that tool passes in a later turn.
+        self._open: dict[str, str] = {}
+        # The reason for every failed check, by the path of the result.
+        self._refuted: dict[str, str] = {}
 
     async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
         reasons = []
-        # Only a later turn makes up for a bad result: calls of one turn were about other things.
+        # Only a later turn makes up for a bad result, because other calls in the same turn were
+        # about other things.
         passed, failed = set(), {}
         for observation in seen:
             if observation.error is not None:

@@ -39,6 +39,7 @@ class ReActSettings(Agent[Out]):
     )
 
     def _reviews(self) -> list[Review]:
+        """Make the reviews for one loop."""
         return [Checks(self.checks)] if self.checks else []
 
     @property
@@ -64,12 +65,13 @@ class ReActSettings(Agent[Out]):
         return self._prompts[key]
 
     def _stock_examples(self) -> list[Example]:
+        """The examples for a constrained model without aids, if the agent has none of its own."""
         return ACTING
 
     def _focus(
         self, context: Context, task: str, tools: list[Tool], seen: Sequence[Observation]
     ) -> tuple[list[Tool], bool]:
-        """The tools that any constrained model is offered, and whether it may finish yet."""
+        """Return the tools that a constrained model may call next, and whether it may answer."""
         return tools, True
 
     def _advice(self) -> str:
@@ -81,6 +83,7 @@ class ReActSettings(Agent[Out]):
 
 
 def _worked(protocol: Protocol, example: Example, label: str) -> list[Message]:
+    """Write an example as messages in this protocol. `label` prefixes the ids of its calls."""
     messages = [user(brief(example.task, example.inputs))]
     for index, step in enumerate((*example.steps, *example.replan)):
         action = {"id": f"{label}_{index}", "tool": step["tool"], "args": step.get("args", {})}

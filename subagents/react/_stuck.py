@@ -1,4 +1,4 @@
-"""Noticing an agent that goes in circles. No I/O, and constant time a step."""
+"""Detecting an agent that makes no progress. It does no I/O, and takes constant time a step."""
 
 import re
 from collections import deque
@@ -9,23 +9,29 @@ import attrs
 
 from subagents._values.json import Json
 
+# A result that is empty, or that starts by saying in English that nothing was found.
 _MISS = re.compile(
     r"\W{0,3}(?:(?:could not|couldn't|cannot|can't|did not) find|not found"
     r"|nothing(?: was)? (?:found|happen|match)|(?:nothing|none|null)?\W{0,3}$"
     r"|no (?:\w+ )?(?:results?|match(?:es)?|hits?|data)\b)",
     re.IGNORECASE,
 )
-# Many different calls rightly give the same short result, such as a status.
+# Only a result of this length counts as already seen when another call returns it. Many different
+# calls rightly give the same short result, such as a status.
 _LONG = 200
 _STOP_AT_REPEATS = 5
 _STOP_AT_WASTED = 8
 
-# What a call came to, from worst to best. A turn is as good as its best call.
+# How much progress a call made, from least to most: the same call with the same result, a failure
+# or a passage already seen, an empty result, a new result, and an earlier call whose result has
+# changed. A turn ranks as its best call.
 _REPEAT, _WASTED, _EMPTY, _NEW, _CHANGED = range(5)
 
 
 @attrs.frozen
 class Finding:
+    """What to do about a stuck agent, and the reason to give."""
+
     action: Literal["warn", "stop"]
     detail: str
 
@@ -35,28 +41,33 @@ Seen = tuple[bytes, str, Json, bool]
 
 
 class StuckDetector:
-    """Feed it each turn. It always warns at least two turns before it stops.
+    """Watches the turns of one loop. It always warns at least two turns before it stops.
 
-    Different calls that come back empty earn a warning but never a stop: that may be a search
-    that goes nowhere, or a list of names that are all in the clear.
+    Different calls that come back empty lead to a warning but never to a stop. They may be a
+    fruitless search, but they may also be checks on a list of names that rightly find nothing.
     """
 
     def __init__(self) -> None:
-        self._last: dict[int, int] = {}  # each call's latest result
+        # The hash of each call's latest result, by the hash of the call.
+        self._last: dict[int, int] = {}
         self._passages: set[int] = set()
-        self._recent: deque[bool] = deque(maxlen=4)  # whether each turn found nothing new
+        # For each recent turn, whether it found nothing new.
+        self._recent: deque[bool] = deque(maxlen=4)
         self._repeats = 0
         self._wasted = 0
         self._warned = False
 
     def see(self, turn: Sequence[Seen]) -> Finding | None:
+        """Take in the calls of the next turn, and return a finding if the agent seems stuck."""
         worth = _REPEAT if turn else _WASTED
         for seen in turn:
             worth = max(worth, self._worth(*seen))
-        if turn:  # a thought between two repeats does not break them up
+        # A turn with only a thought does not end a series of repeats.
+        if turn:
             self._repeats = self._repeats + 1 if worth == _REPEAT else 0
         self._wasted = self._wasted + 1 if worth <= _WASTED else 0
-        if worth == _CHANGED:  # the waiting between polls was not in vain
+        # A poll's result has changed, so the unchanged polls before it were not wasted.
+        if worth == _CHANGED:
             self._recent.clear()
         self._recent.append(worth < _NEW)
         if worth >= _NEW:

@@ -12,6 +12,7 @@ _LEAST_SHOWN = 200
 
 
 def _line(outcome: Outcome, limit: int, number: int | None, label: str) -> str:
+    """Describe one outcome under `label`. `number` is its result's id for `read_result`, if any."""
     step, seen = outcome.step, outcome.seen
     if outcome.state in ("skipped", "blocked"):
         return f"{step.id} {step.tool} was skipped: {outcome.detail}."
@@ -31,7 +32,10 @@ def _line(outcome: Outcome, limit: int, number: int | None, label: str) -> str:
 
 
 def cut_at(outcomes: Sequence[Outcome], room: int) -> int | None:
-    """Where results must be cut, if any must. Small ones leave their share to large ones."""
+    """Return the length at which to cut results so that they fit in `room`, or None if they fit.
+
+    Short results leave their unused share to long ones.
+    """
     sizes = sorted(len(as_text(o.seen.value)) for o in as_shown(outcomes) if o.seen)
     for index, size in enumerate(sizes):
         limit = max(room // (len(sizes) - index), _LEAST_SHOWN)
@@ -47,9 +51,10 @@ def account(
     readable: Sequence[Observation] = (),
     variables: Mapping[str, Json] | None = None,
 ) -> str:
-    """Each step and what came of it. The model can read on in the `readable` results.
+    """Describe each step and its outcome, with about `room` characters for the results.
 
-    A step whose result the planner gave a name is shown under that name.
+    A cut result that is among the `readable` ones says how to read the rest. A step whose result
+    the planner assigned to one of the `variables` is shown under that name.
     """
     limit = cut_at(outcomes, room) or max(room, _LEAST_SHOWN)
     numbers = {seen.path: number for number, seen in enumerate(readable, 1)}
@@ -68,12 +73,13 @@ def account(
 def broken_plan(
     outcomes: Sequence[Outcome], room: int, variables: Mapping[str, Json] | None = None
 ) -> str:
+    """Tell the planner that its plan broke, and what came of each step."""
     triggers = ", ".join(dict.fromkeys(o.trigger for o in outcomes if o.trigger))
     return f"The plan broke ({triggers}).\n{account(outcomes, room, (), variables)}"
 
 
 def worth_telling(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """A step that was put off, or only pointed at an earlier result, adds nothing of its own."""
+    """Leave out reused results, and blocked steps whose tool another step ran or skipped."""
     tried = {o.step.tool for o in outcomes if o.state in ("done", "skipped")}
     return [
         o
@@ -90,5 +96,6 @@ def solve_request(
     room: int,
     readable: Sequence[Observation] = (),
 ) -> str:
+    """Write the solver's message: the task, the evidence and the closing instructions."""
     evidence = account(worth_telling(outcomes), room, readable) or "none"
     return f"{opening}\n\nEvidence:\n{evidence}\n{closing}".rstrip()

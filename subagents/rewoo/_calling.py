@@ -20,7 +20,7 @@ Trace = Callable[[Step, Tool, JsonObject, Sequence[Observation]], None]
 
 
 class Deferred(Exception):
-    """A read must wait for an effect that waits for a person."""
+    """A read cannot run yet, because it must follow an effect that is waiting for a person."""
 
 
 class Caller:
@@ -35,18 +35,19 @@ class Caller:
     async def skip(
         self, at: Path, step: Step, state: Literal["skipped", "blocked"], why: str
     ) -> Outcome:
+        """Journal that the step is not run, and return its outcome."""
         await self._context.record(at, Skipped(state, why))
         return Outcome(step, state, detail=why)
 
     async def fail(self, at: Path, step: Step, trigger: str, detail: str) -> Outcome:
-        """The step cannot run."""
+        """Journal a failed verdict on the step, and return its outcome as broken."""
         verdict = await self._context.record(at, Verdict(trigger, detail))
         return Outcome(step, "broken", None, verdict.trigger, verdict.detail)
 
     async def held_by_condition(
         self, at: Path, step: Step, values: Mapping[str, Json]
     ) -> Outcome | None:
-        """What becomes of a step whose `when` is not true."""
+        """Return None if the step's `when` holds, and otherwise its skipped or broken outcome."""
         try:
             condition = false_condition(step, values)
         except Absent as absent:
@@ -66,10 +67,10 @@ class Caller:
         values: Mapping[str, Json],
         cites: Sequence[Observation],
     ) -> JsonObject | Outcome:
-        """The call's arguments, or else what becomes of a step that is not to run."""
+        """Return the call's arguments, or the step's outcome if it is not to run."""
         if step.when and (held := await self.held_by_condition(at, step, values)):
             return held
-        # A validator may judge otherwise today, so what the journal says of the call stands.
+        # A validator may decide differently on a replay, so the journal's record takes precedence.
         has_begun = self._context.has_begun(at)
         verdict = None if has_begun or tool.inner else self._context.recall(at, Verdict)
         if verdict is not None and verdict.failed:
@@ -93,7 +94,10 @@ class Caller:
         values: Mapping[str, Json],
         cites: Sequence[Observation],
     ) -> Outcome:
-        """Raises Deferred, or whatever the context unwinds with."""
+        """Make the call, or reuse an earlier plan's result, and return the outcome.
+
+        Raises Deferred, and lets through any exception with which the context unwinds the agent.
+        """
         if seen := await self._reuse(at, step, tool, args, values):
             return Outcome(step, "done", seen, reused=True)
         if not tool.effect and self.waiting.concern(args) and not self._context.has_begun(at):
@@ -126,6 +130,7 @@ class Caller:
             if not tool.effect and (found.failed_check or unmet(step, seen.value, values).failed):
                 return None
             reused = await self._context.record(at, Reused(seen.path))
-        if tool.repeatable and same:  # Each earlier run of it stands for one step of this plan.
+        # Each earlier call of a repeatable effect can stand in for only one step of this plan.
+        if tool.repeatable and same:
             same.pop()
         return self._earlier.by_path.get(reused.source)

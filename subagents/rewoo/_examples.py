@@ -20,6 +20,7 @@ MEND_IN_JSON = (
     "Plan what is left another way, with new ids. You may use the results above. "
     "If nothing more can be done, send no steps."
 )
+# How many characters an example's results may take.
 _ROOM = 4000
 
 
@@ -43,6 +44,7 @@ class Worked:
         return cls(example, plan, replan)
 
     def planning(self, with_replan: bool) -> list[Message]:
+        """Return the example as earlier turns of the planner."""
         turns = [user(self._opening), assistant(dumps({"steps": self.plan}))]
         if with_replan and self.replan:
             broke = broken_plan(_played(self.plan, self.example.steps), _ROOM)
@@ -50,11 +52,13 @@ class Worked:
         return turns
 
     def solving(self) -> list[Message]:
+        """Return the example as an earlier turn of the solver, or nothing if it has no answer."""
         example = self.example
         if example.answer is None:
             return []
         outcomes = _played(self.plan, example.steps)
-        if self.replan:  # A solver is not shown the failures that a replan mended.
+        # A solver is not shown the failures that a replan recovered from.
+        if self.replan:
             outcomes = [outcome for outcome in outcomes if outcome.state in ("done", "skipped")]
             outcomes += _played(self.replan, example.replan)
         request = solve_request(self._opening, outcomes, "", _ROOM)
@@ -66,6 +70,7 @@ class Worked:
 
 
 def _played(steps: Sequence[JsonObject], given: Sequence[JsonObject]) -> list[Outcome]:
+    """Return the outcomes that the steps would have had, given the example's results."""
     outcomes = []
     broke = ""
     for data, shown in zip(steps, given, strict=True):

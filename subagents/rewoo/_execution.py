@@ -1,4 +1,11 @@
-"""Running one plan: each step starts the moment its inputs exist and its turn has come."""
+"""Running one plan: each step starts the moment its inputs exist and its turn has come.
+
+Every step has its own task, which waits for the steps whose results it uses and for those that
+`_order` puts before it. An effect also waits for the guards before it, which are the steps that an
+`expect` or a check judges. The steps that a step uses, and an effect's guards, are its parents. If
+a parent is broken or blocked, the step is blocked. If a parent has no outcome, for example because
+it waits for a person, the step gets none either, and is left until the run resumes.
+"""
 
 import functools
 import itertools
@@ -36,7 +43,7 @@ _FAILURES_NAMED = 5
 
 
 class Execution:
-    """`earlier` holds the outcomes of this task's previous plans."""
+    """One run of one plan. `earlier` holds the outcomes of this task's previous plans."""
 
     def __init__(
         self,
@@ -56,17 +63,24 @@ class Execution:
         self._words_shown = {unknown.word for outcome in earlier for unknown in outcome.unknown}
         self._outcomes: dict[str, Outcome] = {}
         self._verdicts = Verdicts(context, checks, self._before, self._outcomes)
+        # Each step's event is set when its task ends, whether or not it has an outcome.
         self._settled: dict[str, trio.Event] = {}
         self._parents: dict[str, list[str]] = {}
         self._guards = Guards()
-        self._new_guards: dict[str, list[str]] = {}  # by effect
-        self._guarded_by: dict[str, int] = {}  # This counts the results before each effect.
+        # For each effect, the guards between the previous effect and it.
+        self._new_guards: dict[str, list[str]] = {}
+        # For each effect, how many of the guards' results come before it.
+        self._guarded_by: dict[str, int] = {}
+        # Each step's position in the plan.
         self._numbers: dict[str, int] = {}
-        self._blamed: dict[str, Outcome] = {}  # by the step at which branches failed to join
+        # For each step whose parents failed a check together, the parent that is blamed.
+        self._blamed: dict[str, Outcome] = {}
 
     async def run(self, steps: Sequence[Step]) -> list[Outcome]:
+        """Run the steps, and return their outcomes in the same order."""
         branches = []
-        guards: list[str] = []  # These are the ones that no effect has waited for yet.
+        # These are the guards that no effect waits for yet.
+        guards: list[str] = []
         turns = predecessors(steps, self._tools)
         for step in steps:
             if step.pick is None and step.tool not in self._tools:
@@ -96,7 +110,11 @@ class Execution:
         return self._name / step.id
 
     async def _branch(self, step: Step, needs: list[str], turns: list[str]) -> None:
-        """A step that gets no outcome waits on one that has unwound, and `gather` unwinds."""
+        """Wait for the step's turn and its parents, and then run it.
+
+        The step is left with no outcome only if it waits on one that was unwound. `gather` then
+        unwinds too, so `run` never looks for that outcome.
+        """
         try:
             for name in (*turns, *needs, *self._new_guards.get(step.id, ())):
                 await self._settled[name].wait()
@@ -114,6 +132,7 @@ class Execution:
             self._settled[step.id].set()
 
     async def _settle(self, step: Step, needs: list[str]) -> Outcome:
+        """Run or skip a step whose parents all have outcomes, and judge its result."""
         at, caller = self._at(step), self._caller
         parents = [self._outcomes[name] for name in self._parents[step.id]]
         for parent in parents:
@@ -143,7 +162,10 @@ class Execution:
         return await self._verdicts.on_step(at, outcome, values, self._lineage)
 
     async def _join(self, step: Step) -> Outcome | None:
-        """Where branches join, the checks see their results together before the step uses them."""
+        """Check the results of a step's parents together, if it has several, before it uses them.
+
+        Returns the step's blocked outcome if a check fails, and otherwise None.
+        """
         if self._checks and len(self._parents[step.id]) > 1:
             at = self._at(step)
             if blamed := await self._verdicts.together(at, self._lineage(step.id)):
@@ -155,7 +177,7 @@ class Execution:
     async def _go_through(
         self, step: Step, values: JsonObject, cites: Sequence[Observation]
     ) -> Outcome:
-        """Settle a step that has `each` or `pick`."""
+        """Run a step that has `each` or `pick`."""
         at, caller = self._at(step), self._caller
         if step.pick is not None and (held := await caller.held_by_condition(at, step, values)):
             return held
@@ -174,7 +196,10 @@ class Execution:
         return await self._each(step, rows, cites)
 
     def _rows(self, step: Step, values: JsonObject) -> Rows:
-        """The values for each item. An item that a step named with `[it]` left out is left out."""
+        """Return the values that references may use for each item. Raises Absent.
+
+        If the step uses `#E2[it]`, the items for which E2 has no result are left out.
+        """
         source = self._outcomes.get(source_step(step) or "")
         if source is not None and source.rows is not None and source.step.id in values:
             items = source.rows
@@ -260,6 +285,7 @@ class Execution:
         )
 
     def _derived(self, step: Step, value: Json, calls: Sequence[Observation]) -> Observation:
+        """Make the observation of an `each` or a `pick`, whose value comes from these calls."""
         path = self._context.path / self._at(step)
         is_model_text = any(call.is_model_text for call in calls)
         return Observation(
@@ -267,11 +293,13 @@ class Execution:
         )
 
     def _lineage(self, name: str) -> Results:
-        """The finished steps that this one stands on, for the checks to see.
+        """Return the results of the steps that this one depends on, directly or not, for checks.
 
-        Where there are checks, every step is a guard, so an effect stands on all that is before it.
+        Where there are checks, every step is a guard, so an effect depends on all that is before
+        it.
         """
-        if name in self._new_guards:  # No later effect has had its turn, so these are its own.
+        # No later effect has had its turn, so all the guards so far are this effect's.
+        if name in self._new_guards:
             return self._guards.results
         found: set[str] = set()
         pending, count = list(self._parents[name]), 0

@@ -17,18 +17,19 @@ from subagents.rewoo._outcome import Outcome, values_of
 
 
 class Expectations(Review):
-    """Holds a result to what the plan's unfinished steps expected of the same tool.
+    """Tests each result against what the plan's unfinished steps expected of the same tool.
 
-    Only a value that differs counts: an absent field may be one that the planner misnamed.
+    Only a value that differs counts, since an absent field may be one that the planner misnamed.
     """
 
     def __init__(self, outcomes: Sequence[Outcome], inputs: Mapping[str, Json]) -> None:
         self._steps = [o.step for o in outcomes if o.state in ("broken", "blocked")]
         self._values = values_of(outcomes, inputs)
-        self._open: dict[str, str] = {}  # by tool
+        # The contradiction in each tool's latest result, if it has one.
+        self._open: dict[str, str] = {}
 
     def surprise(self, seen: Observation) -> str | None:
-        """Why the result would have broken each step that it could stand for."""
+        """Return a reason if the result contradicts every unfinished step of the same tool."""
         steps = [step for step in self._steps if step.tool == seen.tool and seen.error is None]
         reasons = [self._contradiction(step, seen.value) for step in steps]
         return reasons[0] if reasons and all(reasons) else None
@@ -55,7 +56,7 @@ def as_run(example: Example, plan: Sequence[JsonObject]) -> Example:
     values = dict(example.inputs)
     calls = []
     for step, shown in zip(plan, (*example.steps, *example.replan), strict=True):
-        if "pick" in step or "each" in step:  # Such a step is no single call.
+        if "pick" in step or "each" in step:  # Such a step is not a single call.
             values[step["id"]] = shown.get("result")
         elif "result" in shown or "error" in shown:
             args = step["args"]

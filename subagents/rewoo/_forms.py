@@ -26,12 +26,21 @@ from subagents.rewoo._examples import MEND_IN_JSON, Worked
 
 @attrs.frozen
 class Form:
-    """The words of one form, for one agent."""
+    """How one agent asks one kind of model for a plan.
+
+    Attributes:
+        is_notation: Whether the plan is asked for in the notation, and not in JSON.
+        has_grammar: Whether the reply is constrained line by line.
+        first_lead: The messages that open the request for the first plan.
+        later_lead: Those for later plans. Only these include worked replans, which would mislead a
+            first plan.
+        before_task: Text to put in front of the task.
+    """
 
     is_notation: bool
     has_grammar: bool
     first_lead: list[Message]
-    later_lead: list[Message]  # Worked replans would only mislead a first plan.
+    later_lead: list[Message]
     before_task: str = ""
 
     @property
@@ -41,12 +50,14 @@ class Form:
 
     @property
     def mend(self) -> str:
+        """The instruction to plan again after a plan broke."""
         return _prompts.MEND if self.is_notation else MEND_IN_JSON
 
 
 def form_for(
     agent: Agent[Any], model: Model, worked: list[Worked], planner_prompt: str | None
 ) -> Form:
+    """Choose the form for this model, by the table above, and build its prompts."""
     aided = gets_aids(model)
     has_grammar = model.constrained and model._takes_grammars
     if aided or worked or planner_prompt or (model.constrained and not has_grammar):

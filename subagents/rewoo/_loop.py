@@ -36,7 +36,11 @@ _UNKNOWN_WORD = (
 
 
 class Loop:
-    """One task."""
+    """The ReWOO loop for one task.
+
+    A replan follows a plan that broke or was rejected. A round follows a plan in which nothing
+    broke but work is left. The two have separate limits.
+    """
 
     def __init__(self, agent: ReWOOSettings[Any], context: Context, task: str) -> None:
         self._agent = agent
@@ -45,7 +49,8 @@ class Loop:
         self._opening = brief(task, context.inputs, result_limit(context))
         self._planner = Planner(agent, context, task, self._opening)
         self._plans: list[list[Outcome]] = []
-        self._broken: list[Outcome] = []  # and not yet made up for
+        # The broken steps that no later plan has made up for yet.
+        self._broken: list[Outcome] = []
         self._replans = 0
         self._rounds = 1
         self._solves = 0
@@ -56,6 +61,7 @@ class Loop:
         return [outcome for plan in self._plans for outcome in plan]
 
     async def run(self) -> Answer:
+        """Do the task, or raise AgentFailed."""
         try:
             return await self._follow_plans()
         except PlanUnfit as unfit:
@@ -87,7 +93,7 @@ class Loop:
         raise AssertionError("The rounds and the replans are bounded.")
 
     async def _recover(self, name: Path, latest: list[Outcome]) -> Answer | None:
-        """After a plan in which a step broke. None if the planner is to plan again."""
+        """Apply `on_failure` to a plan that broke. Returns the answer, or None to plan again."""
         context, mode = self._context, self._agent.on_failure
         self._broken = broken = [outcome for outcome in latest if outcome.state == "broken"]
         trigger, detail = broken[0].trigger, " ".join(outcome.detail for outcome in broken)
@@ -106,6 +112,7 @@ class Loop:
         await self._context.record(name, Replanned(self._context.agent, trigger, detail))
 
     def _take_replan(self) -> bool:
+        """Count one more replan, and return whether it is within the limit."""
         self._replans += 1
         return self._replans <= self._agent.max_replans
 
@@ -117,7 +124,7 @@ class Loop:
         return "Plan what is left." if latest and self._planner.wants_more else None
 
     async def _finish_round(self, latest: list[Outcome], remark: str | None) -> Answer | None:
-        """After a plan in which nothing broke. None if the planner is to plan on."""
+        """Follow up a plan in which nothing broke. Returns the answer, or None to plan on."""
         self._settle(latest)
         has_rounds = self._rounds < self._agent.max_rounds
         if remark and not has_rounds:
@@ -127,7 +134,8 @@ class Loop:
             )
             self._opening += "\n(The work was stopped before it was complete.)"
         if not (remark and has_rounds):
-            # A planner that had no steps has no more, and a false condition is a way to finish.
+            # The solver may not hand the task back after an empty plan, as the planner has nothing
+            # to add, or after a skipped step, as a false condition is a valid way to finish.
             is_open = bool(latest) and not _has_skipped(latest)
             try:
                 return await self._solve(may_hand_back=has_rounds and is_open)
@@ -138,7 +146,7 @@ class Loop:
         return None
 
     async def _plan(self, name: Path) -> list[Step] | None:
-        """None if a person rejected the plan and another may be made."""
+        """Return the next plan's steps, or None if a person rejected it and another may be made."""
         agent, planner = self._agent, self._planner
         try:
             steps = await planner.plan(name, self._outcomes)
@@ -159,12 +167,16 @@ class Loop:
         return steps
 
     def _settle(self, latest: Sequence[Outcome]) -> None:
-        """After a plan in which nothing broke. Raises AgentFailed if it was only a giving up."""
+        """Decide whether a plan in which nothing broke makes up for the steps that broke before.
+
+        Raises AgentFailed if it does not, which means that the planner has in effect given up.
+        """
         if any(outcome.is_news for outcome in latest):
             self._broken = []
         for outcome in self._broken:
-            # Learning that the world is otherwise is an answer. A tool that broke is not.
-            # A field may have been misnamed, which a plan mends without a new call.
+            # An unexpected fact or a person's rejection can be reported as the answer, but a tool's
+            # failure cannot. A missing field may only have been misnamed, which a new plan can
+            # correct without a new call.
             misnamed = latest and outcome.trigger == "missing_field" and not outcome.failed_check
             if not (outcome.is_finding or misnamed):
                 raise self._failure()
@@ -174,7 +186,11 @@ class Loop:
         return AgentFailed("step_failed", " ".join(dict.fromkeys(causes)))
 
     def _read_off(self, outcomes: list[Outcome]) -> Answer | None:
-        """A saved plan's own output. If it cannot be read off, the last step counts as broken."""
+        """Return the answer from a saved plan's `output` template, or None if that gives none.
+
+        If every step is done and the template still gives no valid answer, the last of `outcomes`
+        is marked as broken in place.
+        """
         saved = self._agent._saved and self._context.recall("plan1", PlanLoaded)
         if saved is None or (template := output_from(saved)) is None:
             return None
@@ -195,6 +211,7 @@ class Loop:
             return None
 
     async def _explore(self) -> Answer:
+        """Fall back to a ReAct loop to find what is missing, and then have the solver answer."""
         fallback = Fallback(self._context.agent, "react", "It gets the evidence so far.")
         await self._context.record("react", fallback)
         so_far = account(self._outcomes, result_limit(self._context))
@@ -222,6 +239,7 @@ class Loop:
         return attrs.evolve(answer, answered_by="react", missing=missing, conflicts=found.conflicts)
 
     async def _solve(self, may_hand_back: bool = False) -> Answer:
+        """Ask the solver for the answer, and list what is missing. Raises Unfinished too."""
         agent = self._agent
         undone = undone_effects(self._plans, agent._by_name, self._context.failed_effects())
         gaps = [*(outcome.detail for outcome in self._broken), *undone]
@@ -242,6 +260,7 @@ def _has_skipped(outcomes: Sequence[Outcome]) -> bool:
 def _explored(
     name: str, seen: Observation, refutation: str | None, surprise: str | None
 ) -> Outcome:
+    """Present a call of the ReAct fallback as the outcome of a step, for the solver."""
     step = Step(name, seen.tool)
     if refutation:
         detail = f"A check failed after {name}: {refutation}"

@@ -20,7 +20,7 @@ _GUARDS_CITED = 10
 
 
 def predecessors(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[str, list[str]]:
-    """For each step, those whose turn comes just before its own."""
+    """Return the steps that each step must directly wait for, to keep the module's invariant."""
     before: dict[str, list[str]] = {}
     last_effect: list[str] = []
     reads_since: list[str] = []
@@ -37,18 +37,24 @@ def predecessors(steps: Sequence[Step], tools: Mapping[str, Tool]) -> dict[str, 
 
 
 class Guards:
-    """The steps whose results are judged, all of which must hold before a later effect runs.
+    """Tracks the guards, which are the steps whose results an `expect` or a check judges.
 
-    Effects take their turns in order, so each need only add the guards since the one before it.
+    An effect runs only if no guard before it has failed or is still waiting. Effects take their
+    turns in order, so each need only add the guards since the previous effect.
     """
 
     def __init__(self) -> None:
-        self._obstacles: dict[str, str] = {}  # This holds the first guard of each bad state.
+        # The first guard that is "waiting" and the first that has "failed". One is enough to hold
+        # back every later effect.
+        self._obstacles: dict[str, str] = {}
         self.results: dict[str, Observation] = {}
         self._latest: deque[str] = deque(maxlen=_GUARDS_CITED)
 
     def after(self, names: Sequence[str], outcomes: Mapping[str, Outcome]) -> list[str]:
-        """Add guards that have had their turn. Returns those that decide whether an effect runs."""
+        """Add guards that have had their turn, and return those that the next effect depends on.
+
+        These are the guards that hold it back, if any, and the latest few, for it to cite.
+        """
         for name in names:
             if name not in outcomes:
                 self._obstacles.setdefault("waiting", name)
@@ -61,10 +67,10 @@ class Guards:
 
 
 class WaitingEffects:
-    """What the effects that wait for a person are about.
+    """The argument values of the effects that are waiting for a person.
 
     A later read with one of the same argument values depends on such an effect, although it does
-    not use its result: it must see the order cancelled, once the cancellation is approved.
+    not use its result. For example, a look-up of an order must wait for its cancellation.
     """
 
     def __init__(self) -> None:
@@ -74,6 +80,7 @@ class WaitingEffects:
         self._subjects.update(texts(args))
 
     def concern(self, args: Json) -> bool:
+        """Whether these arguments share a value with a waiting effect."""
         return bool(self._subjects) and not self._subjects.isdisjoint(texts(args))
 
 

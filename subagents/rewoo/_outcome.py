@@ -14,12 +14,27 @@ from subagents._plans.steps import Step
 from subagents._values.json import Json
 from subagents._values.quotes import texts
 
+# A loop with at most this many items is shown to a model item by item.
 _ITEMS_SHOWN_APART = 20
 
 
 @attrs.frozen
 class Outcome:
-    """`skipped` is by a condition, and no fault. `blocked` is by another step's fault."""
+    """What came of one step, or of one item of a step.
+
+    Attributes:
+        step: The step.
+        state: "done"; "broken" if it failed; "skipped" if a condition ruled it out, which is not a
+            fault; or "blocked" if a step that it depends on failed.
+        seen: Its observation, if it got as far as a result or an error.
+        trigger: The kind of failure, such as "tool_failed", if it is broken.
+        detail: What a model or a person is told about it.
+        reused: Whether the result was taken from an earlier plan.
+        failed_check: Whether one of the user's checks refused the result.
+        items: The outcome of each item, for a step with `each`.
+        rows: A list result, keyed by each item's number in the original list. `#E2[it]` reads this.
+        unknown: The texts that a `pick` looked for and no item has, which may be the wrong words.
+    """
 
     step: Step
     state: Literal["done", "broken", "skipped", "blocked"]
@@ -28,16 +43,13 @@ class Outcome:
     detail: str = ""
     reused: bool = False
     failed_check: bool = False
-    # What came of each item of a step with `each`.
     items: Sequence["Outcome"] = ()
-    # A list result by the number of each item in the list that it began as. `#E2[it]` reads this.
     rows: Mapping[int, Json] | None = None
-    # Why a pick that found nothing may have looked for the wrong word.
     unknown: Sequence[UnknownWord] = ()
 
     @property
     def is_finding(self) -> bool:
-        """It broke on a fact or on a person's word, not on a fault or a user's check."""
+        """Whether it broke on a fact or a person's rejection, and not on a fault or a check."""
         if broken := [item for item in self.items if item.state == "broken"]:
             return all(item.is_finding for item in broken)
         if self.trigger == "contradiction":
@@ -54,7 +66,7 @@ class Outcome:
 
     @property
     def is_news(self) -> bool:
-        """It made a call that no earlier plan had made, and the call went well."""
+        """Whether it made a call that was not reused from an earlier plan, and that went well."""
         return self.state == "done" and not self.reused and self.step.pick is None
 
 
@@ -89,14 +101,14 @@ def values_of(outcomes: Sequence[Outcome], inputs: Mapping[str, Json]) -> dict[s
 
 
 def sound(outcomes: Sequence[Outcome]) -> list[Observation]:
-    """What an answer may rest on."""
+    """Return the observations that an answer may rest on, which are those that failed no check."""
     return [o.seen for o in as_shown(outcomes) if o.seen and not o.failed_check]
 
 
 def undone_effects(
     plans: Sequence[Sequence[Outcome]], tools: Mapping[str, Tool], failed: Collection[str]
 ) -> list[str]:
-    """The effects that were meant and have not happened.
+    """Describe each effect that was planned and has not happened.
 
     `failed` holds the paths of the calls that failed and have not been done since. A step that
     never got as far as its call is made up for by a later plan's step for the same thing.
@@ -119,6 +131,7 @@ def undone_effects(
 
 
 def _is_made_up_for(gap: Outcome, later: Outcome) -> bool:
+    """Whether a later step does the work of `gap`, an effect that was never called."""
     if gap.seen is not None or gap.step.tool != later.step.tool:
         return False
     if gap.state == "broken":  # Its arguments were at fault, so the later step has others.
@@ -132,7 +145,10 @@ def _is_made_up_for(gap: Outcome, later: Outcome) -> bool:
 
 
 def _is_name_or_figure(value: Json) -> bool:
-    """A reference may now be filled in another way, and a sentence may be worded otherwise."""
+    """Whether the value is a short literal, which identifies what an effect acts on.
+
+    References and sentences do not, since a new plan may write them differently for the same thing.
+    """
     return not any(references_in(value)) and all(text.count(" ") < 3 for text in texts(value))
 
 
@@ -141,10 +157,10 @@ def is_effect(step: Step, tools: Mapping[str, Tool]) -> bool:
 
 
 def without_mended(plans: Sequence[Sequence[Outcome]], gaps: Sequence[str]) -> list[Outcome]:
-    """Every outcome but the failures that a later plan made good, and the steps that they held up.
+    """Return the outcomes, less the failures that were recovered from and the steps they blocked.
 
-    A later call makes a failure good if it is to the same tool or about the same value, and if
-    the failure is not among the `gaps` that the answer has to report.
+    A later plan recovers from a failure with a call to the same tool or about the same value,
+    unless the failure is among the `gaps` that the answer has to report.
     """
     kept: list[Outcome] = []
     tools: set[str] = set()

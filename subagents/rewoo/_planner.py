@@ -33,7 +33,7 @@ from subagents.rewoo._settings import ReWOOSettings
 
 
 class PlanRejected(Exception):
-    pass
+    """A person rejected the plan. The message includes their reason."""
 
 
 class PlanUnfit(AgentFailed):
@@ -41,6 +41,12 @@ class PlanUnfit(AgentFailed):
 
 
 class Planner:
+    """Gets the plans for one task, and keeps the conversation with the planning model.
+
+    `opening` is the task with its inputs, as the model is shown it. `edited` becomes true when a
+    person edits a plan, and the loop resets it.
+    """
+
     def __init__(
         self, agent: ReWOOSettings[Any], context: Context, task: str, opening: str
     ) -> None:
@@ -64,10 +70,16 @@ class Planner:
         return bool(self._latest.get("more"))
 
     async def plan(self, name: Path, earlier: Sequence[Outcome]) -> list[Step]:
-        """Raises AgentFailed when no valid plan comes, and PlanRejected when a person says no."""
+        """Return the steps of the plan at `name`, given the outcomes of all earlier plans.
+
+        Raises:
+            PlanRejected: A person rejected the plan.
+            PlanUnfit: The saved plan does not fit this run.
+            AgentFailed: The model gave no valid plan.
+        """
         self._earlier = earlier
         if self._agent._saved is not None and name == "plan1":
-            # The file may be learned again while a run waits, and the run keeps the plan it had.
+            # The file may be rewritten while a run waits, so a journaled plan takes precedence.
             if (saved := self._context.recall(name, PlanLoaded)) is None:
                 saved = self._agent._saved
                 try:
@@ -89,7 +101,8 @@ class Planner:
             )
             self._latest = said.parsed
             self._latest_text = said.text if "variables" in self._latest else ""
-        # Once a person has been asked about a task's plan, no change of code leaves them out.
+        # Once a person has been asked about one of a task's plans, they are asked about the rest,
+        # even if `approve_plan` has since been turned off.
         self._is_gated |= self._context.recall(name, HumanRequest) is not None
         if self._is_gated and self._latest["steps"]:
             await self._approval(name)
@@ -97,43 +110,50 @@ class Planner:
         return steps_from(self._latest)
 
     def tell_broken(self, outcomes: Sequence[Outcome]) -> None:
+        """Add the broken plan's outcomes to the transcript, with a request to plan another way."""
         broke = broken_plan(outcomes, result_limit(self._context), self._variables)
         self._hear(f"{broke}\n{self._form.mend}")
 
     def tell_results(self, outcomes: Sequence[Outcome], remark: str) -> None:
+        """Add the plan's results and the remark to the transcript, for another round."""
         results = account(outcomes, result_limit(self._context), (), self._variables)
         self._hear(f"Results:\n{results}\n{remark} If nothing is left to do, {self._form.nothing}.")
 
     def tell_rejected(self, rejection: PlanRejected) -> None:
+        """Add a person's rejection to the transcript, with a request to plan another way."""
         self._hear(f"{rejection} Plan another way, or {self._form.nothing}.")
 
     def trace(self, step: Step, tool: Tool, args: JsonObject, cites: Sequence[Observation]) -> None:
         """Raises Unreadable if a value that an `llm` step made up is about to reach an effect."""
         if any(seen.is_model_text for seen in cites):
             names = grounded_arguments(tool, self._context.model)
-            # A model's text is in no tool's result, but what it read is in the agent's.
+            # The model's text is not a source, but the results that it read are among the agent's.
             results = self._context.results_under(self._context.path)
             known = [self._known(), facts(self._context, [*results, *cites]), literals(step.args)]
             refuse_invented(tool, args, names, Source(known))
 
     def _hear(self, text: str) -> None:
+        """Add a turn to the transcript: the latest plan, and `text` as the response to it."""
         said = self._latest_text or dumps({"steps": self._latest["steps"]})
         self._talk().lead_with(self._form.later_lead)
         self._talk().add(assistant(said.strip()), user(text))
 
     def _talk(self) -> Transcript:
+        """Return the planner's transcript, which is made on first use."""
         if self._transcript is None:
             opening = self._form.before_task + self._opening
             self._transcript = Transcript(self._context, self._form.first_lead, opening)
         return self._transcript
 
     def _setting(self) -> Setting:
+        """Return what the next plan may use. Its step ids carry on from the highest so far."""
         ids = (re.fullmatch(r"E(\d{1,9})", outcome.step.id) for outcome in self._earlier)
         first = max((int(found[1]) for found in ids if found), default=0) + 1
         values = values_of(self._earlier, self._context.inputs)
         return Setting(self._agent._by_name, values, self._variables, first)
 
     def _schema(self, name: Path) -> JsonObject | None:
+        """Return the schema of a JSON plan, which is stricter for a model that needs more help."""
         agent, model = self._agent, self._context.model
         if not agent.tools:
             return None
@@ -154,7 +174,10 @@ class Planner:
         return [given, facts(self._context, sound(self._earlier))]
 
     def _refuse_invalid(self, plan: JsonObject, head: str) -> list[JsonObject]:
-        """Check a plan that a person wrote. Result types are advice, and do not bind a person."""
+        """Validate a saved or edited plan, and return its steps. Raises AgentFailed.
+
+        It is not checked against the tools' result types, which bind only a model's plans.
+        """
         tools = self._agent._by_name
         try:
             steps = read_steps(plan.get("steps"), tools)
@@ -164,6 +187,7 @@ class Planner:
         return steps
 
     def _read(self, text: str, setting: Setting) -> JsonObject:
+        """Read and validate the model's plan. Raises Unreadable."""
         agent, tools = self._agent, setting.tools
         given = agent._given(self._context, self._task)
         read = read_reply(text, setting, given)
@@ -185,7 +209,7 @@ class Planner:
         return read
 
     async def _approval(self, name: Path) -> None:
-        """Wait for a person's word on the latest plan. After an invalid edit, ask again."""
+        """Wait for a person's decision on the latest plan. After an invalid edit, ask again."""
         agent, context, steps = self._agent, self._context, self._latest["steps"]
         why = " ".join(step["why"] for step in steps if "why" in step)
         request = HumanRequest(
@@ -211,6 +235,7 @@ class Planner:
                 request = replace(request, note=f"Nothing has run. {failure}")
 
     async def _take_edit(self, name: Path, args: JsonObject) -> None:
+        """Replace the latest plan with a person's edit. Raises AgentFailed if that is invalid."""
         if (edited := self._context.recall(name, PlanEdited)) is None:
             given = {"steps": args.get("steps"), "version": PLAN_VERSION}
             steps = self._refuse_invalid(given, "The edited plan is invalid")

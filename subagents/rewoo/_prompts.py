@@ -1,7 +1,7 @@
 """What the planner and the solver are told to do.
 
-The examples are about dragons because no user's agent is, and every value in their plans comes
-from their own tasks. A model that copies them learns to take its values from the task.
+The examples are about dragons so that they overlap with no real agent's work. Every value in their
+plans comes from their own tasks, so a model that imitates them takes its values from the task.
 """
 
 from subagents._core.model import Message

@@ -10,12 +10,15 @@ from subagents._plans.steps import Step
 from subagents._values.json import Json, canonical
 from subagents.rewoo._outcome import Outcome, is_effect
 
-# What a step does and what it expects.
+# The hashes of what a step does and of what it expects. Neither depends on any step's id.
 Essence = tuple[int, int]
 
 
 def essences(steps: Sequence[Step], named: dict[str, int] | None = None) -> list[Essence]:
-    """`named` holds what earlier steps do by their ids, and gains these steps."""
+    """Return each step's fingerprint, hashing a reference by what the step that it names does.
+
+    `named` maps the ids of earlier steps to the hashes of what they do, and these steps are added.
+    """
     does = {} if named is None else named
 
     def rename(reference: re.Match[str]) -> str:
@@ -64,9 +67,10 @@ def refuse_dropped_guard(
 
 
 def refuse_repeat(plan: Sequence[Step], earlier: Sequence[Outcome], nothing: str) -> None:
-    """Raises Unreadable if the plan makes a step that broke again, and nothing that is new.
+    """Raise Unreadable if the plan repeats a step that broke, and has no step that is new.
 
-    A loop in which only some items failed may be run again, since only those are redone.
+    A loop in which only some items failed may be run again, since only those are redone. `nothing`
+    is the phrase that tells this planner how to send no steps.
     """
     named: dict[str, int] = {}
     tried = list(zip(essences([o.step for o in earlier], named), earlier, strict=True))

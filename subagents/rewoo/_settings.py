@@ -19,6 +19,7 @@ from subagents.rewoo._examples import Worked
 from subagents.rewoo._fallback import as_run
 from subagents.rewoo._forms import Form, form_for
 
+# The most turns that a solver may take to page through evidence that was cut.
 _MOST_READS = 50
 
 
@@ -70,20 +71,21 @@ class ReWOOSettings(Agent[Out]):
         return self._forms[kind]
 
     def _solving(self, model: Model) -> list[Message]:
+        """Return the messages that open a request to the solver."""
         lead = system(self._intro(), self.solver_prompt or _prompts.SOLVER, self._output.hint)
         return [lead, *(m for worked in self._worked_for(model) for m in worked.solving())]
 
     def _offers_hand_back(self, model: Model) -> bool:
         """Whether the solver is told that it may hand the task back to the planner.
 
-        A constrained model is not: a 3B one handed back tasks that were finished.
+        A constrained model is not told, because a 3B model handed back tasks that were finished.
         """
         is_ours = self.plan is None and self.solver_prompt is None
         return is_ours and bool(self.tools) and self._output.is_text and not model.constrained
 
     @functools.cached_property
     def _reader(self) -> ReAct[Any]:
-        """The solver of a task whose evidence is cut. Its one tool reads on."""
+        """The solver for evidence that is too long to show. Its only tool is `read_result`."""
         return ReAct(
             self.name,
             self.description,
@@ -96,6 +98,7 @@ class ReWOOSettings(Agent[Out]):
 
     @functools.cached_property
     def _explorer(self) -> ReAct[str]:
+        """The ReAct agent that takes over when `on_failure` is "react"."""
         return ReAct(
             self.name,
             self.description,

@@ -30,7 +30,12 @@ async def solve(
     outcomes: Sequence[Outcome],
     may_hand_back: bool,
 ) -> Answer:
-    """Raises Unfinished, or AgentFailed."""
+    """Ask the model for the answer, given the outcomes of the steps.
+
+    Raises:
+        Unfinished: The solver hands the task back, which it can do only with `may_hand_back`.
+        AgentFailed: The model gave no valid answer.
+    """
     seen, output = sound(outcomes), agent._output
     closing = told(context.effects()) if agent._effect_names else ""
     if _must_read_on(context, name, outcomes):
@@ -45,7 +50,8 @@ async def solve(
         return {"unfinished": text.removeprefix(HAND_BACK).strip()}
 
     if context.model.constrained and output.is_text and agent.solver_prompt is None:
-        closing = f"{closing}\n{REPORT}".strip()  # A small model would say the task over again.
+        # Without this instruction, a small model would only restate the task.
+        closing = f"{closing}\n{REPORT}".strip()
     if may_hand_back and agent._offers_hand_back(context.model):
         closing = f"{closing}\n{MAY_HAND_BACK}".strip()
     request = functools.partial(solve_request, opening, outcomes, closing)
@@ -63,6 +69,7 @@ async def _read_on(
     request: "functools.partial[str]",
     seen: Sequence[Observation],
 ) -> Answer:
+    """Answer with a ReAct loop that can page through the results that were cut."""
     try:
         return await loop.solve(request, seen)
     except AgentFailed as failure:
@@ -76,7 +83,10 @@ async def _read_on(
 
 
 def _must_read_on(context: Context, name: Path, outcomes: Sequence[Outcome]) -> bool:
-    """A run that has begun one way stays on it, whatever the window of today's model."""
+    """Whether the evidence is too long to show whole, so that the solver must page through it.
+
+    A resumed run keeps to the way that its journal shows, even if the model's window has changed.
+    """
     if context.recall(name / "1", ModelReply):
         return True
     is_cut = cut_at(worth_telling(outcomes), evidence_limit(context)) is not None

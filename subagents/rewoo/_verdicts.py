@@ -13,11 +13,15 @@ from subagents._plans.steps import Step
 from subagents._values.json import Json
 from subagents.rewoo._outcome import Outcome
 
-Results = dict[str, Observation]  # These are by step, in the order of the plan.
+# Observations by step id, in the order of the plan.
+Results = dict[str, Observation]
 
 
 class Verdicts:
-    """`before` holds the results of earlier plans, and `outcomes` those of this one so far."""
+    """Judges the results of one plan. A verdict that is already journaled takes precedence.
+
+    `before` holds the results of earlier plans, and `outcomes` those of this one so far.
+    """
 
     def __init__(
         self,
@@ -38,13 +42,17 @@ class Verdicts:
         values: Mapping[str, Json],
         lineage: Callable[[str], Results],
     ) -> Outcome:
+        """Return the outcome, marked as broken if it fails its `expect` or a check.
+
+        `lineage` takes a step's id, and returns the results that the step depends on.
+        """
         step = outcome.step
         verdict = self._context.recall(at, Verdict)
         if verdict is None and outcome.seen and (step.expect or self._checks):
             # A step with `each` expects things of its items, and those have been judged already.
             is_loop = step.each is not None
             verdict = Verdict() if is_loop else unmet(step, outcome.seen.value, values)
-            # A new plan may use a result that only surprised the planner, so it is checked too.
+            # A new plan may use a result that only failed its `expect`, so that is checked too.
             results = lineage(step.id) | {step.id: outcome.seen} if self._checks else {}
             if results and (objected := self._objection(results, step)):
                 detail = f"{verdict.detail} {objected}".strip()
@@ -53,6 +61,7 @@ class Verdicts:
         return _judged(outcome, verdict)
 
     async def on_item(self, at: Path, outcome: Outcome, values: Mapping[str, Json]) -> Outcome:
+        """Return the outcome of one item of a step, marked as broken if it fails the `expect`."""
         if outcome.state != "done" or outcome.seen is None or not outcome.step.expect:
             return outcome
         found = unmet(outcome.step, outcome.seen.value, values)
@@ -71,6 +80,10 @@ class Verdicts:
         return _judged(last, verdict) if verdict and verdict.failed else None
 
     def _objection(self, results: Results, last: Step) -> str | None:
+        """Run the checks on these results and earlier plans', and describe a failure if any.
+
+        An earlier result that broke its step is included only if one of these steps uses it.
+        """
         used: set[str] = set()
         if any(outcome.state != "done" for outcome in self._before.values()):
             steps = [self._outcomes[name].step for name in results if name != last.id]

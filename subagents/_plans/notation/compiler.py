@@ -36,7 +36,11 @@ class Setting:
 
 
 def compile_plan(code: str, setting: Setting) -> JsonObject:
-    """The `steps`, the `variables` that are left, and `more` if asked. Raises Unreadable."""
+    """Compile the notation to a plan. Raises Unreadable.
+
+    The plan has its `steps`, the `variables` that refer to them at the end, for a later plan to
+    use, and `more` if the code calls `more()`.
+    """
     compiler = Compiler(setting)
     scope = compiler.run(code)
     own = {step["id"] for step in compiler.draft.steps}
@@ -47,15 +51,19 @@ def compile_plan(code: str, setting: Setting) -> JsonObject:
 
 
 class Compiler:
+    """Compiles one plan's statements, collecting the steps in `draft`."""
+
     def __init__(self, setting: Setting) -> None:
         self.draft = Draft(setting.tools, setting.values, setting.first_number)
         # The scope at the latest `pass`, which is how a grammar learns what a next line may use.
         self.at_pass: Scope | None = None
         self._setting = setting
         self._expressions = Expressions(self.draft)
+        # The lists that the current loop appends to, which get their values when it ends.
         self._appended: dict[str, Json] = {}
 
     def run(self, code: str) -> Scope:
+        """Compile the code, and return the scope at its end. Raises Unreadable."""
         values = self._setting.values
         given = {name: f"{{{{{name}}}}}" for name in values if is_reference(f"{{{{{name}}}}}")}
         earlier = {
@@ -115,8 +123,9 @@ class Compiler:
             raise refusal(test, "an `else` cannot follow `and`. Nest one `if` inside the other.")
         if otherwise:
             ends.append(self._block(otherwise, self.draft.narrow(scope, opposite(conditions[0]))))
-        # A result from one branch may be used later, by steps that are skipped if it was.
-        # Any other value would be used whether or not its branch was taken.
+        # A step's result from one branch may be used after the `if`, because a step that uses it is
+        # skipped whenever that step was. Any other value would be used whether or not its branch
+        # was taken, so its name is hidden.
         changed = [_changed(scope, end) for end in ends]
         after = scope
         for end, names in zip(ends, changed, strict=True):
@@ -151,7 +160,10 @@ class Compiler:
         return after
 
     def _refuse_stale_reads(self, node: ast.stmt, steps: list[JsonObject]) -> None:
-        """Python would make such a read anew after each item's effect, and a plan would not."""
+        """Refuse a loop that has both an effect and a read that does not depend on the item.
+
+        Python would repeat that read after each item's effect, and a plan would not.
+        """
         calls = [(self.draft.tools[s["tool"]], s["args"]) for s in steps if "tool" in s]
         shared = [tool for tool, args in calls if not tool.effect and not is_per_item(args)]
         if shared and any(tool.effect for tool, _ in calls):
@@ -167,6 +179,7 @@ class Compiler:
         self._appended[name] = self.draft.collect(scope, item)
 
     def _expect(self, node: ast.stmt, test: ast.expr, scope: Scope) -> None:
+        """Compile an `assert` to an `expect` on the step whose result it tests."""
         is_and = isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And)
         for part in test.values if is_and else [test]:  # type: ignore[attr-defined]
             condition = self._expressions.condition(part, scope)

@@ -30,10 +30,10 @@ _LARGEST_VALUE = 20_000
 
 @attrs.frozen
 class Scope:
-    """What is in force at one line."""
+    """The variables, conditions and loop that are in force at one line."""
 
     variables: Mapping[str, Json]
-    # Why a name that was assigned cannot be used here.
+    # For each name that was assigned but cannot be used here, the reason why.
     hidden: Mapping[str, str] = attrs.field(factory=dict)
     # The conditions of the `if` statements around the line, other than those on a loop's item.
     when: tuple[JsonObject, ...] = ()
@@ -44,6 +44,7 @@ class Scope:
         return attrs.evolve(self, variables={**self.variables, name: value})
 
     def hide(self, names: set[str], why: str) -> "Scope":
+        """Return a scope without these variables, in which using one is refused with `why`."""
         kept = {name: value for name, value in self.variables.items() if name not in names}
         return attrs.evolve(
             self, variables=kept, hidden={**self.hidden, **dict.fromkeys(names, why)}
@@ -51,6 +52,7 @@ class Scope:
 
 
 def refusal(node: ast.AST, reason: str) -> Unreadable:
+    """Make the error that quotes a piece of the plan and says why it is refused."""
     return Unreadable(f"`{shorten(ast.unparse(node).splitlines()[0], 80)}`: {reason}")
 
 
@@ -67,14 +69,17 @@ def is_per_item(value: Json) -> bool:
 
 
 def bounded(node: ast.AST, value: Json) -> Json:
-    """Names let a short text stand for an enormous value, which is refused as it grows."""
+    """Return the value, or raise Unreadable if it is too large.
+
+    With variables, a short plan can build an enormous value, so each is checked as it is built.
+    """
     if len(dumps(value)) > _LARGEST_VALUE:
         raise refusal(node, f"a value may have {_LARGEST_VALUE:,} characters at most.")
     return value
 
 
 class Draft:
-    """`first` is the number in the id of the first step."""
+    """The steps compiled so far. `first` is the number in the id of the first step."""
 
     def __init__(self, tools: Mapping[str, Tool], values: Mapping[str, Json], first: int) -> None:
         self.tools = {python_name(name): tool for name, tool in tools.items()} | dict(tools)
@@ -95,13 +100,18 @@ class Draft:
         return f"#{step['id']}"
 
     def call(self, scope: Scope, tool: Tool, args: JsonObject) -> str:
+        """Add a call, for each item if in a loop, and return a reference to its result."""
         if scope.items is None:
             return self.add(scope, tool=tool.name, args=args)
         made = self._same_read(scope, tool, args)
         return (made or self.add(scope, tool=tool.name, each=scope.items, args=args)) + SAME_ITEM
 
     def _same_read(self, scope: Scope, tool: Tool, args: JsonObject) -> str | None:
-        """A step that has made this read for these items, as in `[f(x) for x in xs if f(x).ok]`."""
+        """Return a reference to a step that has already made this read for these items, if any.
+
+        This keeps `[f(x) for x in xs if f(x).ok]` from calling `f` twice. A read from before an
+        effect is not reused.
+        """
         lists = [scope.items]
         for step in [] if tool.effect or tool.inner else reversed(self.steps):
             if "tool" not in step:
@@ -122,7 +132,11 @@ class Draft:
         )
 
     def extend(self, scope: Scope, value: Json, path: str) -> str:
-        """The reference to a part of a value. After `[*]`, a path would apply to each item."""
+        """Return a reference to the part of a value at `path`.
+
+        A literal list cannot take a path, and after `[*]` a path would apply to each item. In those
+        cases a `pick` step is added first, to give the whole list a name.
+        """
         if not is_reference(value) or EVERY in value:
             if is_per_item(value):
                 raise Unreadable("Inside a loop, a list cannot be built and then indexed.")
@@ -131,9 +145,10 @@ class Draft:
         return extended
 
     def narrow(self, scope: Scope, condition: JsonObject, joins: bool = False) -> Scope:
-        """The scope of the lines that run only if the condition holds.
+        """Return the scope of the lines that run only if the condition holds.
 
-        `joins` says that the scope's list was picked by the same `if`, which may add to that pick.
+        A condition on a loop's item becomes a `pick`, and any other becomes a `when`. `joins` means
+        that the same `if` has already added a pick, to which this condition may be added.
         """
         if not is_per_item(condition):
             return attrs.evolve(scope, when=(*scope.when, condition))
@@ -145,7 +160,7 @@ class Draft:
         )
 
     def collect(self, scope: Scope, value: Json) -> str:
-        """The list of what a value is for each item that reaches the scope."""
+        """Return a reference to the list of this value for every item that reaches the scope."""
         reference = PLACEHOLDER.fullmatch(value) if isinstance(value, str) else None
         if reference is None or not is_per_item(value):
             raise Unreadable(
@@ -164,7 +179,11 @@ class Draft:
         return next((step for step in reversed(self.steps) if step["id"] == name), {})
 
     def take(self, scope: Scope, source: Json, **how: Json) -> str:
-        """A pick from the source. If that is itself the latest step's filter, the two are one."""
+        """Add a `pick` from the source, and return a reference to it.
+
+        If the source is the latest step, and is a filter that no variable names, the two are
+        merged.
+        """
         last = self.steps[-1] if self.steps else {}
         is_unnamed = source not in scope.variables.values()
         if source == f"#{last.get('id')}" and last.get("take") == "all" and is_unnamed:

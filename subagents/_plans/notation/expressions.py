@@ -37,6 +37,7 @@ _OPERATORS = {
 _PAIRS = [("==", "!="), ("<", ">="), (">", "<="), ("in", "not in"), ("exists", "missing")]
 _PAIRS += [("contains", "not contains")]
 _OPPOSITE = {**dict(_PAIRS), **{second: first for first, second in _PAIRS}}
+# The operator to use when the two sides of a comparison are swapped.
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "in": "contains", "not in": "not contains"}
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _JSON_WORDS = {"true": True, "false": False, "null": None}
@@ -48,13 +49,16 @@ def opposite(condition: JsonObject) -> JsonObject:
 
 
 class Expressions:
-    """Calls inside an expression become steps of the draft, in the order in which Python would
-    make them."""
+    """Compiles expressions to values, adding a step to the draft for each call in them.
+
+    The steps are added in the order in which Python would make the calls.
+    """
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
 
     def value(self, node: ast.expr, scope: Scope) -> Json:
+        """Compile an expression to plain data with references in it. Raises Unreadable."""
         match node:
             case ast.Constant(value=str() as text):
                 return escaped(text)
@@ -110,6 +114,7 @@ class Expressions:
         return key
 
     def _part(self, node: ast.expr, whole: ast.expr, key: str | int, scope: Scope) -> Json:
+        """Compile `whole.key` or `whole[key]`, refusing a field that the type does not have."""
         value = self.value(whole, scope)
         if isinstance(value, dict) and key in value:
             return value[key]
@@ -134,6 +139,7 @@ class Expressions:
         raise refusal(node, "a plan calls no method but .values() and .get(key).")
 
     def _arithmetic(self, node: ast.BinOp, scope: Scope) -> Json:
+        """Compile `+` on lists or text to a joined value, and other arithmetic to a `calc` call."""
         left, right = (self.value(side, scope) for side in (node.left, node.right))
         kinds = [json_types(self._draft.type_of(scope, side)) for side in (left, right)]
         if isinstance(node.op, ast.Add):
@@ -178,6 +184,7 @@ class Expressions:
         raise refusal(node, "write the tool's name exactly as it is listed.")
 
     def _whole_list(self, node: ast.expr, given: ast.expr, scope: Scope) -> Json:
+        """Compile the argument of a built-in such as `len`, which may not be used in a loop."""
         if scope.items is not None:
             raise refusal(node, "this cannot stand inside a loop.")
         return self._list(given, scope)
@@ -259,6 +266,7 @@ class Expressions:
         return scope, conditions
 
     def condition(self, test: ast.expr, scope: Scope) -> JsonObject:
+        """Compile a test to a single condition. Raises Unreadable if no condition expresses it."""
         match test:
             case ast.UnaryOp(ast.Not(), inner):
                 return opposite(self.condition(inner, scope))
@@ -302,7 +310,7 @@ def _has_call(node: ast.expr) -> bool:
 
 
 def _caseless(node: ast.expr) -> ast.expr:
-    """Comparisons ignore case and spacing already."""
+    """Drop calls such as `.lower()` and `.strip()`, since comparisons ignore case and spacing."""
     match node:
         case ast.Call(ast.Attribute(inner, "lower" | "upper" | "casefold" | "strip"), [], []):
             return _caseless(inner)
@@ -310,7 +318,7 @@ def _caseless(node: ast.expr) -> ast.expr:
 
 
 def _joined(pieces: list[Json]) -> str:
-    """Text with references in it. One is put in braces where the text beside it would join it."""
+    """Join pieces into one text, putting a reference in braces if its neighbour would alter it."""
     texts = [as_text(piece) for piece in pieces]
     for index, piece in enumerate(pieces):
         before, after = (
@@ -322,4 +330,5 @@ def _joined(pieces: list[Json]) -> str:
     return "".join(texts)
 
 
+# Text that starts like this would be read as part of a reference just before it.
 _JOINS = re.compile(r"[\w\[]|[.-][\w*\[]")

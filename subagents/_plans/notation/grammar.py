@@ -28,12 +28,15 @@ OPENING, CLOSING = "```python\n", "```"
 _INDENT = "    "
 _DEEPEST_BLOCK = 3
 _DEEPEST_PATH = 4
+# A plan opens with a comment that gives its approach and the task's condition, if there is one.
 _COMMENT = r"/# [^\n`]{1,160} (No condition\.|Condition: [^\n`]{1,120})\n/"
 _TEXT = r'/"([^"\\\n]|\\["n\\]){1,600}"/'
 _INTEGER = "/-?(0|[1-9][0-9]{0,14})/"
 _NUMBER = r"/-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,8})?/"
+# Up to three fields or indexes, which may follow a value whose type is not known.
 _ANY_PATH = r'/(\.[a-z_][A-Za-z0-9_]{0,40}|\["[^"\\\n]{1,40}"\]|\[-?[0-9]\]){0,3}/'
 _NUMERIC = frozenset({"number", "integer"})
+# The variable of every comprehension and lambda.
 _ITEM = "x"
 
 
@@ -46,10 +49,13 @@ def _other_than(words: set[str], first: bool = True) -> str:
     return f"({'|'.join(choices)}){'' if first or '' in words else '?'}"
 
 
+# A variable's name, which may not be a Python keyword.
 _NAME = f"/{_other_than({word for word in keyword.kwlist if word.islower()})}/"
 
 
 def line_grammar(setting: Setting, may_ask_for_more: bool) -> LineGrammar:
+    """Return the grammar of a plan. `may_ask_for_more` lets the plan end with `more()`."""
+
     def next_line(so_far: str) -> str | None:
         if so_far.endswith(CLOSING):
             return None
@@ -59,6 +65,11 @@ def line_grammar(setting: Setting, may_ask_for_more: bool) -> LineGrammar:
 
 
 def _next_line(code: str, setting: Setting, may_ask_for_more: bool) -> str:
+    """Return the grammar of the line that follows `code`, or of the closing fence.
+
+    For each indentation that the line could have, the code is compiled with a `pass` in its place.
+    The scope at that `pass` says what the line may use.
+    """
     if not code:  # A small model chooses its first call better once it has put it in words.
         return f"start: {_COMMENT}"
     lines = code.splitlines()[1:]
@@ -67,6 +78,7 @@ def _next_line(code: str, setting: Setting, may_ask_for_more: bool) -> str:
     must_indent = last.endswith(":")
     rules = _Rules()
     choices: list[str | None] = [] if must_indent else [_quoted(CLOSING)]
+    # The plan must end after `pass` or `more()`, or once the model repeats a top-level line.
     is_over = last in ("pass", "more()") or (last and last in lines[:-1] and not depth)
     for level in [depth + 1] if must_indent else [] if is_over else range(depth + 1):
         compiler = Compiler(setting)
@@ -93,6 +105,7 @@ def _depth(line: str) -> int:
 
 
 def _may_have_else(lines: list[str], level: int) -> bool:
+    """Whether the latest statement at this level is an `if` without `and`."""
     opener = next((line for line in reversed(lines) if _depth(line) <= level), "").strip()
     return opener.startswith("if ") and " and " not in opener
 
@@ -102,7 +115,11 @@ def _quoted(text: str) -> str:
 
 
 class _Rules:
-    """Named terminals. None stands for one that nothing matches, and drops out of any choice."""
+    """Builds a grammar out of named terminals. Its methods take and return pieces of grammar.
+
+    None stands for a piece that nothing matches. It drops out of a choice, and a sequence that
+    contains it is None too.
+    """
 
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
@@ -122,10 +139,12 @@ class _Rules:
         return f"{whole}?" if whole else ""
 
     def listed(self, item: str | None, opening: str, closing: str) -> str | None:
+        """One or more of `item`, separated by commas, between `opening` and `closing`."""
         further = self.sequence('", "', item)
         return self.sequence(_quoted(opening), item, further and f"{further}*", _quoted(closing))
 
     def text(self, start: str | None) -> str:
+        """The whole grammar, with `start` as its start rule."""
         return "\n".join([f"start: {start}", *(f"{n}: {b}" for b, n in self._names.items())])
 
 
@@ -135,7 +154,8 @@ class _Path:
 
     text: str
     kind: JsonObject
-    call: str = ""  # the rule of the call that the text follows, if it starts with no variable
+    # If the path starts from a call and not from a variable, this is the rule of that call.
+    call: str = ""
 
     @property
     def types(self) -> frozenset[str]:
@@ -143,7 +163,7 @@ class _Path:
 
     @property
     def rule(self) -> str:
-        """Where the type is not known, any field may follow."""
+        """The grammar of this path. Where the type is not known, any field may follow it."""
         is_open = not self.types or ("object" in self.types and "properties" not in self.kind)
         return " ".join(
             filter(None, [self.call, self.text and _quoted(self.text), _ANY_PATH * is_open])
@@ -151,6 +171,7 @@ class _Path:
 
 
 def _paths(text: str, kind: JsonObject, depth: int = 0) -> Iterator[_Path]:
+    """Yield the value that is written as `text`, and each part of it that a plan may name."""
     for option in options_of(kind):
         yield _Path(text, option)
         if depth == _DEEPEST_PATH:
@@ -159,7 +180,8 @@ def _paths(text: str, kind: JsonObject, depth: int = 0) -> Iterator[_Path]:
             is_plain = key.isidentifier() and not keyword.iskeyword(key)
             step = f".{key}" if is_plain else f"[{dumps(key)}]"
             yield from _paths(text + step, part if isinstance(part, dict) else {}, depth + 1)
-        if "array" in json_types(option) and not depth:  # Deeper down, an index is a guess.
+        # Only a variable itself may be indexed, since an index any deeper would be a guess.
+        if "array" in json_types(option) and not depth:
             for index in ("[0]", "[-1]"):
                 yield from _paths(text + index, part_of(option, "0") or {}, depth + 1)
         elif "object" in json_types(option) and "properties" not in option:
@@ -167,7 +189,11 @@ def _paths(text: str, kind: JsonObject, depth: int = 0) -> Iterator[_Path]:
 
 
 class _Line:
-    """The statements and expressions that one scope allows."""
+    """The statements and expressions that one scope allows, as pieces of grammar.
+
+    Inside a comprehension or a lambda, `item` is the type of its variable. Where a method takes
+    `nested`, that says whether an argument may itself be a call or a comprehension.
+    """
 
     def __init__(self, rules: _Rules, draft: Draft, scope: Scope, item: Json = None) -> None:
         self._rules, self._draft, self._scope = rules, draft, scope
@@ -184,6 +210,7 @@ class _Line:
         self._values: dict[tuple[str, bool], str | None] = {}
 
     def statements(self, level: int) -> Iterator[str | None]:
+        """Yield each kind of statement that may stand at this level of indentation."""
         rules = self._rules
         call = self._calls(self._tools, nested=True)
         yield call
@@ -213,11 +240,13 @@ class _Line:
         return self._fitting(self._reads, frozenset(types))
 
     def _fitting(self, paths: list[_Path], types: frozenset[str]) -> str | None:
+        """Any of the paths that may have one of these types, or any at all if none is given."""
         fitting = (path for path in paths if not (types and path.types) or path.types & types)
         return self._rules.any_of(path.rule for path in fitting)
 
     @functools.cached_property
     def _reads(self) -> list[_Path]:
+        """Each call of a read-only tool, and each part of its result."""
         return [
             attrs.evolve(path, call=call)
             for tool in self._tools
@@ -256,6 +285,7 @@ class _Line:
         return self._values[key]
 
     def _forms(self, kind: JsonObject, nested: bool) -> Iterator[str | None]:
+        """Yield each way to write a value of this type, which is not a union."""
         rules = self._rules
         types = json_types(kind) or frozenset({"string", "number", "boolean"})
         types |= _NUMERIC if "number" in types else frozenset()
@@ -290,6 +320,7 @@ class _Line:
             yield rules.listed(rules.any_of(pairs), "{", "}")
 
     def _test(self, paths: list[_Path]) -> str | None:
+        """The test of an `if`: one comparison on these paths, or two joined by `and`."""
         subjects = (path for path in paths if not self._is_id_of_item(path))
         one = self._rules.any_of(rule for path in subjects for rule in self._comparisons(path))
         return self._rules.sequence(one, self._rules.optional('" and "', one))
@@ -347,6 +378,7 @@ class _Line:
         return rules.any_of(choices)
 
     def _list_expression(self) -> str | None:
+        """A comprehension, or `min`, `max`, `len` or `sum` of a list."""
         rules, choices = self._rules, [self._comprehension(with_calls=True)]
         for source, inner in self._loops():
             ordered = _NUMERIC | {"string"}

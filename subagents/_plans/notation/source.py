@@ -12,16 +12,23 @@ from subagents._values.json import shorten
 MAX_SOURCE = 100_000
 
 _FENCE = re.compile(r"^[ \t]{0,8}+```[ \t]{0,4}+(\w{0,20}+)[ \t\r]{0,8}+$", re.MULTILINE)
+# The first line that is neither blank nor a comment.
 _FIRST_CODE = re.compile(r"^[ \t]*+[^#\s].*+", re.MULTILINE)
+# The start of a Python statement: a keyword, a call, an assignment or a list of calls. It leaves
+# out `name = tool[input]`, which may be a step in the ReWOO paper's form.
 _STATEMENT = re.compile(
     r"\s*+(?:(?:for|if|while|assert|import|from|def|class|try|with)\b|pass\s*+$"
     r"|[^\W\d][\w.]*+(?:\(| ?=(?! ?[\w-]++\[[^\n]*+)|, ?\w++ ?=)|\[\s*+[^\W\d]\w*+\()"
 )
+# An assignment such as `x = orders[0]` is still Python, unless it assigns to a step's id.
 _ASSIGNED_SUBSCRIPT = re.compile(r"\s*+(?!E\d++\b)[^\W\d]\w*+ ?= ?")
 
 
 def code_in(reply: str) -> str | None:
-    """The notation that a reply holds, or None if it is in another form."""
+    """Return the notation in a reply, or None if the plan is in another form.
+
+    Raises Unreadable if its code block never closes, or if there are several.
+    """
     fences = list(_FENCE.finditer(reply))
     code = reply
     if fences:
@@ -45,7 +52,8 @@ def parse(code: str) -> list[ast.stmt]:
         raise Unreadable(f"The plan is over {MAX_SOURCE:,} characters. Send a shorter one.")
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Python would print its remarks on a model's text.
+            # Python would otherwise print syntax warnings about the model's text.
+            warnings.simplefilter("ignore")
             return ast.parse(code).body
     except SyntaxError as error:
         line = shorten((error.text or "").strip(), 80)
