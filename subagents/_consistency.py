@@ -25,7 +25,7 @@ _FINAL = re.compile(r"(?:\banswer\**:\**|\bthe answer is:?)", re.IGNORECASE)
 _FINAL_LINE = re.compile(r"^[ *#]*(?:final )?answer\**:\**", re.IGNORECASE | re.MULTILINE)
 
 
-class _Seeker(ReAct[Out]):
+class _EvidenceFirstReAct(ReAct[Out]):
     """The ReAct side of a vote. It is there to find evidence, so a tiny model must look first."""
 
     @property
@@ -137,7 +137,7 @@ class SelfConsistency(Agent[Out]):
 
     @functools.cached_property
     def _react(self) -> ReAct[Out]:
-        return _Seeker(
+        return _EvidenceFirstReAct(
             self.name,
             self.description,
             tools=self.tools,

@@ -127,14 +127,14 @@ class Agent(abc.ABC, Generic[Out]):
             raise TypeError("An agent's deps is a function of the inputs; give objects to run().")
         if any(not callable(c) or inspect.iscoroutinefunction(c) for c in self.checks):
             raise TypeError("Each check must be a plain function of the evidence, not async.")
-        for offered in self._offered():
-            if self._by_name.setdefault(offered.name, offered) is not offered:
-                raise ValueError(f"{self.name} has two tools named {offered.name}; rename one.")
+        for each in self._callable_tools():
+            if self._by_name.setdefault(each.name, each) is not each:
+                raise ValueError(f"{self.name} has two tools named {each.name}; rename one.")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 
-    def _offered(self) -> Iterable[Tool]:
+    def _callable_tools(self) -> Iterable[Tool]:
         """Every tool that the model may call. A supervisor adds one for each subagent."""
         return self.tools
 

@@ -30,7 +30,7 @@ _STATUSES = {
 }
 
 
-def told(effects: Sequence[Effect]) -> str:
+def effects_summary(effects: Sequence[Effect]) -> str:
     """Summarise, in one line for a model, which effects ran and which did not."""
     done = [effect for effect in effects if effect.status == "done"]
     others = [effect for effect in effects if effect.status != "done"]
@@ -70,7 +70,7 @@ def refuse_false_claim(
         is_claimed = any(not _NOT_A_CLAIM.search(m.string, 0, m.end()) for m in found)
         if is_claimed and not re.search(rf"(?<![a-z]){past}(?![a-z])", Source(known).text):
             raise Unreadable(
-                f"The answer says that {name} was carried out, and it was not. {told(effects)} "
+                f"The answer says that {name} was carried out, and it was not. {effects_summary(effects)} "
                 "Say only what really happened."
             )
 

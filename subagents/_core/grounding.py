@@ -115,9 +115,9 @@ class Source:
         return occurs(_plain(claim), self.text) if isinstance(claim, str) else claim in self.figures
 
 
-def _refuse(loose: list[str | Decimal], remedy: str) -> None:
-    if loose:
-        listed = ", ".join(shorten(str(claim), 60) for claim in loose[:8])
+def _refuse(unsupported: list[str | Decimal], remedy: str) -> None:
+    if unsupported:
+        listed = ", ".join(shorten(str(claim), 60) for claim in unsupported[:8])
         raise Unreadable(f"Nothing in the task or the evidence supports: {listed}. {remedy}")
 
 
@@ -133,13 +133,13 @@ def trace_answer(answer: Json, given: Json, observations: Sequence[Observation])
         if o.error is None and not o.is_model_text
     }
     cited: set[str] = set()
-    loose = []
+    unsupported = []
     for claim in dict.fromkeys(_claims(answer)):
         backing = [path for path, source in sources.items() if source.backs(claim)]
         cited.update(backing)
         if not backing and not known.backs(claim):
-            loose.append(claim)
-    _refuse(loose, "Answer only from what was observed.")
+            unsupported.append(claim)
+    _refuse(unsupported, "Answer only from what was observed.")
     # An answer such as "yes" matches no result in particular, so it cites all of them.
     return [path for path in sources if path in cited or not cited]
 

@@ -13,7 +13,7 @@ from subagents._values.shapes import Misfit, Shape, json_types, sketch
 from subagents._values.snapshots import snapshot
 
 
-def proof(observations: Sequence[Observation]) -> list[Json]:
+def evidence_values(observations: Sequence[Observation]) -> list[Json]:
     """Return the results that count as evidence, leaving out failures and a model's text."""
     return [seen.value for seen in observations if seen.error is None and not seen.is_model_text]
 
@@ -60,7 +60,7 @@ class Output:
             return self.shape.schema
         schema = copy.deepcopy(self.shape.schema)
         for place, quote in self.quotes:
-            _narrow(schema, place, choices(place, quote, proof(observations)))
+            _narrow(schema, place, choices(place, quote, evidence_values(observations)))
         return schema
 
     def read(self, answer: Json, observations: Sequence[Observation]) -> JsonObject:
@@ -86,7 +86,7 @@ class Output:
                 name: data[name] for name in self.shape.schema["properties"] if name in data
             } | data
         if self.quotes:
-            self._check_quotes(data, list(texts(proof(observations))))
+            self._check_quotes(data, list(texts(evidence_values(observations))))
         if self.shape.is_plain or (converted := snapshot(loaded)) == given == data:
             return {"answer": data}
         return {"answer": data, "typed": {"given": plain(given), "converted": converted}}

@@ -84,7 +84,7 @@ def _unsourced(value: Json, schema: JsonObject, known: Source) -> Iterator[str]:
         for key, item in value.items():
             yield from _unsourced(item, fields.get(key, {}), known)
     elif isinstance(value, str):
-        yield from _loose_in_text(value, known)
+        yield from _unsourced_in_text(value, known)
     elif type(value) in (int, float):
         # "Book a seat" and "clear the stock" give a count without writing it.
         is_implied = value in (0, 1) and json_types(schema) - {"null"} == {"integer"}
@@ -92,7 +92,7 @@ def _unsourced(value: Json, schema: JsonObject, known: Source) -> Iterator[str]:
             yield as_text(value)
 
 
-def _loose_in_text(text: str, known: Source) -> Iterator[str]:
+def _unsourced_in_text(text: str, known: Source) -> Iterator[str]:
     """Yield the amounts and identifiers in the text that `known` does not have."""
     if known.backs(text):
         return

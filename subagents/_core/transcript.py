@@ -18,7 +18,7 @@ TRIES = 3
 _BYTES_A_TOKEN = 3
 _DIGITS = b"0123456789"
 # Compaction cuts an old message down to this many characters.
-_STUB = 160
+_SHORTENED_LENGTH = 160
 _STOPS = {
     "length": "The reply was cut off at the token limit. Send a shorter one.",
     "discard": "The reply did not follow the schema. Send it again.",
@@ -60,7 +60,7 @@ def brief(task: str, inputs: Mapping[str, Json], limit: int = 4000) -> str:
     return "\n".join([task, "Inputs:", *lines]) if lines else task
 
 
-def _weigh(messages: Sequence[Message]) -> int:
+def _size_of(messages: Sequence[Message]) -> int:
     """Estimate the size in bytes. A digit counts as a whole token, as it is one to some models."""
     data = encode(messages)
     return _BYTES_A_TOKEN * len(data) - (_BYTES_A_TOKEN - 1) * len(data.translate(None, _DIGITS))
@@ -80,7 +80,7 @@ class Transcript:
         self._context = context
         self._room = _room(context)
         self._lead = lead
-        self._earlier = [[user(asked), assistant(told)] for asked, told in context.history]
+        self._earlier = [[user(asked), assistant(answer)] for asked, answer in context.history]
         self._task = task
         self._turns: list[Sequence[Message]] = []
         self._dropped = 0
@@ -93,7 +93,7 @@ class Transcript:
         # This must be a new list, because earlier requests still refer to the old one.
         self._log = [*self._lead, *(m for turn in self._earlier for m in turn), user(task)]
         self._log += (message for turn in self._turns for message in turn)
-        self._size = _weigh(self._log)
+        self._size = _size_of(self._log)
 
     def lead_with(self, lead: Sequence[Message]) -> None:
         """Replace the instructions and examples that open the transcript."""
@@ -104,7 +104,7 @@ class Transcript:
         """Add a reply with what came of it. They are kept or dropped together."""
         self._turns.append(turn)
         self._log += turn
-        self._size += _weigh(turn)
+        self._size += _size_of(turn)
 
     def _compact(self, target: int) -> bool:
         """Shorten old messages, then drop the oldest turns, aiming for a size of `target`.
@@ -114,20 +114,23 @@ class Transcript:
         before = self._size
         # Reasoning blocks are valid only with the history that they were written in, so they are
         # removed from every turn.
-        last = [[_stub(m, None) for m in turn] for turn in self._turns[-1:]]
-        self._turns = [*([_stub(m, _STUB) for m in turn] for turn in self._turns[:-1]), *last]
+        last = [[_shortened(m, None) for m in turn] for turn in self._turns[-1:]]
+        self._turns = [
+            *([_shortened(m, _SHORTENED_LENGTH) for m in turn] for turn in self._turns[:-1]),
+            *last,
+        ]
         self._rebuild()
         while self._size > target and self._earlier:
-            self._size -= _weigh(self._earlier.pop(0))
+            self._size -= _size_of(self._earlier.pop(0))
         count = 0
         while self._size > target and count < len(self._turns) - 1:
-            self._size -= _weigh(self._turns[count])
+            self._size -= _size_of(self._turns[count])
             count += 1
         del self._turns[:count]
         self._dropped += count
         if self._size > self._room and self._turns:
-            limit = max(_STUB, max(len(m["content"]) for m in self._turns[0]) // 2)
-            self._turns = [[_stub(m, limit) for m in self._turns[0]]]
+            limit = max(_SHORTENED_LENGTH, max(len(m["content"]) for m in self._turns[0]) // 2)
+            self._turns = [[_shortened(m, limit) for m in self._turns[0]]]
         self._rebuild()
         return self._size < before
 
@@ -196,7 +199,7 @@ def _ask_again(fault: str, reply: str, refused: Sequence[str]) -> str:
     return f"That {how}. This is the last try, so take another approach. {fault} Nothing was run."
 
 
-def _stub(message: Message, limit: int | None) -> Message:
+def _shortened(message: Message, limit: int | None) -> Message:
     """Copy a message without its reasoning blocks, cutting its text if there is a `limit`."""
     cut = message.copy()
     cut.pop("verbatim", None)

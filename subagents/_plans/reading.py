@@ -39,8 +39,8 @@ def with_literal_hashes(
     unknown = {m[1] for text in texts_in(steps) for m in _LIKE_A_REFERENCE.finditer(text)} - ids
     if not unknown:
         return steps
-    told = " ".join(texts_in([given, dict(values)]))
-    words = {name for name in unknown if re.search(rf"#{name}\b|\b(?!it){name}\b", told)}
+    given_text = " ".join(texts_in([given, dict(values)]))
+    words = {name for name in unknown if re.search(rf"#{name}\b|\b(?!it){name}\b", given_text)}
 
     def escape(step: JsonObject) -> JsonObject:
         own = words - {"it"} if "each" in step or "pick" in step else words

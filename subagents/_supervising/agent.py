@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from subagents._core.agent import Agent, Example, Out
-from subagents._core.claims import told
+from subagents._core.claims import effects_summary
 from subagents._core.context import Context, Observation
 from subagents._core.model import Model
 from subagents._core.paths import Path
@@ -60,7 +60,7 @@ async def _dispatch(
     if not agent._effect_names:
         return report
     own = [effect for effect in context.effects() if Path(effect.path).is_under(report.path)]
-    return attrs.evolve(report, note=f"{report.note} {told(own)}".strip())
+    return attrs.evolve(report, note=f"{report.note} {effects_summary(own)}".strip())
 
 
 def _abilities(agent: Agent[Any]) -> str:
@@ -115,7 +115,7 @@ class Supervisor(ReAct[Out]):
                 if is_closed and f"{dumps(field)}: " not in reported:
                     raise ValueError(f"agree_on names {field!r}, which no subagent's output has.")
 
-    def _offered(self) -> Iterable[Tool]:
+    def _callable_tools(self) -> Iterable[Tool]:
         for agent in self.subagents:
             yield inner_tool(
                 agent.name, _abilities(agent), "task", functools.partial(_dispatch, agent)
@@ -141,12 +141,14 @@ class Supervisor(ReAct[Out]):
         wording = {"const": task} if len(tools) == 1 and not has_guidance else _SENTENCE
         reports = [observation for observation in seen if observation.tool in names]
         finished = self._finished(task, reports)
-        offered = [
+        available = [
             attrs.evolve(tool, shapes={"task": Shape(str, wording)}) if tool.name in names else tool
             for tool in tools
             if tool.name not in finished
         ]
-        return offered, bool(seen or context.history or not names) and self._sharers <= finished
+        return available, bool(
+            seen or context.history or not names
+        ) and self._field_owners <= finished
 
     def _finished(self, task: str, reports: Sequence[Observation]) -> set[str]:
         """The subagents that have had the whole task, given their fields, or repeated a report."""
@@ -154,11 +156,11 @@ class Supervisor(ReAct[Out]):
         said = collections.Counter((o.tool, canonical([o.value, o.error, o.note])) for o in reports)
         repeating = {name for (name, _), times in said.items() if times >= _SAME_REPORTS}
         return repeating | {
-            o.tool for o in reports if o.args["task"] == task or o.tool in self._sharers
+            o.tool for o in reports if o.args["task"] == task or o.tool in self._field_owners
         }
 
     @functools.cached_property
-    def _sharers(self) -> set[str]:
+    def _field_owners(self) -> set[str]:
         """The subagents among which a typed answer is divided, each having fields of its own."""
         shares = {agent.name: agent._output.fields for agent in self.subagents}
         shares = {name: own for name, own in shares.items() if own and own <= self._output.fields}

@@ -1,4 +1,4 @@
-"""What a ReAct turn offers the model, and how results are shown to it."""
+"""Which tools the model may call in a ReAct turn, and how results are shown to it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -68,10 +68,13 @@ class AvailableTools:
         answer = (
             self._agent._output.schema(self._observations, self._enforces) if may_finish else None
         )
-        offer = self._protocol.specs(tools), self._protocol.schema(tools, answer, self._small)
+        specs_and_schema = (
+            self._protocol.specs(tools),
+            self._protocol.schema(tools, answer, self._small),
+        )
         if not self._enforces:
-            self._fixed = offer
-        return offer
+            self._fixed = specs_and_schema
+        return specs_and_schema
 
     def show(self, seen: Sequence[Observation]) -> list[Shown]:
         """Return the latest observations as text, cutting any that is too long."""

@@ -24,7 +24,7 @@ from subagents.react._stuck import Finding, StuckDetector
 # A call cites this many of the latest observations, for a person who is asked about it.
 _CITED = 10
 # The prefix of the ids that are made here, for calls that came without a usable one.
-_OURS = "own_"
+_OWN_ID_PREFIX = "own_"
 
 
 class Loop:
@@ -84,8 +84,8 @@ class Loop:
             for review in self._reviews:
                 if remark := await review.after(self._context, turn, seen):
                     messages[-1]["content"] += f"\n\n{remark}"
-            if finding := self._watch(seen, shown):
-                messages[-1]["content"] += f"\n\n{await self._heed(finding, number, seen)}"
+            if finding := self._detect_stuck(seen, shown):
+                messages[-1]["content"] += f"\n\n{await self._warn_or_stop(finding, number, seen)}"
             self._transcript.add(*messages)
         raise AgentFailed(
             "budget",
@@ -113,16 +113,16 @@ class Loop:
         elif not move["actions"] and self._protocol.dense:
             raise Unreadable(f"The reply holds a thought but no action. {TEXT_FORM}")
         for index, action in enumerate(move.get("actions", ())):
-            self._trace(tools[action["tool"]], action["args"])
+            self._refuse_invented(tools[action["tool"]], action["args"])
             given = reply.calls[index]["id"] if reply.calls else ""
-            if given and given not in self._call_ids and not given.startswith(_OURS):
+            if given and given not in self._call_ids and not given.startswith(_OWN_ID_PREFIX):
                 action["id"] = given
             else:
-                action["id"] = f"{_OURS}{len(self._call_ids) + 1}"
+                action["id"] = f"{_OWN_ID_PREFIX}{len(self._call_ids) + 1}"
             self._call_ids.add(action["id"])
         return move
 
-    def _trace(self, tool: Tool, args: JsonObject) -> None:
+    def _refuse_invented(self, tool: Tool, args: JsonObject) -> None:
         """Raises Unreadable if the model made up a value that must have a source."""
         agent, context = self._agent, self._context
         if names := agent._grounded_arguments(tool, context.model):
@@ -139,14 +139,14 @@ class Loop:
             self._call_ids.add(action["id"])
             name = action["tool"]
             tool = self._available.tools.get(name) or self._context.missing_tool(place, name)
-            given = None if action["id"].startswith(_OURS) else action["id"]
+            given = None if action["id"].startswith(_OWN_ID_PREFIX) else action["id"]
             branches.append(functools.partial(call, place, tool, action["args"], why, cites, given))
         seen = [await branches[0]()] if len(branches) == 1 else await self._context.gather(branches)
         self.observations += seen
         self._failures.note(seen)
         return seen
 
-    def _watch(self, seen: Sequence[Observation], shown: Sequence[Shown]) -> Finding | None:
+    def _detect_stuck(self, seen: Sequence[Observation], shown: Sequence[Shown]) -> Finding | None:
         """Pass a turn to the stuck detector, and return its finding if it has one."""
         if self._stuck is None:
             return None
@@ -157,7 +157,9 @@ class Loop:
             turn.append((call, bare_result, o.value, self._available.tools[o.tool].effect))
         return self._stuck.see(turn)
 
-    async def _heed(self, finding: Finding, number: int, seen: Sequence[Observation]) -> str:
+    async def _warn_or_stop(
+        self, finding: Finding, number: int, seen: Sequence[Observation]
+    ) -> str:
         """Journal the finding, and return a warning for the model. Raises AgentFailed on a stop."""
         turn, following = self._under / str(number), self._under / str(number + 1)
         # If the journal shows that the run went past this turn, a replay must not stop here, even

@@ -155,7 +155,7 @@ def read_text(text: str, tools: Tools) -> JsonObject:
         if kind == "thought":
             thought = text[label.end() : end]
         elif kind == "final answer":
-            return _move(thought, [("finish", _unopened(text, label.end()))], tools)
+            return _move(thought, [("finish", _until_fence_closes(text, label.end()))], tools)
         elif kind == "action":
             return _read_action(text, label.end(), labels[index + 1 : index + 3], thought, tools)
         else:
@@ -168,7 +168,7 @@ def read_text(text: str, tools: Tools) -> JsonObject:
     raise Unreadable(f"The reply holds no action and no answer. {TEXT_FORM}")
 
 
-def _unopened(text: str, start: int, end: int | None = None) -> str:
+def _until_fence_closes(text: str, start: int, end: int | None = None) -> str:
     """A part of the text, up to the close of a code fence that opened before it."""
     part = text[start:end]
     is_closed_here = text.count("```", 0, start) % 2 and part.count("```") % 2
@@ -195,7 +195,9 @@ def _read_action(
     if tail.startswith("["):
         given = bracketed(tail, 0)[0]
     elif later and later[0][1].lower().endswith("input"):
-        given = _unopened(text, later[0].end(), later[1].start() if len(later) > 1 else None)
+        given = _until_fence_closes(
+            text, later[0].end(), later[1].start() if len(later) > 1 else None
+        )
         fence = _FENCE.match(given)
         if re.match(r"""\{\s*+["']""", given[fence.end() if fence else 0 :]):
             given = read_json(given, fence.end() if fence else 0)[0]

@@ -124,30 +124,30 @@ class Constrained(Protocol):
         return dumps({"thought": move.get("thought", ""), "actions": actions})
 
     def schema(self, tools: Iterable[Tool], answer: Json, small: bool) -> JsonObject | None:
-        offers = {tool.name: tool.schema for tool in tools}
+        choices = {tool.name: tool.schema for tool in tools}
         if answer is not None:
-            offers["finish"] = closed({"answer": answer})
+            choices["finish"] = closed({"answer": answer})
         action = {
             "anyOf": [
                 closed({"tool": {"type": "string", "enum": [name]}, "args": args})
-                for name, args in offers.items()
+                for name, args in choices.items()
             ]
         }
         thought: JsonObject = {"type": "string"}
         actions = {"type": "array", "items": action, "minItems": 1}
         if small:
             thought["maxLength"] = LONGEST_THOUGHT
-        elif _is_fixed(offers):  # There is no choice to explain, and a reason would be made up.
+        elif _is_fixed(choices):  # There is no choice to explain, and a reason would be made up.
             thought = {"const": ""}
-        if small or not self.together or list(offers) == ["finish"] or _is_fixed(offers):
+        if small or not self.together or list(choices) == ["finish"] or _is_fixed(choices):
             actions["maxItems"] = 1
         return closed({"thought": thought, "actions": actions})
 
 
-def _is_fixed(offers: JsonObject) -> bool:
+def _is_fixed(choices: JsonObject) -> bool:
     """Whether there is only one call to make, which is not worth making twice."""
-    parts = [part for args in offers.values() for part in args["properties"].values()]
-    return len(offers) == 1 and bool(parts) and all("const" in part for part in parts)
+    parts = [part for args in choices.values() for part in args["properties"].values()]
+    return len(choices) == 1 and bool(parts) and all("const" in part for part in parts)
 
 
 class Text(Protocol):

@@ -60,7 +60,7 @@ class ReActSettings(Agent[Out]):
             if not examples and self._by_name and model.constrained and not gets_aids(model):
                 examples = self._stock_examples()
             for number, example in enumerate(examples):
-                lead += _worked(protocol, example, f"example_{number}")
+                lead += _example_messages(protocol, example, f"example_{number}")
             self._prompts[key] = protocol, lead
         return self._prompts[key]
 
@@ -82,7 +82,7 @@ class ReActSettings(Agent[Out]):
         return grounded_arguments(tool, model)
 
 
-def _worked(protocol: Protocol, example: Example, label: str) -> list[Message]:
+def _example_messages(protocol: Protocol, example: Example, label: str) -> list[Message]:
     """Write an example as messages in this protocol. `label` prefixes the ids of its calls."""
     messages = [user(brief(example.task, example.inputs))]
     for index, step in enumerate((*example.steps, *example.replan)):

@@ -59,24 +59,26 @@ class StuckDetector:
 
     def see(self, turn: Sequence[Seen]) -> Finding | None:
         """Take in the calls of the next turn, and return a finding if the agent seems stuck."""
-        worth = _REPEAT if turn else _WASTED
+        progress = _REPEAT if turn else _WASTED
         for seen in turn:
-            worth = max(worth, self._worth(*seen))
+            progress = max(progress, self._progress(*seen))
         # A turn with only a thought does not end a series of repeats.
         if turn:
-            self._repeats = self._repeats + 1 if worth == _REPEAT else 0
-        self._wasted = self._wasted + 1 if worth <= _WASTED else 0
+            self._repeats = self._repeats + 1 if progress == _REPEAT else 0
+        self._wasted = self._wasted + 1 if progress <= _WASTED else 0
         # A poll's result has changed, so the unchanged polls before it were not wasted.
-        if worth == _CHANGED:
+        if progress == _CHANGED:
             self._recent.clear()
-        self._recent.append(worth < _NEW)
-        if worth >= _NEW:
+        self._recent.append(progress < _NEW)
+        if progress >= _NEW:
             self._warned = False
             return None
         stale = sum(self._recent)
         if self._repeats >= 2:
             detail = f"the last {self._repeats} steps repeated earlier calls with the same results"
-        elif stale >= (2 if worth == _REPEAT else 3) and not (worth == _EMPTY and self._warned):
+        elif stale >= (2 if progress == _REPEAT else 3) and not (
+            progress == _EMPTY and self._warned
+        ):
             detail = f"{stale} of the last {len(self._recent)} steps found nothing new"
         else:
             return None
@@ -84,7 +86,7 @@ class StuckDetector:
         stop = self._repeats >= _STOP_AT_REPEATS or self._wasted >= _STOP_AT_WASTED
         return Finding("stop" if stop else "warn", detail)
 
-    def _worth(self, call: bytes, text: str, value: Json, effect: bool) -> int:
+    def _progress(self, call: bytes, text: str, value: Json, effect: bool) -> int:
         key, result = hash(call), hash(text)
         before = self._last.get(key)
         self._last[key] = result

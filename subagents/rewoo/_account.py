@@ -45,7 +45,7 @@ def cut_at(outcomes: Sequence[Outcome], room: int) -> int | None:
     return None
 
 
-def account(
+def describe_outcomes(
     outcomes: Sequence[Outcome],
     room: int,
     readable: Sequence[Observation] = (),
@@ -75,10 +75,10 @@ def broken_plan(
 ) -> str:
     """Tell the planner that its plan broke, and what came of each step."""
     triggers = ", ".join(dict.fromkeys(o.trigger for o in outcomes if o.trigger))
-    return f"The plan broke ({triggers}).\n{account(outcomes, room, (), variables)}"
+    return f"The plan broke ({triggers}).\n{describe_outcomes(outcomes, room, (), variables)}"
 
 
-def worth_telling(outcomes: Sequence[Outcome]) -> list[Outcome]:
+def informative(outcomes: Sequence[Outcome]) -> list[Outcome]:
     """Leave out reused results, and blocked steps whose tool another step ran or skipped."""
     tried = {o.step.tool for o in outcomes if o.state in ("done", "skipped")}
     return [
@@ -97,5 +97,5 @@ def solve_request(
     readable: Sequence[Observation] = (),
 ) -> str:
     """Write the solver's message: the task, the evidence and the closing instructions."""
-    evidence = account(worth_telling(outcomes), room, readable) or "none"
+    evidence = describe_outcomes(informative(outcomes), room, readable) or "none"
     return f"{opening}\n\nEvidence:\n{evidence}\n{closing}".rstrip()

@@ -16,7 +16,7 @@ from subagents._values.json import JsonObject, as_text, dumps
 from subagents.rewoo._account import broken_plan, solve_request
 from subagents.rewoo._outcome import Outcome
 
-MEND_IN_JSON = (
+REPLAN_IN_JSON = (
     "Plan what is left another way, with new ids. You may use the results above. "
     "If nothing more can be done, send no steps."
 )
@@ -47,8 +47,8 @@ class Worked:
         """Return the example as earlier turns of the planner."""
         turns = [user(self._opening), assistant(dumps({"steps": self.plan}))]
         if with_replan and self.replan:
-            broke = broken_plan(_played(self.plan, self.example.steps), _ROOM)
-            turns += [user(f"{broke}\n{MEND_IN_JSON}"), assistant(dumps({"steps": self.replan}))]
+            broke = broken_plan(_example_outcomes(self.plan, self.example.steps), _ROOM)
+            turns += [user(f"{broke}\n{REPLAN_IN_JSON}"), assistant(dumps({"steps": self.replan}))]
         return turns
 
     def solving(self) -> list[Message]:
@@ -56,11 +56,11 @@ class Worked:
         example = self.example
         if example.answer is None:
             return []
-        outcomes = _played(self.plan, example.steps)
+        outcomes = _example_outcomes(self.plan, example.steps)
         # A solver is not shown the failures that a replan recovered from.
         if self.replan:
             outcomes = [outcome for outcome in outcomes if outcome.state in ("done", "skipped")]
-            outcomes += _played(self.replan, example.replan)
+            outcomes += _example_outcomes(self.replan, example.replan)
         request = solve_request(self._opening, outcomes, "", _ROOM)
         return [user(request), assistant(as_text(example.answer))]
 
@@ -69,7 +69,7 @@ class Worked:
         return brief(self.example.task, self.example.inputs)
 
 
-def _played(steps: Sequence[JsonObject], given: Sequence[JsonObject]) -> list[Outcome]:
+def _example_outcomes(steps: Sequence[JsonObject], given: Sequence[JsonObject]) -> list[Outcome]:
     """Return the outcomes that the steps would have had, given the example's results."""
     outcomes = []
     broke = ""

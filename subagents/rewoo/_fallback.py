@@ -28,7 +28,7 @@ class Expectations(Review):
         # The contradiction in each tool's latest result, if it has one.
         self._open: dict[str, str] = {}
 
-    def surprise(self, seen: Observation) -> str | None:
+    def mismatch(self, seen: Observation) -> str | None:
         """Return a reason if the result contradicts every unfinished step of the same tool."""
         steps = [step for step in self._steps if step.tool == seen.tool and seen.error is None]
         reasons = [self._contradiction(step, seen.value) for step in steps]
@@ -43,7 +43,7 @@ class Expectations(Review):
 
     async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
         tried = {o.tool for o in seen if o.error is None}
-        found = {o.tool: reason for o in seen if (reason := self.surprise(o))}
+        found = {o.tool: reason for o in seen if (reason := self.mismatch(o))}
         self._open = {tool: why for tool, why in self._open.items() if tool not in tried} | found
         return "\n".join(f"This is not as planned: {why}" for why in found.values()) or None
 

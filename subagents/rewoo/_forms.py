@@ -21,7 +21,7 @@ from subagents._core.tool_list import typed_tool_list
 from subagents._core.transcript import system
 from subagents._plans.notation.source import python_name
 from subagents.rewoo import _prompts
-from subagents.rewoo._examples import MEND_IN_JSON, Worked
+from subagents.rewoo._examples import REPLAN_IN_JSON, Worked
 
 
 @attrs.frozen
@@ -49,9 +49,9 @@ class Form:
         return "write pass" if self.is_notation else "send no steps"
 
     @property
-    def mend(self) -> str:
+    def replan_prompt(self) -> str:
         """The instruction to plan again after a plan broke."""
-        return _prompts.MEND if self.is_notation else MEND_IN_JSON
+        return _prompts.REPLAN if self.is_notation else REPLAN_IN_JSON
 
 
 def form_for(

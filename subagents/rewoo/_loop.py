@@ -14,7 +14,7 @@ from subagents._plans.references import Absent, substitute
 from subagents._plans.saved import output_from
 from subagents._plans.steps import Step
 from subagents.react._loop import Loop as ReActLoop
-from subagents.rewoo._account import account
+from subagents.rewoo._account import describe_outcomes
 from subagents.rewoo._execution import Execution
 from subagents.rewoo._fallback import Expectations
 from subagents.rewoo._outcome import (
@@ -22,7 +22,7 @@ from subagents.rewoo._outcome import (
     in_scope,
     undone_effects,
     values_of,
-    without_mended,
+    without_recovered,
 )
 from subagents.rewoo._planner import Planner, PlanRejected, PlanUnfit
 from subagents.rewoo._settings import ReWOOSettings
@@ -81,7 +81,7 @@ class Loop:
             )
             latest = await execution.run(steps) if steps else []
             remark = self._reason_to_plan_on(latest)
-            if number == 1 and not remark and (answer := self._read_off(latest)):
+            if number == 1 and not remark and (answer := self._saved_output(latest)):
                 return answer
             self._plans.append(latest)
             if any(outcome.state == "broken" for outcome in latest):
@@ -105,7 +105,7 @@ class Loop:
         await self._note_replan(name, trigger, detail)
         if mode == "react":
             return await self._explore()
-        self._planner.tell_broken(latest)
+        self._planner.report_broken(latest)
         return None
 
     async def _note_replan(self, name: str, trigger: str, detail: str) -> None:
@@ -142,7 +142,7 @@ class Loop:
             except Unfinished as left:
                 remark = f"The task is not finished: {left} Plan what is left."
         self._rounds += 1
-        self._planner.tell_results(latest, remark or "")
+        self._planner.report_results(latest, remark or "")
         return None
 
     async def _plan(self, name: Path) -> list[Step] | None:
@@ -154,7 +154,7 @@ class Loop:
             if agent.on_failure != "replan" or agent._saved is not None or not self._take_replan():
                 raise AgentFailed("rejected", str(rejection)) from None
             await self._note_replan(name, "contradiction", str(rejection))
-            planner.tell_rejected(rejection)
+            planner.report_rejected(rejection)
             self._opening += f"\n({rejection})"
             return None
         except AgentFailed:
@@ -171,7 +171,7 @@ class Loop:
 
         Raises AgentFailed if it does not, which means that the planner has in effect given up.
         """
-        if any(outcome.is_news for outcome in latest):
+        if any(outcome.made_new_call for outcome in latest):
             self._broken = []
         for outcome in self._broken:
             # An unexpected fact or a person's rejection can be reported as the answer, but a tool's
@@ -185,7 +185,7 @@ class Loop:
         causes = (outcome.detail for outcome in self._outcomes if outcome.state == "broken")
         return AgentFailed("step_failed", " ".join(dict.fromkeys(causes)))
 
-    def _read_off(self, outcomes: list[Outcome]) -> Answer | None:
+    def _saved_output(self, outcomes: list[Outcome]) -> Answer | None:
         """Return the answer from a saved plan's `output` template, or None if that gives none.
 
         If every step is done and the template still gives no valid answer, the last of `outcomes`
@@ -214,7 +214,7 @@ class Loop:
         """Fall back to a ReAct loop to find what is missing, and then have the solver answer."""
         fallback = Fallback(self._context.agent, "react", "It gets the evidence so far.")
         await self._context.record("react", fallback)
-        so_far = account(self._outcomes, result_limit(self._context))
+        so_far = describe_outcomes(self._outcomes, result_limit(self._context))
         handover = f"{self._task}\n\nA plan for this broke. Find what is missing another way."
         expected = Expectations(self._outcomes, self._context.inputs)
         explorer = self._agent._explorer
@@ -225,7 +225,7 @@ class Loop:
             cause = str(self._failure()) or "The saved plan does not fit."
             raise AgentFailed("step_failed", f"{cause} Then: {failure}") from None
         latest = [
-            _explored(f"R{number}", seen, loop.refutation(seen), expected.surprise(seen))
+            _explored(f"R{number}", seen, loop.refutation(seen), expected.mismatch(seen))
             for number, seen in enumerate(loop.observations, 1)
         ]
         # The loop itself reports the calls of its own that failed.
@@ -245,7 +245,7 @@ class Loop:
         gaps = [*(outcome.detail for outcome in self._broken), *undone]
         self._solves += 1
         name = Path("solve" if self._solves == 1 else f"solve{self._solves}")
-        outcomes = without_mended(self._plans, gaps)
+        outcomes = without_recovered(self._plans, gaps)
         answer = await solve(
             agent, self._context, name, self._task, self._opening, outcomes, may_hand_back
         )
@@ -258,13 +258,13 @@ def _has_skipped(outcomes: Sequence[Outcome]) -> bool:
 
 
 def _explored(
-    name: str, seen: Observation, refutation: str | None, surprise: str | None
+    name: str, seen: Observation, refutation: str | None, mismatch: str | None
 ) -> Outcome:
     """Present a call of the ReAct fallback as the outcome of a step, for the solver."""
     step = Step(name, seen.tool)
     if refutation:
         detail = f"A check failed after {name}: {refutation}"
         return Outcome(step, "broken", seen, "contradiction", detail, failed_check=True)
-    if surprise:
-        return Outcome(step, "broken", seen, "contradiction", surprise)
+    if mismatch:
+        return Outcome(step, "broken", seen, "contradiction", mismatch)
     return Outcome(step, "done" if seen.error is None else "broken", seen)

@@ -65,7 +65,7 @@ class Outcome:
         return self.seen is not None and self.seen.error is not None
 
     @property
-    def is_news(self) -> bool:
+    def made_new_call(self) -> bool:
         """Whether it made a call that was not reused from an earlier plan, and that went well."""
         return self.state == "done" and not self.reused and self.step.pick is None
 
@@ -118,8 +118,8 @@ def undone_effects(
         effects = [o for o in calls_of(outcomes) if is_effect(o.step, tools)]
         for later in effects:
             if (later.has_value and not later.reused) or later.state == "skipped":
-                mended = next((gap for gap in gaps if _is_made_up_for(gap, later)), None)
-                gaps = [gap for gap in gaps if gap is not mended]
+                recovered = next((gap for gap in gaps if _is_made_up_for(gap, later)), None)
+                gaps = [gap for gap in gaps if gap is not recovered]
         for o in effects:
             never_called = o.state in ("broken", "blocked") and o.seen is None
             if never_called or (o.seen and o.seen.path in failed):
@@ -156,7 +156,7 @@ def is_effect(step: Step, tools: Mapping[str, Tool]) -> bool:
     return step.pick is None and step.tool in tools and tools[step.tool].effect
 
 
-def without_mended(plans: Sequence[Sequence[Outcome]], gaps: Sequence[str]) -> list[Outcome]:
+def without_recovered(plans: Sequence[Sequence[Outcome]], gaps: Sequence[str]) -> list[Outcome]:
     """Return the outcomes, less the failures that were recovered from and the steps they blocked.
 
     A later plan recovers from a failure with a call to the same tool or about the same value,
@@ -168,13 +168,13 @@ def without_mended(plans: Sequence[Sequence[Outcome]], gaps: Sequence[str]) -> l
     for outcomes in reversed(plans):
         shown = as_shown(outcomes)
 
-        def is_mended(o: Outcome) -> bool:
+        def is_recovered(o: Outcome) -> bool:
             if o.has_value or any(o.detail in gap for gap in gaps):
                 return False
             about = texts(o.seen.args) if o.seen else ()
             return o.step.tool in tools or not subjects.isdisjoint(about)
 
-        left = [o for o in shown if o.state != "broken" or not is_mended(o)]
+        left = [o for o in shown if o.state != "broken" or not is_recovered(o)]
         if all(o.state != "broken" for o in left):
             left = [o for o in left if o.state != "blocked" or any(o.detail in g for g in gaps)]
         kept[:0] = left

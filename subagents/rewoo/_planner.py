@@ -26,9 +26,9 @@ from subagents._plans.steps import PLAN_VERSION, Step, steps_from
 from subagents._plans.types import Types
 from subagents._plans.validation import validate
 from subagents._values.json import Json, JsonObject, dumps
-from subagents.rewoo._account import account, broken_plan
+from subagents.rewoo._account import broken_plan, describe_outcomes
 from subagents.rewoo._outcome import Outcome, sound, values_of
-from subagents.rewoo._repeats import Essence, essences, refuse_dropped_guard, refuse_repeat
+from subagents.rewoo._repeats import Fingerprint, fingerprints, refuse_dropped_guard, refuse_repeat
 from subagents.rewoo._settings import ReWOOSettings
 
 
@@ -62,7 +62,7 @@ class Planner:
         self._latest_text = ""
         self._earlier: Sequence[Outcome] = ()
         self._variables: JsonObject = {}
-        self._rejected: list[list[Essence]] = []
+        self._rejected: list[list[Fingerprint]] = []
 
     @property
     def wants_more(self) -> bool:
@@ -90,7 +90,7 @@ class Planner:
             self._latest, self._latest_text = saved.to_json(), ""
         else:
             setting, form = self._setting(), self._form
-            said = await self._talk().ask(
+            said = await self._get_transcript().ask(
                 name,
                 "plan",
                 lambda text, _: self._read(text, setting),
@@ -109,19 +109,21 @@ class Planner:
         self._variables |= self._latest.get("variables", {})
         return steps_from(self._latest)
 
-    def tell_broken(self, outcomes: Sequence[Outcome]) -> None:
+    def report_broken(self, outcomes: Sequence[Outcome]) -> None:
         """Add the broken plan's outcomes to the transcript, with a request to plan another way."""
         broke = broken_plan(outcomes, result_limit(self._context), self._variables)
-        self._hear(f"{broke}\n{self._form.mend}")
+        self._add_turn(f"{broke}\n{self._form.replan_prompt}")
 
-    def tell_results(self, outcomes: Sequence[Outcome], remark: str) -> None:
+    def report_results(self, outcomes: Sequence[Outcome], remark: str) -> None:
         """Add the plan's results and the remark to the transcript, for another round."""
-        results = account(outcomes, result_limit(self._context), (), self._variables)
-        self._hear(f"Results:\n{results}\n{remark} If nothing is left to do, {self._form.nothing}.")
+        results = describe_outcomes(outcomes, result_limit(self._context), (), self._variables)
+        self._add_turn(
+            f"Results:\n{results}\n{remark} If nothing is left to do, {self._form.nothing}."
+        )
 
-    def tell_rejected(self, rejection: PlanRejected) -> None:
+    def report_rejected(self, rejection: PlanRejected) -> None:
         """Add a person's rejection to the transcript, with a request to plan another way."""
-        self._hear(f"{rejection} Plan another way, or {self._form.nothing}.")
+        self._add_turn(f"{rejection} Plan another way, or {self._form.nothing}.")
 
     def trace(self, step: Step, tool: Tool, args: JsonObject, cites: Sequence[Observation]) -> None:
         """Raises Unreadable if a value that an `llm` step made up is about to reach an effect."""
@@ -132,13 +134,13 @@ class Planner:
             known = [self._known(), facts(self._context, [*results, *cites]), literals(step.args)]
             refuse_invented(tool, args, names, Source(known))
 
-    def _hear(self, text: str) -> None:
+    def _add_turn(self, text: str) -> None:
         """Add a turn to the transcript: the latest plan, and `text` as the response to it."""
         said = self._latest_text or dumps({"steps": self._latest["steps"]})
-        self._talk().lead_with(self._form.later_lead)
-        self._talk().add(assistant(said.strip()), user(text))
+        self._get_transcript().lead_with(self._form.later_lead)
+        self._get_transcript().add(assistant(said.strip()), user(text))
 
-    def _talk(self) -> Transcript:
+    def _get_transcript(self) -> Transcript:
         """Return the planner's transcript, which is made on first use."""
         if self._transcript is None:
             opening = self._form.before_task + self._opening
@@ -161,12 +163,12 @@ class Planner:
             return ANY_PLAN
         if not gets_aids(model):
             return exact_plan(agent.tools, self._setting().values)
-        worked, told = agent._worked_for(model), f"{agent.description}\n{agent.instructions}"
+        worked, rules = agent._worked_for(model), f"{agent.description}\n{agent.instructions}"
         firsts = [(each.example, each.plan) for each in worked if each.plan]
         seconds = [(each.example, each.replan) for each in worked if each.replan]
         if plans := firsts if name == "plan1" else seconds or firsts:
-            return plan_like(plans, agent._by_name, told, self._opening)
-        return short_plan(agent.tools, numbers_in(f"{told}\n{self._opening}"))
+            return plan_like(plans, agent._by_name, rules, self._opening)
+        return short_plan(agent.tools, numbers_in(f"{rules}\n{self._opening}"))
 
     def _known(self) -> list[Json]:
         """All that the planner's own values may come from."""
@@ -197,7 +199,7 @@ class Planner:
             refuse_repeat(plan, self._earlier, self._form.nothing)
             if self._context.model.constrained:
                 refuse_dropped_guard(plan, self._earlier, tools, self._form.nothing)
-        if self._rejected and essences(plan) in self._rejected:
+        if self._rejected and fingerprints(plan) in self._rejected:
             raise Unreadable(
                 f"That plan was already rejected. Send another, or {self._form.nothing}."
             )
@@ -227,7 +229,7 @@ class Planner:
             if context.recall(name.nth_request(number + 1), HumanRequest) is not None:
                 continue  # The person has been asked again since, so the later decision counts.
             if decision.verdict == "rejected":
-                self._rejected.append(essences(steps_from(self._latest)))
+                self._rejected.append(fingerprints(steps_from(self._latest)))
                 raise PlanRejected(f"A person rejected the plan. {decision.reason}".strip())
             try:
                 return None if decision.args is None else await self._take_edit(name, decision.args)

@@ -62,7 +62,7 @@ Tools:
 Dragon = {name: string, keeper_id: string, mood: string, appetite: number}
 Keeper = {keeper_id: string, tower: string, dragons: [string]}"""
 
-MEND = "Plan what is left another way. If no tool can help, write pass."
+REPLAN = "Plan what is left another way. If no tool can help, write pass."
 
 _DRAGON_PLANS = [
     (
@@ -111,7 +111,7 @@ _DRAGON_PLANS = [
     (
         "The plan broke (tool_failed).\n"
         'dragon = dragon_info(name="Cinder") failed, so its result is missing: Cinder is not '
-        f"tame.\nE2 feed was skipped: it depends on E1.\n{MEND}",
+        f"tame.\nE2 feed was skipped: it depends on E1.\n{REPLAN}",
         "# dragon_info failed, so start with search_wilds. No condition.\n"
         'dragon = search_wilds("Cinder")\n'
         "feed(name=dragon.name, sheep=dragon.appetite)",

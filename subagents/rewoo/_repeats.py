@@ -11,10 +11,10 @@ from subagents._values.json import Json, canonical
 from subagents.rewoo._outcome import Outcome, is_effect
 
 # The hashes of what a step does and of what it expects. Neither depends on any step's id.
-Essence = tuple[int, int]
+Fingerprint = tuple[int, int]
 
 
-def essences(steps: Sequence[Step], named: dict[str, int] | None = None) -> list[Essence]:
+def fingerprints(steps: Sequence[Step], named: dict[str, int] | None = None) -> list[Fingerprint]:
     """Return each step's fingerprint, hashing a reference by what the step that it names does.
 
     `named` maps the ids of earlier steps to the hashes of what they do, and these steps are added.
@@ -73,17 +73,17 @@ def refuse_repeat(plan: Sequence[Step], earlier: Sequence[Outcome], nothing: str
     is the phrase that tells this planner how to send no steps.
     """
     named: dict[str, int] = {}
-    tried = list(zip(essences([o.step for o in earlier], named), earlier, strict=True))
+    tried = list(zip(fingerprints([o.step for o in earlier], named), earlier, strict=True))
     broken = {
-        essence: o
-        for essence, o in tried
+        fingerprint: o
+        for fingerprint, o in tried
         if o.state == "broken" and not any(item.state == "done" for item in o.items)
     }
     # Expecting something else of a call that failed does not make it another call.
-    failed = {essence[0]: essence for essence, o in tried if o.call_failed}
-    meant = [failed.get(essence[0], essence) for essence in essences(plan, named)]
-    again = [broken[essence] for essence in meant if essence in broken]
-    if again and set(meant) <= {essence for essence, _ in tried}:
+    failed = {fingerprint[0]: fingerprint for fingerprint, o in tried if o.call_failed}
+    meant = [failed.get(fingerprint[0], fingerprint) for fingerprint in fingerprints(plan, named)]
+    again = [broken[fingerprint] for fingerprint in meant if fingerprint in broken]
+    if again and set(meant) <= {fingerprint for fingerprint, _ in tried}:
         raise Unreadable(
             f"That only repeats a plan that failed ({again[0].detail}) Try another tool or "
             f"other arguments, or {nothing}."

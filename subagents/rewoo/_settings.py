@@ -75,7 +75,7 @@ class ReWOOSettings(Agent[Out]):
         lead = system(self._intro(), self.solver_prompt or _prompts.SOLVER, self._output.hint)
         return [lead, *(m for worked in self._worked_for(model) for m in worked.solving())]
 
-    def _offers_hand_back(self, model: Model) -> bool:
+    def _invites_hand_back(self, model: Model) -> bool:
         """Whether the solver is told that it may hand the task back to the planner.
 
         A constrained model is not told, because a 3B model handed back tasks that were finished.

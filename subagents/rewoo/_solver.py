@@ -4,14 +4,14 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from subagents._core.claims import told
+from subagents._core.claims import effects_summary
 from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
 from subagents._core.events import ModelReply
 from subagents._core.paths import Path
 from subagents._core.transcript import Transcript, evidence_limit
 from subagents._values.json import JsonObject
 from subagents.react._loop import Loop as ReActLoop
-from subagents.rewoo._account import cut_at, solve_request, worth_telling
+from subagents.rewoo._account import cut_at, informative, solve_request
 from subagents.rewoo._outcome import Outcome, sound
 from subagents.rewoo._prompts import HAND_BACK, MAY_HAND_BACK, REPORT
 from subagents.rewoo._settings import ReWOOSettings
@@ -37,7 +37,7 @@ async def solve(
         AgentFailed: The model gave no valid answer.
     """
     seen, output = sound(outcomes), agent._output
-    closing = told(context.effects()) if agent._effect_names else ""
+    closing = effects_summary(context.effects()) if agent._effect_names else ""
     if _must_read_on(context, name, outcomes):
         request = functools.partial(solve_request, opening, outcomes, closing, readable=seen)
         return await _read_on(agent, ReActLoop(agent._reader, context, task, name), request, seen)
@@ -52,7 +52,7 @@ async def solve(
     if context.model.constrained and output.is_text and agent.solver_prompt is None:
         # Without this instruction, a small model would only restate the task.
         closing = f"{closing}\n{REPORT}".strip()
-    if may_hand_back and agent._offers_hand_back(context.model):
+    if may_hand_back and agent._invites_hand_back(context.model):
         closing = f"{closing}\n{MAY_HAND_BACK}".strip()
     request = functools.partial(solve_request, opening, outcomes, closing)
     schema = None if output.is_text else output.schema(seen, context.model.constrained)
@@ -89,5 +89,5 @@ def _must_read_on(context: Context, name: Path, outcomes: Sequence[Outcome]) -> 
     """
     if context.recall(name / "1", ModelReply):
         return True
-    is_cut = cut_at(worth_telling(outcomes), evidence_limit(context)) is not None
+    is_cut = cut_at(informative(outcomes), evidence_limit(context)) is not None
     return is_cut and not context.recall(name, ModelReply)
