@@ -70,8 +70,8 @@ def refuse_false_claim(
         is_claimed = any(not _NOT_A_CLAIM.search(m.string, 0, m.end()) for m in found)
         if is_claimed and not re.search(rf"(?<![a-z]){past}(?![a-z])", Source(known).text):
             raise Unreadable(
-                f"The answer says that {name} was carried out, and it was not. {effects_summary(effects)} "
-                "Say only what really happened."
+                f"The answer says that {name} was carried out, and it was not. "
+                f"{effects_summary(effects)} Say only what really happened."
             )
 
 
