@@ -32,7 +32,8 @@ async def on_asyncio(loop: asyncio.AbstractEventLoop, call: Callable[[], Awaitab
 
     def end(task: asyncio.Task[outcome.Maybe[T]]) -> None:
         if not task.cancelled():
-            task.exception()  # seen, so that asyncio does not log one that came too late
+            # Retrieving the exception stops asyncio from logging one that follows a cancellation.
+            task.exception()
         token.run_sync_soon(ended.set)
 
     loop.call_soon_threadsafe(begin, context=contextvars.copy_context())
@@ -72,14 +73,17 @@ class TrioThread:
         self._token: trio.lowlevel.TrioToken | None = None
 
     def _settle(self, future: "asyncio.Future[Any]", value: object) -> None:
+        """From the trio thread: set an asyncio future's result, unless it already has one."""
         def settle() -> None:
             if not future.done():
                 future.set_result(value)
 
-        with contextlib.suppress(RuntimeError):  # the loop is closed, so nobody waits
+        # RuntimeError means that the loop is closed, so nobody is waiting.
+        with contextlib.suppress(RuntimeError):
             self.loop.call_soon_threadsafe(settle)
 
     def _soon(self, action: Callable[..., object], *args: object) -> None:
+        """From asyncio: schedule a call in the trio thread, unless that has finished."""
         assert self._token is not None
         with contextlib.suppress(trio.RunFinishedError):
             self._token.run_sync_soon(action, *args)
@@ -119,6 +123,11 @@ class TrioThread:
     async def holding(
         self, manager: Callable[[], contextlib.AbstractAsyncContextManager[T]]
     ) -> AsyncIterator[T]:
+        """Start the thread, enter `manager()` in it, and yield its value to asyncio.
+
+        Leaving the block exits the manager and waits for trio to finish. An exception cancels the
+        work in the thread first.
+        """
         opened = self.loop.create_future()
         self._ended = self.loop.create_future()
 
@@ -131,6 +140,7 @@ class TrioThread:
 
         def thread() -> None:
             self._settle(self._ended, outcome.capture(trio.run, main))
+            # If opening failed, an empty list wakes the caller, and the error is raised below.
             self._settle(opened, [])
 
         threading.Thread(target=thread, name="trio-supervisor", daemon=True).start()

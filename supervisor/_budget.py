@@ -17,10 +17,20 @@ def _limit(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
 
 @attrs.frozen(kw_only=True)
 class Budget:
-    """Shared by a run's subagents, and checked before each call.
+    """Limits on a run. They are shared by its subagents, and checked before each call.
 
-    Calls are never exceeded. Tokens and `cost`, in US dollars, may be by the calls in flight.
-    `seconds` leave out the time spent waiting for people.
+    A limit of None means no limit. The limits on calls are never exceeded. Those on tokens and cost
+    may be exceeded by the calls in flight.
+
+    Attributes:
+        model_calls: The most model calls.
+        tool_calls: The most tool calls.
+        tokens: The most input and output tokens together.
+        cost: The most US dollars.
+        seconds: The longest running time, leaving out the time spent waiting for people.
+
+    Raises:
+        ValueError: A limit is negative or not a finite number, or a count is not whole.
     """
 
     model_calls: int | None = attrs.field(default=None, validator=_limit)
@@ -34,7 +44,7 @@ BudgetLike = Budget | Mapping[str, float] | None
 
 
 def limits(budget: Budget | Mapping[str, float]) -> JsonObject:
-    """The budget as it is journaled."""
+    """Check a budget, and return the limits that are set, in the form in which they are stored."""
     if not isinstance(budget, Budget | Mapping):
         raise TypeError(f"{budget!r} is not a budget; give one such as Budget(model_calls=20).")
     if not isinstance(budget, Budget):
@@ -46,6 +56,7 @@ def limits(budget: Budget | Mapping[str, float]) -> JsonObject:
 
 
 def spent(name: str, limit: float) -> str:
+    """Return the message for a run that has reached this limit."""
     unit = name.replace("_", " ").removesuffix("s" if limit == 1 else "")
     amount = f"${limit:,.10g}" if name == "cost" else f"{limit:,.10g} {unit}"
     return f"The run's budget of {amount} is spent. Resume it with a larger one to go on."

@@ -31,7 +31,7 @@ _T = TypeVar("_T")
 
 
 class _Services(Services):
-    """These run a user's coroutines on the user's asyncio loop."""
+    """Services that run a user's coroutines on the user's asyncio loop."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, *args: Any) -> None:
         super().__init__(*args)
@@ -51,6 +51,7 @@ class _Services(Services):
 def _bridged(
     method: Callable[Concatenate[_runtime.Runtime, _P], Awaitable[_T]],
 ) -> Callable[Concatenate["Runtime", _P], Coroutine[Any, Any, _T]]:
+    """Wrap a method of the trio runtime so that asyncio can await it. It keeps its docstring."""
     @functools.wraps(method)
     async def bridged(self: "Runtime", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         return await self._thread.call(lambda: method(self._inner, *args, **kwargs))
@@ -59,9 +60,12 @@ def _bridged(
 
 
 class _Events:
+    """A run's event stream, as an iterator for asyncio."""
+
     def __init__(self, thread: TrioThread, follow: Callable[[], EventStream]) -> None:
         self._thread = thread
-        self._follow = functools.cache(follow)  # made on first use, in the runtime's thread
+        # The stream is made on first use, so that it is made in the runtime's thread.
+        self._follow = functools.cache(follow)
 
     def __aiter__(self) -> Self:
         return self
@@ -74,16 +78,30 @@ class _Events:
 
 
 class Runtime:
-    """The methods of `supervisor.Runtime`, to be awaited on asyncio."""
+    """The methods of `supervisor.Runtime`, to be awaited on asyncio. Get one from `open_runtime`.
+
+    They take the same arguments and raise the same errors. After the runtime has closed, they raise
+    RuntimeError.
+    """
 
     def __init__(self, thread: TrioThread, inner: _runtime.Runtime) -> None:
         self._thread = thread
         self._inner = inner
 
     async def run(self, agent: Agent[_T], task: str, **options: Unpack[RunOptions]) -> Result[_T]:
+        """Run a task until it is done, fails or waits for a person, and return its result.
+
+        The arguments and errors are those of `supervisor.Runtime.run`.
+        """
         return await self._thread.call(lambda: self._inner.run(agent, task, **options))
 
     def events(self, run_id: str, *, after: int = 0, text: bool = True) -> AsyncIterator[Event]:
+        """Return an async iterator of the run's events, which ends when the run stops.
+
+        Args:
+            after: Leave out the events up to this `seq`.
+            text: Also give `text` events, with the pieces of each reply as they arrive.
+        """
         return _Events(self._thread, lambda: self._inner.events(run_id, after=after, text=text))
 
     start = _bridged(_runtime.Runtime.start)
@@ -109,7 +127,11 @@ async def open_runtime(
     meter_provider: Any = None,
     recover: bool = False,
 ) -> AsyncIterator[Runtime]:
-    """As `supervisor.open_runtime`. A web app keeps one open for its whole life."""
+    """Open a runtime on asyncio, for use in `async with`.
+
+    The arguments and errors are those of `supervisor.open_runtime`. A web app should keep one open
+    for as long as it runs.
+    """
     thread = TrioThread()
     opener = functools.partial(
         open_engine,
@@ -132,6 +154,9 @@ async def run(
     model: ModelChoice | None = None,
     **options: Unpack[RunOptions],
 ) -> Result[_T]:
-    """As `supervisor.run`."""
+    """Run one task until it is done, fails or waits for a person, and return its result.
+
+    The arguments and errors are those of `supervisor.run`.
+    """
     async with open_runtime(store=store, model=model) as runtime:
         return await runtime.run(agent, task, **options)

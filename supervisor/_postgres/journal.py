@@ -16,12 +16,13 @@ from supervisor._postgres.wire import Connection, Lost, Pool
 from supervisor.journal._journal import FORMAT, Filter, Journal, Lease, RunInfo, lease_lost
 from supervisor.journal._sql import EVENT_COLUMNS, direction, event_of, info_of, listed_task, where
 
+# The key of the advisory lock under which the tables are made. It is "TSUP" in ASCII.
 _SETUP_LOCK = 0x54535550
 _EVENTS = f"SELECT {EVENT_COLUMNS} FROM supervisor_events WHERE run = $1"
-# A decision queues its run for the workers, and none of them may serve the run's agent.
+# This holds if a decision has queued the run, but no live worker serves its agent.
 _IS_UNSERVED = """signals > 0 AND NOT supervisor_is_held(m) AND NOT EXISTS (
     SELECT FROM supervisor_workers WHERE until > now() AND agents::jsonb ? m.agent)"""
-# The last column is the token of a driver that has lost its connection, and may still be alive.
+# The last column is the token of an executor that has lost its connection, and may still be alive.
 _RUNS = f"""
     SELECT id, agent, task, CASE WHEN status = 'running' AND NOT EXISTS (
         SELECT FROM supervisor_messages m WHERE m.run = id AND m.path = '' AND CASE
@@ -52,6 +53,8 @@ async def _set_up(connection: Connection) -> None:
 
 
 class PostgresJournal(Journal):
+    """A journal whose writes each call one function of schema.sql."""
+
     is_shared = True
 
     def __init__(self, url: str) -> None:
@@ -63,6 +66,10 @@ class PostgresJournal(Journal):
 
     @classmethod
     async def open(cls, url: str) -> Self:
+        """Connect, and make the tables if need be.
+
+        Raises StoreDown if the server does not answer or is starting, and otherwise JournalError.
+        """
         journal = cls(url)
         try:
             connection = await journal.pool.connect()
@@ -146,6 +153,7 @@ class PostgresJournal(Journal):
 
     async def runs(self, wanted: Filter) -> list[RunInfo]:
         clause, values = where(wanted, "words")
+        # PostgreSQL numbers its parameters, and the query below uses the first three itself.
         numbers = itertools.count(4)
         clause = "".join(f"${next(numbers)}" if mark == "?" else mark for mark in clause)
         # Whoever follows one run goes on waiting for a worker, so to them it is still running.

@@ -30,7 +30,8 @@ def has_died(token: str) -> bool:
     match token.split("."):
         case [_, _, machine, pid]:
             return machine == _machine() and pid.isdecimal() and not _is_running(int(pid))
-    return True  # An older token names no process, and its lock was all that told of its life.
+    # An older token names no process, so the loss of its lock is the only evidence there is.
+    return True
 
 
 def _is_running(pid: int) -> bool:
@@ -41,4 +42,5 @@ def _is_running(pid: int) -> bool:
         return False
     except OSError:  # It belongs to another user.
         return True
+    # A zombie has exited, though its parent has not collected it yet.
     return state != b"Z"

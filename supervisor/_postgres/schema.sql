@@ -8,7 +8,8 @@ INSERT INTO supervisor_format VALUES (1);
 CREATE TABLE supervisor_runs (
     id text PRIMARY KEY, agent text NOT NULL, task text NOT NULL, status text NOT NULL,
     conversation text, started float8 NOT NULL, updated float8 NOT NULL,
-    words text NOT NULL,  -- to search: lowered by the client, as a database's own locale may not
+    -- The text to search. The client lowers its case, since the database's locale may not do so.
+    words text NOT NULL,
     summary text NOT NULL DEFAULT '{}', seq int NOT NULL DEFAULT 1, signals int NOT NULL DEFAULT 0
 ) WITH (fillfactor = 70);
 CREATE INDEX ON supervisor_runs (started);
@@ -25,7 +26,8 @@ CREATE UNIQUE INDEX ON supervisor_events (path) WHERE kind = 'intent';
 -- run is ''. `due` is when it may be claimed: when it was sent, or when its lease runs out.
 CREATE TABLE supervisor_messages (
     run text NOT NULL, path text NOT NULL,
-    agent text,  -- null while the run is driven by the program that started it, not by workers
+    -- This is null while the run is executed by the program that started it, and not by workers.
+    agent text,
     body text NOT NULL DEFAULT '{}', token text, due timestamptz NOT NULL DEFAULT now(),
     tries int NOT NULL DEFAULT 0, progress int NOT NULL DEFAULT 0,
     recalled bool NOT NULL DEFAULT false, reply text, PRIMARY KEY (run, path)
@@ -40,17 +42,20 @@ CREATE TABLE supervisor_workers (
     seen timestamptz NOT NULL, until timestamptz NOT NULL
 );
 
--- For what a crash of the server may lose without harm, as it is then done again.
+-- Lets this transaction commit without waiting for the disk. It is for writes that a crash of the
+-- server may lose without harm, since they are then made again.
 CREATE FUNCTION supervisor_hurry() RETURNS text LANGUAGE sql AS
 $$ SELECT set_config('synchronous_commit', 'off', true) $$;
 
--- A program that drives its own run also holds an advisory lock, which goes with its connection.
+-- Whether a message's lease is live. A program that executes its own run must also still hold its
+-- advisory lock, which is freed when its connection ends.
 CREATE FUNCTION supervisor_is_held(m supervisor_messages) RETURNS bool LANGUAGE sql AS $$
     SELECT m.token IS NOT NULL AND m.due > now() AND (m.agent IS NOT NULL OR EXISTS (
         SELECT FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1
             AND (classid::int8 << 32 | objid::int8)::text = split_part(m.token, '.', 1)))
 $$;
 
+-- Queues a whole run for the workers, unless it is done or cancelled. A live lease is left alone.
 CREATE FUNCTION supervisor_enqueue(p_run text, p_body text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE top text;
 BEGIN
@@ -65,6 +70,7 @@ BEGIN
     PERFORM pg_notify('supervisor', 'work ' || top);
 END $$;
 
+-- Adds a run with its first event, and returns false if the id is taken.
 CREATE FUNCTION supervisor_create(
     p_run text, p_agent text, p_task text, p_conversation text, p_data text, p_at float8,
     p_remote bool, p_words text
@@ -79,6 +85,7 @@ BEGIN
     RETURN true;
 END $$;
 
+-- Takes the lease on a whole run for the calling program, and returns whether it got it.
 CREATE FUNCTION supervisor_acquire(p_run text, p_token text, p_lease float8)
 RETURNS bool LANGUAGE plpgsql AS $$
 BEGIN
@@ -93,7 +100,8 @@ BEGIN
     RETURN true;
 END $$;
 
--- The fence. While it holds the message's row, no claim can take the lease over.
+-- Whether the token still holds the lease. This is the fence against a stale holder: it locks the
+-- message's row, so no claim can take the lease over before the transaction ends.
 CREATE FUNCTION supervisor_holds(p_run text, p_path text, p_token text)
 RETURNS bool LANGUAGE plpgsql AS $$
 BEGIN
@@ -102,7 +110,8 @@ BEGIN
     RETURN FOUND;
 END $$;
 
--- No row: the lease is stale or the run is gone. A row without data: this event is the first.
+-- Returns no row if the lease is stale or the run is gone. Returns a row with null data if this
+-- event was stored, and otherwise the earlier event that stands in its place.
 CREATE FUNCTION supervisor_append(
     p_run text, p_path text, p_kind text, p_data text, p_at float8, p_held text, p_token text
 ) RETURNS TABLE (o_run text, o_data text, o_at float8, o_seq int) LANGUAGE plpgsql AS $$
@@ -130,7 +139,8 @@ BEGIN
     END IF;
 END $$;
 
--- The event's number; 0 if a signal is unread; null if the lease is stale.
+-- Stops a run, and returns the number of its `stopped` event. Returns 0 if the caller has not read
+-- every signal, and null if the lease is stale.
 CREATE FUNCTION supervisor_stop(
     p_run text, p_token text, p_path text, p_data text, p_at float8,
     p_status text, p_summary text, p_signals int
@@ -138,7 +148,8 @@ CREATE FUNCTION supervisor_stop(
 DECLARE heard int; number int;
 BEGIN
     SELECT signals INTO heard FROM supervisor_runs WHERE id = p_run FOR UPDATE;
-    IF NOT supervisor_holds(p_run, '', p_token) THEN  -- or this call is a retry, and went through
+    IF NOT supervisor_holds(p_run, '', p_token) THEN
+        -- This call may be the retry of one that succeeded, in which case its event is there.
         RETURN (SELECT seq FROM supervisor_events
             WHERE run = p_run AND kind = 'stopped' AND path = p_path AND at = p_at);
     END IF;
@@ -150,7 +161,7 @@ BEGIN
     RETURN number;
 END $$;
 
--- A worker's message goes back in the queue, with this try not held against it.
+-- Gives up a lease. A worker's message goes back in the queue, and this try is not counted.
 CREATE FUNCTION supervisor_release(p_run text, p_path text, p_token text, p_status text)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE addressee text;
@@ -166,8 +177,9 @@ BEGIN
     PERFORM pg_notify('supervisor', 'released ' || p_run);
 END $$;
 
--- `p_free` maps agents to free slots. A draining worker names the only runs that it will serve.
--- After a restart of the server, holders get one lease's time to renew before they lose anything.
+-- Leases due messages to a worker. `p_free` maps agents to free slots, and a draining worker passes
+-- in `p_runs` the only runs that it will still serve. After a restart of the server, holders get
+-- one lease's time to renew before they lose anything.
 CREATE FUNCTION supervisor_claim(p_free json, p_token text, p_lease float8, p_runs jsonb)
 RETURNS TABLE (o_run text, o_path text, o_agent text, o_body text, o_token text, o_again bool)
 LANGUAGE plpgsql AS $$
@@ -189,7 +201,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- Sending again is harmless: a message that is out stays out, and one that was answered is queued anew.
+-- Queues a dispatch, and returns false if the sender's lease is stale. Sending again is harmless: a
+-- message that is queued or being served is left alone, and one that was answered is queued anew.
 CREATE FUNCTION supervisor_send(
     p_run text, p_held text, p_token text, p_path text, p_agent text, p_body text
 ) RETURNS bool LANGUAGE plpgsql AS $$
@@ -204,8 +217,9 @@ BEGIN
     RETURN true;
 END $$;
 
--- A final report is in the journal, so it has no reply. Any other waits here for its sender.
--- A message that was refused keeps its tries, as a sender that restarts will send it again.
+-- Ends a dispatch. A final report is in the journal, so it has no reply and its message is deleted.
+-- Any other reply waits here for the sender. A message that was refused keeps its tries, since a
+-- sender that restarts will send it again.
 CREATE FUNCTION supervisor_report(
     p_run text, p_path text, p_token text, p_reply text, p_refused bool, p_key text
 ) RETURNS void LANGUAGE plpgsql AS $$
@@ -233,6 +247,7 @@ BEGIN
     RETURN serving;
 END $$;
 
+-- Deletes the listed runs that are unchanged and neither queued nor held, and returns their ids.
 CREATE FUNCTION supervisor_delete(p_runs json) RETURNS SETOF text LANGUAGE sql AS $$
     WITH gone AS (
         DELETE FROM supervisor_runs r USING json_array_elements(p_runs) listed

@@ -17,20 +17,25 @@ from subagents._values import encode
 from supervisor._errors import JournalError
 
 Row = tuple[Any, ...]
-PATIENCE = 60.0  # for a server that is restarting
+# How many seconds to keep retrying a statement, which gives a server time to restart.
+PATIENCE = 60.0
 _CONNECTIONS = 8
+# How many seconds to wait for the answer to one statement.
 _SILENCE = 60.0
 _DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 15, "application_name": "trio-supervisor"}
 # Plans are cached, and one that was made while a table was small must suit it when it is large.
 _SETTINGS = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
-_PASSING = ("08", "40", "57P", "53300")  # lost connection, deadlock, shutdown, no slot left
+# SQLSTATE prefixes that are worth a retry: a lost connection, a deadlock or other rollback, a
+# shutdown, and too many connections.
+_PASSING = ("08", "40", "57P", "53300")
 _NO_SESSION = ("26000", "42P05")  # A prepared statement is missing, or is there already.
 _POOLER = "A pooler in transaction mode causes that. Use session mode, or connect directly."
+# Parsers by type OID, for bool, int8, int4 and float8. Any other type is read as text.
 _READERS: dict[int, Callable[[bytes], Any]] = {16: b"t".__eq__, 20: int, 23: int, 701: float}
 
 
 class Lost(Exception):
-    """The statement may or may not have run."""
+    """The connection failed or the error is temporary. The statement may or may not have run."""
 
 
 def _parameter(value: object) -> bytes | None:
@@ -42,6 +47,8 @@ def _parameter(value: object) -> bytes | None:
 
 
 class Connection:
+    """One connection, for one statement at a time. Making it blocks, so that needs a thread."""
+
     def __init__(self, parameters: dict[str, Any]) -> None:
         self._owner = psycopg.connect(**parameters, autocommit=True, client_encoding="utf8")
         try:
@@ -62,11 +69,15 @@ class Connection:
         self._owner.close()
 
     async def _hear(self) -> None:
+        """Wait for data from the server, and pass it to libpq."""
         await trio.lowlevel.wait_readable(self._socket)
         self._pq.consume_input()
 
     async def query(self, sql: str, values: tuple[object, ...] = ()) -> list[Row]:
-        """A statement with values is prepared once, as planning costs more than running it."""
+        """Run a statement, and return its rows. Raises Lost, or JournalError if it is refused.
+
+        A statement with values is prepared once, since planning it costs more than running it.
+        """
         link = self._pq
         if not values:
             return await self._exchange(link.send_query, sql.encode())
@@ -81,6 +92,7 @@ class Connection:
         return await self._exchange(link.send_query_prepared, name, [*map(_parameter, values)])
 
     async def _exchange(self, send: Callable[..., None], *args: object) -> list[Row]:
+        """Send a command, read all its results, and return the rows of the last one."""
         link = self._pq
         try:
             send(*args)
@@ -116,7 +128,7 @@ class Connection:
         ]
 
     async def notice(self) -> str:
-        """The payload of the next NOTIFY."""
+        """Wait for the next NOTIFY, and return its payload."""
         try:
             while (found := self._pq.notifies()) is None:
                 await self._hear()
@@ -126,10 +138,14 @@ class Connection:
 
 
 class Pool:
+    """A few connections that are made on demand. Its queries are retried when one is lost."""
+
     def __init__(self, url: str) -> None:
         try:
             given: dict[str, Any] = conninfo_to_dict(url)
-        except psycopg.Error:  # its message would quote the URL
+        except psycopg.Error:
+            # psycopg's message would quote the URL and its password, so fail the check below
+            # instead.
             given = {"host": "@"}
         # A password with @ or / in it spills into the parts that errors show.
         if "@" in f"{given.get('host')}{given.get('port')}{given.get('dbname')}":
@@ -140,9 +156,11 @@ class Pool:
         self._parameters: dict[str, Any] = _DEFAULTS | given
         self._idle: list[Connection] = []
         self._slots = trio.Semaphore(_CONNECTIONS)
-        self._threads = trio.CapacityLimiter(_CONNECTIONS + 1)  # Tools cannot use these up.
+        # The pool has its own limiter, so that tools cannot use up the threads that it needs.
+        self._threads = trio.CapacityLimiter(_CONNECTIONS + 1)
 
     def explain(self, lost: Lost) -> JournalError:
+        """Return the error to show for a lost connection, with the password removed."""
         cause = " ".join(str(lost).split())
         if password := self._parameters.get("password"):
             cause = cause.replace(str(password), "…")
@@ -165,7 +183,10 @@ class Pool:
         return state in (pq.Ping.REJECT, pq.Ping.NO_RESPONSE)
 
     async def query(self, sql: str, *values: object, patience: float = PATIENCE) -> list[Row]:
-        """It is finished even if the caller is cancelled."""
+        """Run a statement, retrying for `patience` seconds, and return its rows.
+
+        It is finished even if the caller is cancelled. Raises JournalError if it cannot be.
+        """
         with trio.CancelScope(shield=True) as shield:
             deadline, pause = trio.current_time() + patience, 0.0
             while True:
@@ -198,7 +219,8 @@ class Pool:
         except BaseException:
             if connection is not None:
                 connection.close()
-            self.close()  # whatever broke this one has likely broken the idle ones
+            # Whatever broke this connection has probably broken the idle ones too.
+            self.close()
             raise
         finally:
             self._slots.release()

@@ -8,7 +8,10 @@ from supervisor._views.tree import Node
 
 
 def causes_of(spans: dict[Node, JsonObject], status: str) -> list[JsonObject]:
-    """The innermost places at which the run is, was cut off, or broke and was not mended."""
+    """Return the innermost spans at which the run is working, was cut off or failed.
+
+    A failure is left out if its agent still went on to a complete answer.
+    """
     states = {"running": ("running",), "failed": ("failed", "stopped"), DONE: ("failed",)}
     wanted = states.get(status, ("stopped",))
     causes, explained = [], set()
@@ -39,6 +42,7 @@ def _text(node: Node, span: JsonObject) -> str:
 
 
 def _above(node: Node) -> list[Node]:
+    """Return the node's ancestors, outermost first."""
     return [*_above(node.parent), node.parent] if node.parent else []
 
 
@@ -46,7 +50,8 @@ def _is_objection(note: Node) -> bool:
     """Whether a note says why its agent failed."""
     if note.parent is None or note.parent.state != "failed":
         return False
-    if isinstance(note.events[0], Stuck):  # Each says the same as the one before it.
+    # Repeated `Stuck` notes all say the same, so only the last one counts.
+    if isinstance(note.events[0], Stuck):
         siblings = note.parent.children
         return note is [n for n in siblings if n.events and isinstance(n.events[0], Stuck)][-1]
     # Giving up only repeats the failure of a step, which is listed by itself.

@@ -24,12 +24,15 @@ from supervisor._views.tree import RunTree
 from supervisor.journal._journal import Filter, RunInfo
 
 PAGE = 50
-TOTALLED = 1000  # totals are of so many of the newest matches, so their cost has a bound
+# Totals cover only this many of the newest matches, which bounds the cost of a listing.
+TOTALLED = 1000
 _RUNS_KEPT = 4
 _FIGURES = ("seconds", "tokens", "cost", "replans")
 
 
 class Views:
+    """Builds the JSON for each of the dashboard's requests, and caches recently viewed runs."""
+
     def __init__(self, engine: Engine) -> None:
         self._journal = engine.journal
         self._bus = engine.bus
@@ -68,7 +71,7 @@ class Views:
         }
 
     async def run(self, run_id: str, seen: str = "") -> JsonObject | None:
-        """None if `seen` is still the view's `version`."""
+        """Return the view of one run, or None if its `version` is still the one in `seen`."""
         tree = await self._follow(run_id)
         # Open spans grow with the clock, though nothing is journaled.
         tick = int(time.time()) if tree.listed == RUNNING else 0
@@ -78,6 +81,7 @@ class Views:
         return run_view(tree, self._journal.is_shared) | {"version": version}
 
     async def span(self, run_id: str, span: str) -> JsonObject:
+        """Return the details of one span. Raises NotFound if the run has no such span."""
         for node, name in names_of(await self._follow(run_id)).items():
             if name == span:
                 return details_of(node)
@@ -136,6 +140,7 @@ def _row(run: RunInfo, reason: str) -> JsonObject:
 
 
 def _totals(runs: Sequence[RunInfo]) -> JsonObject:
+    """Sum the runs' summaries, overall and for each agent and tool."""
     sums: dict[str, dict[str, list[float]]] = {"agents": {}, "tools": {}}
     for run in runs:
         for group, totals in sums.items():

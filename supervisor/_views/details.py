@@ -10,6 +10,7 @@ from supervisor._views.text import readable
 from supervisor._views.tree import Node
 
 _WHY = "Why, in the model's words"
+# Sections with these titles are shown first, and marked as faults.
 _FAULTS = ("Error", "Verdict", "Why it could not be used")
 # These are stored fields that are shown as short facts, whichever kind of event has them.
 _FACTS = {
@@ -25,6 +26,7 @@ _FACTS = {
 
 
 def details_of(node: Node) -> JsonObject:
+    """Return a span's short `facts`, and its longer `sections` of text."""
     sections = {title: readable(value) for title, value in _sections(node)}
     facts = {"Path": str(node.path)} if node.path else {}
     for event in node.events:

@@ -13,12 +13,14 @@ _KEPT = 1000
 
 
 class FailureReasons:
+    """Looks up why runs failed, and caches the answer until a run changes."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._known: dict[tuple[str, float, str], str] = {}
 
     async def of(self, runs: Sequence[RunInfo]) -> list[str]:
-        """Empty for a run with nothing wrong. Each ending is looked up once."""
+        """Return a line for each run, which is empty if nothing went wrong."""
         if len(self._known) > _KEPT:
             self._known.clear()
         found = []
@@ -42,6 +44,7 @@ class FailureReasons:
         return ""
 
     async def _last_stop(self, run: RunInfo) -> Event | None:
+        """Return the `Stopped` event of the run's latest execution, if it has one."""
         number = 1
         while await self._journal.find(run.run_id, str(execution_path(number + 1)), Resumed.kind):
             number += 1

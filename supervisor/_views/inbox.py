@@ -12,25 +12,30 @@ from supervisor._history.state import CANCELLED, FAILED, WAITING, RunState
 from supervisor._views.requests import requests_of
 from supervisor.journal._journal import Filter, Journal, RunInfo
 
+# One page covers this many runs of each status.
 _RUNS_EACH = 100
 _SWEEP_EVERY = 60.0
 
 
 @attrs.frozen
 class _Seen:
+    """A run's requests as of event `seq`. `stamp` is the run's start time and status then."""
+
     stamp: tuple[float, str]
     seq: int
     requests: list[JsonObject]
 
 
 class Inbox:
+    """Lists the open requests, reading a run again only when it has changed."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._seen: dict[str, _Seen] = {}
         self._swept = -math.inf
 
     async def view(self, pages: int) -> JsonObject:
-        """Oldest first. `more` says that further runs wait, which another page would show."""
+        """Return the requests, oldest first. `more` says that another page would show more runs."""
         found: dict[str, RunInfo] = {}
         more, count = False, pages * _RUNS_EACH
         for status in (WAITING, "running", "interrupted"):
@@ -50,7 +55,11 @@ class Inbox:
         return {"requests": sorted(requests, key=lambda request: request["at"]), "more": more}
 
     async def _ended_with_requests(self) -> list[RunInfo]:
-        """A doubt outlives its run. No filter finds those, so old runs are swept now and then."""
+        """Return the failed and cancelled runs that still have an effect in doubt.
+
+        No filter selects those, so only the newest runs are checked each time, and all of them once
+        a minute.
+        """
         is_due = trio.current_time() - self._swept >= _SWEEP_EVERY
         found: list[RunInfo] = []
         for status in (FAILED, CANCELLED):
@@ -61,6 +70,7 @@ class Inbox:
         return found
 
     async def _look(self, run: RunInfo) -> _Seen:
+        """Return a run's requests, from the cache if its new events cannot have changed them."""
         stamp, seen = (run.started, run.status), self._seen.get(run.run_id)
         if seen is not None and seen.stamp == stamp:
             news = await self._journal.read(run.run_id, seen.seq)

@@ -29,7 +29,7 @@ def plans_of(names: dict[Node, str]) -> list[JsonObject]:
 
 
 def steps_of(plan: Node) -> list[JsonObject]:
-    """As last written: by the planner, in a saved plan, or by a person who edited it."""
+    """Return a plan's steps as last written, by the planner, a saved plan or a person's edit."""
     for event in reversed(plan.events):
         match event:
             case ModelReply():
@@ -46,6 +46,7 @@ def _written(data: JsonObject) -> tuple[str, str]:
 
 
 def _changes(before: Node, after: Node) -> list[JsonObject]:
+    """Return the steps that a replan dropped, changed or added."""
     if before.kind != "plan" or after.kind != "plan":
         return []
     old, new = ([_written(step) for step in steps_of(plan)] for plan in (before, after))

@@ -20,7 +20,7 @@ _KILLED = (
 
 
 def requests_of(state: RunState, result: Result[Any]) -> list[JsonObject]:
-    """The open requests, and the effects in which the run was killed."""
+    """Return a card for each open request, and for each effect that a kill interrupted."""
     asked = {request.id: request for request in state.all(HumanRequest)}
     cards = [_card(state, asked[pending.id], pending) for pending in result.pending]
     for intent in state.unsettled_intents() if result.status == INTERRUPTED else ():
@@ -33,7 +33,7 @@ def requests_of(state: RunState, result: Result[Any]) -> list[JsonObject]:
 
 
 def _card(state: RunState, request: HumanRequest, pending: Pending) -> JsonObject:
-    """No argument is cut, since a person must see all of what they approve."""
+    """Return the page's card for a request. A person must see all arguments, so none is cut."""
     args = pending.args if request.shown is None else request.shown
     card: JsonObject = {
         "run": state.run_id,

@@ -18,7 +18,7 @@ from supervisor._views.tree import RunTree
 
 
 def run_view(tree: RunTree, is_shared: bool) -> JsonObject:
-    """`is_shared` says that the run's store has workers."""
+    """Return all that a run's page shows. `is_shared` says that the run's store has workers."""
     state, started = tree.state, tree.state.started
     result = result_of(state, tree.listed)
     timeline = Timeline(state.executions(time.time() if result.status == RUNNING else None))

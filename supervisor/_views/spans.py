@@ -10,7 +10,8 @@ from supervisor._views.text import clipped
 from supervisor._views.timeline import Timeline
 from supervisor._views.tree import Node, RunTree
 
-_PLACES = ("agent", "call", "plan")  # one of these stands at a path; remarks share theirs
+# Nodes of these kinds are named by their path. Others share a path, so their kind is added.
+_PLACES = ("agent", "call", "plan")
 
 
 def _below(node: Node) -> Iterator[Node]:
@@ -20,7 +21,7 @@ def _below(node: Node) -> Iterator[Node]:
 
 
 def names_of(tree: RunTree) -> dict[Node, str]:
-    """Every node in reading order, with a name that links can use: it outlasts later events."""
+    """Return every node in reading order, with a name for links that later events do not change."""
     names, taken = {}, Counter[str]()
     for node in _below(tree.root):
         name = str(node.path) if node.kind in _PLACES else f"{node.path}:{node.kind}"
@@ -30,6 +31,7 @@ def names_of(tree: RunTree) -> dict[Node, str]:
 
 
 def spans_of(tree: RunTree, names: dict[Node, str], timeline: Timeline) -> dict[Node, JsonObject]:
+    """Return the row of each node, with its depth, its state and its place on the timeline."""
     spans: dict[Node, JsonObject] = {}
     for node, name in names.items():
         parent = spans.get(node.parent) if node.parent else None
@@ -50,14 +52,15 @@ def spans_of(tree: RunTree, names: dict[Node, str], timeline: Timeline) -> dict[
         }
         if node.kind == "plan":
             spans[node]["planned"] = end
-    for node in reversed(spans):  # children first, so that what they pass up goes all the way
+    # Children come first, so that their states reach all their ancestors.
+    for node in reversed(spans):
         if node.parent is not None and node.parent in spans:
             _pass_up(spans[node], spans[node.parent])
     return spans
 
 
 def _actions(node: Node) -> str:
-    """What a model that acted without a word chose to do."""
+    """Name the tools that a turn called, for a turn in which the model wrote no thought."""
     if node.kind != "thought" or not isinstance(reply := node.events[0], ModelReply):
         return ""
     tools = [action["tool"] for action in reply.parsed["actions"]]
@@ -72,8 +75,10 @@ def _state(tree: RunTree, node: Node) -> str:
 
 
 def _extent(node: Node, state: str, timeline: Timeline) -> tuple[float | None, float | None]:
+    """Return a span's start and end on the timeline, or None for both if it has no place yet."""
     start, end = node.start, node.end
-    if start is None and node.events:  # it never ran, so it is a mark where that was settled
+    if start is None and node.events:
+        # It never ran, so it is drawn as a point at the time of its last event.
         start = node.events[-1].at
     elif start is None and state in ("running", "stopped") and node.parent is not None:
         start = max((n.end for n in (node.parent, *node.needs) if n.end), default=None)
@@ -85,6 +90,7 @@ def _extent(node: Node, state: str, timeline: Timeline) -> tuple[float | None, f
 
 
 def _pass_up(child: JsonObject, parent: JsonObject) -> None:
+    """Update a parent's row with the state of its child and, for a plan, with the child's end."""
     if parent["kind"] == "agent":
         if child["state"] == "waiting" and parent["state"] == "pending":
             parent["state"] = "waiting"

@@ -25,7 +25,7 @@ def exact(value: Json, indent: int | None = None) -> str:
 
 
 def in_lines(text: str) -> str:
-    """JSON with a line break after each escaped one, so that a letter reads as a letter."""
+    """Add a real line break after each escaped one in JSON, so that long text stays readable."""
     return re.sub(r"\\.", lambda found: "\\n\n" if found[0] == "\\n" else found[0], text)
 
 

@@ -8,7 +8,10 @@ from supervisor._history.state import Execution
 
 
 class Timeline:
-    """Without it, a night's wait for an approval would squeeze every span into one pixel."""
+    """Maps clock times to seconds of execution.
+
+    Without it, a night's wait for an approval would squeeze every span into one pixel.
+    """
 
     def __init__(self, executions: Sequence[Execution]) -> None:
         self._executions = executions

@@ -1,4 +1,8 @@
-"""One agent over many rows, each of which ends in the output exactly once."""
+"""One agent over many rows, each of which ends in the output exactly once.
+
+Each row is a run whose id is a digest of the batch and the row. Running the same batch again
+therefore finds the same runs, and resumes the unfinished ones instead of starting new ones.
+"""
 
 import contextlib
 import os
@@ -27,14 +31,23 @@ from supervisor.batch._shared_budget import SharedBudget, spending_of
 from supervisor.batch._task import lack
 
 _SPENT = "The batch's budget is spent. Run the same batch with a larger one to go on."
+# While rows are being indexed, other tasks get to run after every so many.
 _ROWS_A_TURN = 256
 
 
 @attrs.frozen
 class Totals:
-    """A batch so far, earlier commands included. `failed` counts cancelled rows too.
+    """The totals of a batch so far, including what earlier attempts at the same batch did.
 
-    `kept` rows were final in the output already. `removed` lines were of rows that are gone.
+    Attributes:
+        rows: How many rows the batch has.
+        done: How many are done.
+        failed: How many failed or were cancelled.
+        waiting: How many wait for a person.
+        kept: How many already had a final result in the output, and so did not run again.
+        removed: How many results were dropped from the output because their rows are gone.
+        tokens: The input and output tokens of the rows that are counted.
+        cost: Their cost in US dollars, or None if a price is unknown.
     """
 
     rows: int
@@ -51,6 +64,7 @@ OnProgress = Callable[[Totals, JsonObject | None], None]
 
 
 def _with(totals: Totals, result: JsonObject) -> Totals:
+    """Return the totals with one more row's result counted."""
     status, usage, cost = result["status"], result["usage"], result["cost"]
     return attrs.evolve(
         totals,
@@ -82,7 +96,8 @@ async def _within(
             return result
         shared_budget.is_empty |= loan.is_all
         if "cost" in budget and state.cost is None:
-            return result  # it says that the price is unknown, which more money would not mend
+            # This error says that the price is unknown, so a larger budget would not help.
+            return result
     if state is None:
         return unstarted(run_id, "budget", _SPENT)
     result = await job.engine.get(run_id)
@@ -94,6 +109,12 @@ async def _within(
 async def _enrol(
     index: RowIndex, rows: Rows, task: str, common: JsonObject, own_files: tuple[str, ...]
 ) -> None:
+    """Add every row to the index, before any of them runs.
+
+    `common` holds the inputs that all rows share. `own_files` are the output and the store, which
+    are skipped if they lie in the folder of rows. Raises SupervisorError if a path has no rows, or
+    if the task names a missing field and no row can run.
+    """
     is_folder = isinstance(rows, str | os.PathLike) and Path(rows).expanduser().is_dir()
     first_lack, can_run = None, False
     for row in rows_as_written(rows):
@@ -127,6 +148,7 @@ async def drive_batch(
     on_progress: OnProgress | None,
     deps: Any = None,
 ) -> Totals:
+    """Do the work of `run_batch`, on an engine that is already open."""
     job.check()
     check_concurrency(concurrency)
     shared_budget = SharedBudget({} if budget is None else limits(budget), concurrency)
@@ -143,9 +165,10 @@ async def drive_batch(
                 result = record and output.format.result(record)
                 if result:
                     totals = attrs.evolve(_with(totals, result), kept=totals.kept + 1)
+                # Ask the store first, since only it knows what a killed run had spent.
                 if (
                     shared_budget.limits
-                ):  # only the store knows what a run had spent when it was killed
+                ):
                     await trio.lowlevel.checkpoint()
                     shared_budget.charge(spending_of(await job.state(run_id) or result))
             report = on_progress or (lambda totals, result: None)
@@ -187,11 +210,31 @@ async def run_batch(
     remote: bool = False,
     on_progress: OnProgress | None = None,
 ) -> Totals:
-    """Run the task on each row of a folder, a file or an iterable, into a .jsonl or .csv file.
+    """Run the task on each row, write the results to a file, and return the totals.
 
-    The same call again goes on from where this one ended or was killed. `inputs` are added to
-    every row, and `budget` is for all rows together. `on_progress(totals, line)` is called at the
-    start, with no line, and after each row.
+    The same call again goes on from where this one ended or was killed. A row that cannot be read
+    or whose run fails gets a line that says so, and the other rows still run.
+
+    Args:
+        agent: The agent that runs on every row.
+        task: What it is to do. `{{name}}` stands for a field of the row.
+        rows: A folder, a file of CSV, TSV, JSON Lines or JSON, or an iterable of mappings.
+        out: The output file. It is CSV if its name ends in `.csv`, and otherwise JSON Lines.
+        inputs: Inputs for every row. A row's own field of the same name wins.
+        deps: Any object, which tools get in their `ToolContext`.
+        store: A SQLite file, a `postgresql://` URL, or None to keep the runs in memory.
+        model: The model of agents that name none.
+        concurrency: How many rows run at once.
+        budget: Limits on all rows together, including what earlier calls spent on them.
+        remote: Leave the runs to the workers of a PostgreSQL store.
+        on_progress: Called as `on_progress(totals, line)` after each row, and once at the start
+            with None for the line.
+
+    Raises:
+        SupervisorError: The rows cannot be read, or none has the fields that the task names. Or the
+            output cannot be written, is in use, or holds something else.
+        JournalError: The store cannot be used.
+        ValueError: `concurrency` or `budget` is invalid.
     """
     async with open_engine(store=store, model=model) as engine:
         return await drive_batch(

@@ -11,6 +11,15 @@ from supervisor.batch._evaluate import Standing
 
 @attrs.frozen
 class Measure:
+    """One figure of a `Standing`, and how it is shown.
+
+    Attributes:
+        field: The attribute of `Standing` that holds it.
+        title: Its heading.
+        written: Formats a value.
+        most: The end of its scale in the chart, if that is fixed.
+    """
+
     field: str
     title: str
     written: Callable[[float], str]
@@ -21,6 +30,7 @@ class Measure:
         return estimate
 
     def text(self, standing: Standing) -> str:
+        """Return the figure with its interval, or the reason why there is no figure."""
         if (estimate := self.of(standing)) is None:
             return "none completed" if standing.cost_per_attempt else "price unknown"
         value = self.written(estimate.value)
@@ -57,6 +67,7 @@ _COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2")
 
 
 def _bar(estimate: Estimate | None, scale: float, colour: str) -> str:
+    """Draw an estimate as an SVG bar with error bars. `scale` is the value of the full width."""
     shapes = ""
     if estimate is not None:
         shapes = f'<rect width="{estimate.value / scale:.2%}" height="16" fill="{colour}"/>'
@@ -81,6 +92,7 @@ def _panel(measure: Measure, standings: Sequence[Standing]) -> str:
 
 
 def chart(standings: Sequence[Standing], task: str, caption: str) -> str:
+    """Return an HTML page with a panel for each measure, and in it a bar for each agent."""
     return (
         '<!doctype html>\n<html lang="en"><meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'

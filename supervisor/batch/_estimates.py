@@ -5,13 +5,18 @@ from collections.abc import Sequence
 
 import attrs
 
+# The normal distribution's critical value for a two-sided 95% interval.
 _Z = 1.959964
-_STUDENT = (12.706, 4.303, 3.182, 2.776)  # for 1 to 4 degrees of freedom, where the series is poor
+# Student's t for 1 to 4 degrees of freedom, where the series in `_student` is inaccurate.
+_STUDENT = (12.706, 4.303, 3.182, 2.776)
 
 
 @attrs.frozen
 class Estimate:
-    """`low` and `high` bound a 95% interval. One case gives none."""
+    """A figure, with `low` and `high` bounding its 95% interval.
+
+    The bounds are None for a ratio that comes from a single case.
+    """
 
     value: float
     low: float | None
@@ -19,13 +24,17 @@ class Estimate:
 
 
 def _student(freedom: int) -> float:
+    """Return the two-sided 95% critical value of Student's t for so many degrees of freedom."""
     if freedom <= len(_STUDENT):
         return _STUDENT[freedom - 1]
     return _Z + 2.3723 / freedom + 2.8225 / freedom**2 + 2.5558 / freedom**3
 
 
 def share(scores: Sequence[float]) -> Estimate:
-    """Wilson's interval. For scores between 0 and 1 it is wider than it need be, never narrower."""
+    """Return the mean score with its Wilson interval.
+
+    For fractional scores the interval is wider than it need be, but never too narrow.
+    """
     count = len(scores)
     mean, pull = math.fsum(scores) / count, _Z**2 / count
     middle = (mean + pull / 2) / (1 + pull)
@@ -34,7 +43,7 @@ def share(scores: Sequence[float]) -> Estimate:
 
 
 def ratio(amounts: Sequence[float], units: Sequence[float]) -> Estimate | None:
-    """All the amounts over all the units, by the delta method. None if there are no units."""
+    """Estimate `sum(amounts) / sum(units)` by the delta method, or None if the units sum to 0."""
     count, total = len(amounts), math.fsum(units)
     if not total:
         return None

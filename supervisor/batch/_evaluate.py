@@ -30,6 +30,8 @@ Scorer = Callable[[Any, Any], float | Awaitable[float]]
 
 @attrs.frozen
 class Case:
+    """One case to evaluate on. `withheld` holds the fields that `only` kept out of the inputs."""
+
     key: str
     inputs: JsonObject
     withheld: JsonObject
@@ -38,6 +40,8 @@ class Case:
 
 @attrs.frozen
 class Attempt:
+    """One agent's run on one case, with its score. `case` is the case's key."""
+
     case: str
     run_id: str
     status: str
@@ -52,7 +56,21 @@ class Attempt:
 
 @attrs.frozen
 class Standing:
-    """How one agent did. A cost is None if a price is unknown, or there is nothing to divide by."""
+    """How one agent did on all the cases.
+
+    Each figure has a `value`, and a `low` and a `high` that bound its 95% interval.
+
+    Attributes:
+        agent: The agent's name, with a number added if several agents share it.
+        completion: The share of runs that ended as `done`, rightly or not.
+        accuracy: The mean score. A run that is not done scores 0.
+        tokens: The mean tokens of a run.
+        seconds: The mean duration of a run.
+        cost_per_attempt: The mean cost of a run in US dollars, or None if a price is unknown.
+        cost_per_completed: The cost of all runs over the number that are done. It is None if a
+            price is unknown or no run is done.
+        attempts: The run on each case, in the cases' order.
+    """
 
     agent: str
     completion: Estimate
@@ -70,7 +88,10 @@ class Standing:
 
 
 def _expected(fields: JsonObject, name: str) -> tuple[str, Json]:
-    """The field to withhold, and the answer in it. Raises KeyError."""
+    """Return the field that holds the expected answer, and the answer.
+
+    A dotted `name` reaches inside a field. Raises KeyError if there is nothing at that name.
+    """
     field, *inner = [name] if name in fields else name.split(".")
     value = fields[field]
     for part in inner:
@@ -87,7 +108,7 @@ def read_cases(
     only: Sequence[str] | None,
     limit: int | None = None,
 ) -> list[Case]:
-    """All are read first: a fault in one is better found before any money is spent."""
+    """Read and check every case, so that a bad one raises SupervisorError before money is spent."""
     cases, home, common = [], home_of(rows), located(plain(inputs or {}), Path())
     for row in itertools.islice(rows_as_written(rows), limit):
         if row.error:
@@ -134,7 +155,8 @@ async def _scored(score: Scorer, output: Json, case: Case) -> float:
             f"The scorer raised {type(error).__name__}: {error} on case {case.key}. It is called "
             "as score(output, expected), with plain JSON data."
         ) from error
-    mark = mark.item() if hasattr(mark, "item") else mark  # NumPy's booleans are not numbers
+    # A NumPy boolean is not a `numbers.Real` until it is converted.
+    mark = mark.item() if hasattr(mark, "item") else mark
     if not isinstance(mark, numbers.Real) or not 0 <= float(mark) <= 1:
         raise SupervisorError(
             f"The scorer gave {mark!r} on case {case.key}; return a bool, or a number from 0 to 1."
@@ -167,7 +189,11 @@ async def measure(
     budget: BudgetLike,
     on_attempt: Callable[[Attempt], None] = lambda attempt: None,
 ) -> Standing:
-    """Every run is new: a stored answer would be that of the agent as it used to be."""
+    """Run one agent on every case, and return how it did.
+
+    The runs always get new ids, since a stored answer might come from an older version of the
+    agent.
+    """
     prefix, attempts = f"e{os.urandom(5).hex()}-", {}
     allowed = {} if budget is None else limits(budget)
 
@@ -195,6 +221,7 @@ async def measure(
 
 
 def told_apart(names: Sequence[str]) -> list[str]:
+    """Number the names that occur more than once, as in `reader (1)` and `reader (2)`."""
     return [
         f"{name} ({names[: at + 1].count(name)})" if names.count(name) > 1 else name
         for at, name in enumerate(names)
@@ -215,10 +242,30 @@ async def evaluate(
     concurrency: int = 8,
     budget: BudgetLike = None,
 ) -> list[Standing]:
-    """Run each agent on every case, and say how each did, in their order.
+    """Run each agent on every case, and return a `Standing` for each, in the agents' order.
 
-    No agent sees a case's `expected` field. With `only`, no other fields are inputs, and tools
-    find the rest in `deps`. `budget` is for each run. A run that is not done scores 0.
+    Every run is new, and tools really run. A run that is not done scores 0.
+
+    Args:
+        agents: The agents to compare. They run one after another.
+        task: What they are to do. `{{name}}` stands for a field of the case.
+        cases: A path or an iterable of mappings, read as `run_batch` reads its rows.
+        expected: The field that holds the right answer, which no agent sees. A dotted name reaches
+            inside a field.
+        score: `exact`, `f1`, `numeric`, or a sync or async function of `(output, expected)` that
+            returns a bool or a number from 0 to 1.
+        inputs: Inputs for every case.
+        only: The fields that are inputs, if not all. Tools find the rest in `deps`, unless the
+            agent makes its own.
+        store: A SQLite file or a `postgresql://` URL. By default, runs are kept in memory.
+        model: The model of agents that name none.
+        concurrency: How many cases run at once.
+        budget: Limits on each run.
+
+    Raises:
+        SupervisorError: There are no cases, a case is unreadable or lacks a field, or the scorer
+            raises or returns something else.
+        ValueError: `score`, `concurrency` or `budget` is invalid.
     """
     check_concurrency(concurrency)
     scorer = scorer_of(score)

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator
 from subagents._values import Json, JsonObject, as_text, encode, loads
 from supervisor.batch._table import split_record
 
+# A spreadsheet may run a cell that starts like this as a formula, unless it is a negative number.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-\d+(?:\.\d+)?")
+# These CSV columns come before the inputs and the output's fields, and `_LAST` come after them.
 _FIRST = ("run_id", "status")
 _USAGE = ("model_calls", "tool_calls", "input_tokens", "output_tokens")
 _LAST = (
@@ -30,35 +32,47 @@ class Foreign(Exception):
 
 
 class Format(abc.ABC):
-    """A record is a result as the format holds it."""
+    """A kind of output file.
+
+    A result is a run's result as JSON, with its inputs. A record is that result in the form in
+    which the file holds it.
+    """
 
     @abc.abstractmethod
-    def record(self, result: JsonObject) -> JsonObject: ...
+    def record(self, result: JsonObject) -> JsonObject:
+        """Convert a result to a record."""
 
     @abc.abstractmethod
     def result(self, record: JsonObject) -> JsonObject:
-        """As much of the result as a batch needs in order to go on."""
+        """Convert a record back, restoring as much of the result as resuming a batch needs."""
 
     @abc.abstractmethod
-    def line(self, record: JsonObject) -> bytes: ...
+    def line(self, record: JsonObject) -> bytes:
+        """Encode a record, with its line ending."""
 
     @abc.abstractmethod
     def read(self, lines: Iterable[bytes], prefix: str) -> Iterator[JsonObject]:
-        """The whole records, without a torn last one. `prefix` begins this batch's run ids."""
+        """Yield the file's records, leaving out a last one that was only partly written.
+
+        Raises Foreign unless every run id starts with `prefix`, which identifies this batch.
+        """
 
     def header(self) -> bytes:
         return b""
 
     def widens(self, record: JsonObject) -> bool:
-        """Make room for a record. True if the header has changed."""
+        """Add any columns that a record needs, and return whether the header has changed."""
         return False
 
 
 def _begins_alike(torn: bytes, opening: bytes) -> bool:
+    """Whether a partly written line agrees with `opening`, as far as both go."""
     return opening.startswith(torn[: len(opening)])
 
 
 class JsonLines(Format):
+    """One result on each line, as JSON."""
+
     def record(self, result: JsonObject) -> JsonObject:
         return result
 
@@ -89,6 +103,7 @@ class JsonLines(Format):
 
 
 def _cell(value: Json) -> str:
+    """Return a value as a cell's text, with a `'` before anything that could run as a formula."""
     text = "" if value is None or value == [] else as_text(value)
     is_formula = isinstance(value, str) and _FORMULA.match(text) and not _NUMBER.fullmatch(text)
     return f"'{text}" if is_formula else text
@@ -100,8 +115,11 @@ def _joined(cells: Iterable[str]) -> bytes:
 
 
 class Csv(Format):
+    """One result in each row, with a column for each input and each field of the output."""
+
     def __init__(self) -> None:
-        self._own: dict[str, None] = {}  # columns of inputs and of an output's fields
+        # This is an ordered set of the columns for inputs and for the output's fields.
+        self._own: dict[str, None] = {}
         self._is_ascii = True
 
     def _columns(self) -> list[str]:
@@ -129,7 +147,8 @@ class Csv(Format):
         }
 
     def header(self) -> bytes:
-        # Excel needs the mark to read UTF-8. Where it would not matter, other readers are spared.
+        # Excel needs a byte-order mark to read UTF-8. It can confuse other readers, so it is left
+        # out while the file is pure ASCII.
         return (b"" if self._is_ascii else codecs.BOM_UTF8) + _joined(self._columns())
 
     def widens(self, record: JsonObject) -> bool:
@@ -146,6 +165,7 @@ class Csv(Format):
         for line in lines:
             held += line
             quotes += line.count(b'"')
+            # An odd number of quotes means that a cell goes on in the next line.
             if quotes % 2 or not line.endswith(b"\n"):
                 continue
             cells = split_record(held.decode("utf-8-sig"), ",", iter(())) or []

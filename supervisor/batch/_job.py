@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 
 def unstarted(run_id: str, kind: str, message: str) -> Result[Any]:
+    """Return a failed result for a row that could not be run."""
     return Result(
         run_id=run_id,
         trace_id="",
@@ -45,14 +46,19 @@ def check_concurrency(concurrency: int) -> None:
 
 
 async def for_each(items: Iterator[T], work: Callable[[T], Awaitable[None]], at_once: int) -> None:
-    """Raises only the first error: a full disk, say, is met by all the workers at once."""
+    """Await `work` on each item, `at_once` at a time.
+
+    The first error cancels the rest and is raised alone, since all the workers tend to meet the
+    same one, such as a full disk.
+    """
     errors: list[Exception] = []
 
     async def worker() -> None:
         try:
             for item in items:
                 await work(item)
-                await trio.lowlevel.checkpoint()  # only now, so that items are begun in order
+                # Yielding only after the work makes the items begin in order.
+                await trio.lowlevel.checkpoint()
         except Exception as error:
             errors.append(error)
             nursery.cancel_scope.cancel()
@@ -66,13 +72,15 @@ async def for_each(items: Iterator[T], work: Callable[[T], Awaitable[None]], at_
 
 @attrs.frozen
 class Job:
+    """An agent and a task, ready to be run on any row."""
+
     engine: Engine
     agent: Agent[Any]
     task: str
     remote: bool = False
 
     def check(self) -> None:
-        """Raise for what would be wrong with every row."""
+        """Raise now for a mistake that would make every row fail."""
         if not isinstance(self.agent, Agent) or not isinstance(self.task, str):
             raise TypeError("Give an agent, then its task as text; other data goes in the rows.")
         if not self.remote:
@@ -94,21 +102,25 @@ class Job:
             # The run keeps what it began with, though its files may be found elsewhere today.
             task, inputs = known.task, known.inputs or {}
         options: RunOptions = {"run_id": run_id, "inputs": inputs, "deps": deps}
-        if budget or known:  # an empty one lifts what an earlier command set
+        # For a known run, an empty budget lifts the limits that an earlier command set.
+        if budget or known:
             options["budget"] = budget
         if self.remote:
             options["remote"] = True
         try:
             return await self.engine.start(self.agent, task, options, wait=True)
-        except RunBusy:  # someone's `approve` is carrying it on
+        except RunBusy:
+            # Another command, such as `approve`, is executing the run.
             return await self.engine.wait(run_id)
         except JournalError:
             raise
         except SupervisorError as error:
             if not known:
-                raise  # nothing about one new row is refused, so all would be
+                # A new run is never refused because of its row, so every row would fail like this.
+                raise
             return unstarted(run_id, "invalid_input", str(error))
         finally:
+            # Without this, every row that waits for a person would stay in memory.
             self.engine.agents.forget(
                 run_id
-            )  # Otherwise every row that waits would stay in memory.
+            )

@@ -1,4 +1,4 @@
-"""Lines of a table that speak of its rows and are none: units, and totals. No I/O.
+"""Recognising the rows of a table that hold units or totals rather than data. No I/O.
 
 They get an error rather than being dropped, so a wrong guess is seen and loses nothing.
 """
@@ -14,21 +14,26 @@ from subagents._values import read_amount
 from supervisor.batch._table import Line
 
 _PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
+# A number as people write it, perhaps with separators, a sign, and a currency symbol or code.
 _NUMBER = re.compile(r"\W{0,3}(?:[A-Z]{2,3} ?)?\d[\d\s.,']{0,30}(?:[A-Z]{3}|\W{1,2})?")
+# A unit is a short text with no digits, unless it is one of the ways to write "no value".
 _UNIT = re.compile(r"\D{1,16}")
 _NO_VALUE = re.compile(r"(?i)#?n/?a|nan|null|none|nil|tb[acd]|unknown|[-\u2013\u2014?.]+")
+# "Total", "Subtotal" and the like in several languages, perhaps with a remark in brackets.
 _TOTAL = re.compile(
     r"(?i)\W*(?:(?:grand|sub|sous)[ -]?)?(?:total[es]?|totaal|sum|summe|gesamt|合计|合計)"
     r"(?: ?\(.{0,30}\))?\W*"
 )
 _SAMPLE = 20
-_ROUNDING = Decimal("0.005")  # a total is shown rounded, or sums values that were
+# A total may be off by this fraction, since it or the values in it may have been rounded.
+_ROUNDING = Decimal("0.005")
 
 
 def _amounts(cells: dict[str, str]) -> dict[str, Decimal]:
     amounts = {}
     for name, cell in cells.items():
-        if _PLAIN.fullmatch(cell):  # most are, and need none of the slower care
+        # Most numbers are plain, and can skip the slower `read_amount`.
+        if _PLAIN.fullmatch(cell):
             amounts[name] = Decimal(cell)
         elif _NUMBER.fullmatch(cell):
             with contextlib.suppress(ValueError):
@@ -37,7 +42,7 @@ def _amounts(cells: dict[str, str]) -> dict[str, Decimal]:
 
 
 def _gives_units(cells: dict[str, str], below: list[Line]) -> bool:
-    """Short words, and only over columns of numbers."""
+    """Whether a row holds units: short words that stand only over columns of numbers."""
 
     def holds_numbers(name: str) -> bool:
         values = [row[name] for _, row, _ in below if row.get(name)]
@@ -51,7 +56,10 @@ def _gives_units(cells: dict[str, str], below: list[Line]) -> bool:
 
 
 def _is_total(cells: dict[str, str], *sums: dict[str, Decimal]) -> bool:
-    """The word alone is not enough, since a company may be called Total."""
+    """Whether a row is labelled as a total and matches one of the running `sums` in some column.
+
+    The label alone is not enough, since a company may be called Total.
+    """
     words = [cell for cell in cells.values() if cell and not _NUMBER.fullmatch(cell)]
     if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
         return False
@@ -64,12 +72,14 @@ def _is_total(cells: dict[str, str], *sums: dict[str, Decimal]) -> bool:
 
 
 def with_non_data_marked(lines: Iterator[Line]) -> Iterator[Line]:
+    """Yield the same lines, with an error on those that hold units or totals."""
     first = list(itertools.islice(lines, _SAMPLE))
     if not first:
         return
     number, cells, error = first[0]
     if not error and _gives_units(cells, first[1:]):
         first[0] = number, cells, "it gives the columns' units and is no row of data; remove it"
+    # `whole` sums each column from the top, and `group` sums it since the last total.
     whole = collections.defaultdict[str, Decimal](Decimal)
     group = whole.copy()
     for number, cells, error in itertools.chain(first, lines):

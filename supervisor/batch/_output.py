@@ -12,8 +12,10 @@ from supervisor._errors import SupervisorError
 from supervisor.batch._formats import Csv, Foreign, Format, JsonLines
 from supervisor.batch._row_index import RowIndex
 
-# Other failures may pass, and only the store knows whether the run can go on.
+# A row that failed in any other way is tried again, since the cause may have passed and only the
+# store knows whether its run can go on.
 _FINAL_FAILURES = ("step_failed", "invalid_output", "stuck", "no_majority", "rejected")
+# This many bytes of a refused file are searched for one of this batch's run ids.
 _OPENING = 1 << 16
 
 
@@ -26,7 +28,9 @@ def _is_final(result: JsonObject) -> bool:
 
 
 def _locked(path: Path) -> BinaryIO:
-    import fcntl  # Windows has none, and can still use the rest of this package
+    """Open a file under an exclusive lock. Raises SupervisorError if another batch has the lock."""
+    # This is imported late because Windows lacks it, and can still use the rest of the package.
+    import fcntl
 
     while True:
         file = path.open("a+b")
@@ -39,10 +43,13 @@ def _locked(path: Path) -> BinaryIO:
             ) from None
         if os.path.samestat(os.fstat(file.fileno()), path.stat()):
             return file
-        file.close()  # its owner replaced it between the opening and the lock
+        # Another batch replaced the file between the open and the lock, so open the new one.
+        file.close()
 
 
 class Output:
+    """The output file, which stays locked against other batches until it is closed."""
+
     def __init__(self, path: Path, index: RowIndex) -> None:
         if path.suffix.lower() in (".xlsx", ".xls", ".tsv") or (
             path.exists() and not path.is_file()
@@ -65,7 +72,11 @@ class Output:
             ) from None
 
     def recover(self) -> int:
-        """Keep the lines that are final. Returns how many of them are of rows that are gone."""
+        """Keep only the final results of an earlier attempt, and put them in the index.
+
+        Returns how many were dropped because their rows are gone. Raises SupervisorError, and
+        leaves the file alone, if it is not as this batch wrote it.
+        """
         gone = 0
         self._file.seek(0)
         try:
@@ -80,7 +91,7 @@ class Output:
 
     def _refusal(self) -> str:
         self._file.seek(0)
-        # Without the zeros, an id is found in UTF-16 too.
+        # Removing the zero bytes lets an id be found in a file that was saved as UTF-16.
         if self._index.prefix.encode() in self._file.read(_OPENING).replace(b"\0", b""):
             return (
                 f"{self._path} has been changed since this batch wrote it, so it is left as it is. "
@@ -94,6 +105,7 @@ class Output:
         )
 
     def add(self, result: JsonObject) -> None:
+        """Append a result, or rewrite the whole file if the result changes its header."""
         record = self.format.record(result)
         self._index.keep(record)
         if self.format.widens(record):

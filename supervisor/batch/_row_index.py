@@ -23,14 +23,21 @@ def digest(value: object, length: int) -> str:
 
 
 class RowIndex:
+    """The rows in their order, each with its run's id and, once it has one, its output record."""
+
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         self.count = 0
-        self._db = sqlite3.connect("")  # a file that is gone once the process is, however it ends
+        # An empty name gives a temporary file, which goes away however the process ends.
+        self._db = sqlite3.connect("")
         self._db.executescript(_SCHEMA)
 
     def add(self, row: Row, identity: object) -> None:
-        """A run's id comes from what the row says, so rows may be added, removed and sorted."""
+        """Add a row, and derive its run's id from `identity`.
+
+        The id does not depend on the row's position, so rows may be added, removed and sorted
+        between attempts. Identical rows are numbered.
+        """
         name = digest(identity, 16)
         self._db.execute(_COUNT, (name,))
         (copy,) = self._db.execute("SELECT count FROM copies WHERE digest = ?", (name,)).fetchone()
@@ -42,14 +49,18 @@ class RowIndex:
         )
 
     def keep(self, record: JsonObject) -> bool:
-        """False if it is no row's."""
+        """Store a record with its row. Returns False if no row has the record's run id."""
         query = "UPDATE rows SET record = ? WHERE run = ?"
         return self._db.execute(query, (encode(record), record["run_id"])).rowcount > 0
 
     def rows(self) -> Iterator[tuple[str, Row, JsonObject | None]]:
-        """Each row in order, between its run's id and its record."""
+        """Yield `(run_id, row, record)` for each row in order.
+
+        The record is None until it is kept.
+        """
         query = "SELECT run, key, inputs, error, record FROM rows WHERE place = ?"
-        for place in range(1, self.count + 1):  # no cursor stays open across the updates
+        # Each row has its own query, so that no cursor stays open while `keep` updates the table.
+        for place in range(1, self.count + 1):
             run_id, *fields, record = self._db.execute(query, (place,)).fetchone()
             yield run_id, Row(*map(loads, fields)), loads(record) if record else None
 

@@ -30,19 +30,29 @@ _PATH_INPUTS = ("document", "folder")
 _FILE_NAME = re.compile(r"(?i)[^:\n]{1,255}\.(?:pdf|docx|txt|md)")
 _CHUNK = 1 << 16
 _LONGEST_ITEM = 50_000_000
+# Operating systems leave these in folders, and they are not documents.
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
+# Signs of UTF-16 or UTF-32: a byte-order mark, or zero bytes beside newlines or between characters.
 _WIDE = re.compile(rb"\A(?:\xff\xfe|\xfe\xff|\0\0\xfe\xff)|\n\0|\0\n\0|(?:[^\0]\0){4}")
+# The first bytes of ZIP (which includes .xlsx), PDF, old Office, gzip and Parquet files.
 _BINARY = (b"PK\3\4", b"%PDF", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _KINDS = "Give a folder, or a file of CSV, TSV, JSON Lines or a JSON array."
 Rows = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
-_Found = tuple[int, Json, str | None]  # a line number, a value, and what is wrong with it
+# A line number, the value that was read there, and what is wrong with it, if anything.
+_Found = tuple[int, Json, str | None]
 
 
 @attrs.frozen
 class Row:
-    """`key` is a file's path within its folder, or else the row's number, from 1."""
+    """One row of a batch.
+
+    Attributes:
+        key: A file's path within its folder, or else the row's number, from 1.
+        inputs: The row's fields.
+        error: Why the row cannot be run, if it cannot.
+    """
 
     key: str
     inputs: JsonObject
@@ -50,7 +60,10 @@ class Row:
 
 
 def read_rows(path: str | os.PathLike[str]) -> Iterator[Row]:
-    """A row that cannot be read says so in `error`. A file that cannot raises SupervisorError."""
+    """Yield the rows at a path, with their `document` and `folder` fields resolved.
+
+    An unreadable row has an `error`. An unreadable file raises SupervisorError.
+    """
     home = home_of(path)
     for row in rows_as_written(path):
         yield attrs.evolve(row, inputs=located(row.inputs, home))
@@ -63,6 +76,7 @@ def home_of(rows: Rows) -> Path:
 
 
 def rows_as_written(rows: Rows) -> Iterator[Row]:
+    """Yield the rows of a path or an iterable, leaving any relative paths in them as they are."""
     if not isinstance(rows, str | os.PathLike):
         for number, item in enumerate(rows, 1):
             try:
@@ -103,14 +117,18 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def located(inputs: JsonObject, folder: Path) -> JsonObject:
-    """A relative path means what stands in `folder`, or else in the working folder."""
+    """Return the inputs with `document` and `folder` made absolute.
+
+    A relative path is looked for in `folder`, and then in the working folder.
+    """
     found = dict(inputs)
     for name in _PATH_INPUTS:
         given = inputs.get(name)
         if not isinstance(given, str) or not given or given.startswith("~"):
             continue
         places = [os.path.join(folder, given), given, os.path.join(folder, *given.split("\\"))]
-        # What is nowhere may be no path at all. If it looks like one, it may be put there later.
+        # A value that names nothing on disk may not be a path, so it is left alone. If it looks
+        # like a file name, it is resolved anyway, since the file may be put there later.
         expected = places[0] if _FILE_NAME.fullmatch(given) else None
         if place := next(filter(os.path.exists, places), expected):
             found[name] = os.path.abspath(place)
@@ -118,21 +136,24 @@ def located(inputs: JsonObject, folder: Path) -> JsonObject:
 
 
 def _mended(text: str) -> str:
+    """Decode the text again if it holds bytes that were not valid UTF-8."""
     return decode_narrow(text.encode(errors="surrogateescape")) if STRAY_BYTE.search(text) else text
 
 
 def _unfenced(lines: Iterator[str]) -> Iterator[str]:
-    """Rows that were pasted from a chat come inside a Markdown fence."""
+    """Drop the Markdown code fence around rows that were pasted from a chat."""
     first = next(lines, "")
     if not first.startswith("```"):
         yield first
         yield from lines
         return
+    # A blank line takes the fence's place, so that line numbers stay right.
     yield "\n"
     yield from (line for line in lines if line.strip() != "```")
 
 
 def _values(path: Path) -> Iterator[_Found]:
+    """Detect a file's encoding and format, and yield the values in it."""
     with io.BufferedReader(io.FileIO(path), _CHUNK) as raw:
         head = raw.peek(_CHUNK)
         # Fixed-width exports leave zeros after a text, which do not make a file UTF-16.
@@ -155,6 +176,7 @@ def _values(path: Path) -> Iterator[_Found]:
                 yield from with_non_data_marked(
                     read_table(lines, "\t" if suffix == ".tsv" else ",")
                 )
+            # An array of objects, or an indented object, cannot be read one line at a time.
             elif re.match(r"\[\s*[{\]]|\{\s*\n\s+\"", opening) or (
                 suffix == ".json" and opening.startswith("[")
             ):
@@ -175,17 +197,19 @@ def _json_lines(lines: Iterator[str]) -> Iterator[_Found]:
 def _parsed(text: str) -> Json:
     try:
         return loads(text)
-    except ValueError:  # Python and pandas write NaN, and halves of surrogate pairs
+    except ValueError:
+        # Python and pandas write NaN and lone surrogates, which only the `json` module accepts.
         return plain(json.loads(text))
 
 
 def _json_items(chunks: Iterator[str]) -> Iterator[_Found]:
-    """The items of arrays, or objects that each take several lines."""
+    """Yield the items of JSON arrays, or objects that span lines, reading a chunk at a time."""
     decode = json.JSONDecoder().raw_decode
     text, at, line, in_array = "", 0, 1, False
     while True:
         gap = _BETWEEN_ITEMS.match(text, at)
-        assert gap is not None  # it matches nothing too
+        # The pattern also matches an empty string.
+        assert gap is not None
         line, at = line + gap[0].count("\n"), gap.end()
         if text.startswith("]" if in_array else "[", at):
             in_array, at = not in_array, at + 1
@@ -194,6 +218,7 @@ def _json_items(chunks: Iterator[str]) -> Iterator[_Found]:
             value, end = decode(text, at)
             value = plain(value)
         except (ValueError, TypeError, RecursionError) as error:
+            # The item may only be incomplete. Reading about as much again keeps the retries few.
             text, at = text[at:], 0
             more = "".join(itertools.islice(chunks, 1 + len(text) // _CHUNK))
             if more and len(text) < _LONGEST_ITEM:

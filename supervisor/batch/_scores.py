@@ -9,11 +9,13 @@ from subagents._values import Json, as_text, read_amount, same
 
 Score = Callable[[Json, Json], float]
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+# As in HotpotQA, these answers get no partial credit.
 _VERDICTS = (["yes"], ["no"], ["noanswer"])
 
 
 def _words(value: Json) -> list[str]:
-    """As HotpotQA and SQuAD compare them: without case, punctuation or articles."""
+    """Return the words as HotpotQA and SQuAD compare them: without case, punctuation or articles.
+    """
     words = as_text(value).lower().translate(_NO_PUNCTUATION).split()
     return [word for word in words if word not in ("a", "an", "the")] or words
 
@@ -21,13 +23,15 @@ def _words(value: Json) -> list[str]:
 def _exact(output: Json, expected: Json) -> float:
     if same(output, expected):
         return 1.0
-    # Without its punctuation, 1.25 would be 125 and -5 would be 5.
+    # Dropping punctuation would turn 1.25 into 125 and -5 into 5. So words are compared only if the
+    # expected answer has a letter, and such numbers agree.
     if not re.search(r"[^\W\d_]", as_text(expected)) or _numbers(output) != _numbers(expected):
         return 0.0
     return float(_words(output) == _words(expected))
 
 
 def _numbers(value: Json) -> list[str]:
+    """Return the decimals and negative numbers, whose meaning depends on their punctuation."""
     return re.findall(r"(?:(?<!\w)-)?\d+\.\d+|(?<!\w)-\d+", as_text(value))
 
 
@@ -46,10 +50,12 @@ def _numeric(output: Json, expected: Json) -> float:
         given, wanted = read_amount(output), read_amount(expected)
     except ValueError:
         return float(same(output, expected))
-    return float(abs(given - wanted) * 10**12 <= abs(wanted))  # the slack is for binary floats
+    # The tolerance allows for the rounding of binary floats.
+    return float(abs(given - wanted) * 10**12 <= abs(wanted))
 
 
 def _by_field(score: Score) -> Score:
+    """Extend a score to objects, and to None."""
     def scored(output: Json, expected: Json) -> float:
         """An expected object gets the mean over its own fields; the answer may have others."""
         if isinstance(expected, dict) and expected:

@@ -1,6 +1,11 @@
-"""One budget, lent out to the rows in flight.
+"""One budget, shared among the rows in flight.
 
-Each run gets its loan as its own budget, so the limit holds in whatever process drives it.
+Before a row runs, it reserves part of what is left, and that reservation becomes its run's own
+budget. The limit therefore holds in whatever process executes the run. When the run stops, what it
+spent is charged and the rest is free again.
+
+The first row runs alone, to show what a row needs. Each later row gets an even share, or the most
+that any row has needed if that is more.
 """
 
 import math
@@ -32,17 +37,23 @@ def spending_of(source: RunState | JsonObject | None) -> Spending:
 
 @attrs.frozen
 class Loan:
+    """The part of the budget that is set aside for one row."""
+
     amounts: Spending
-    is_all: bool  # no row could have had more
+    # This is true if it holds all that was left, so that no row could have had more.
+    is_all: bool
 
 
 class SharedBudget:
+    """What is left of a batch's budget. The caller sets `is_empty` once no row can go on."""
+
     def __init__(self, limits: Spending, concurrency: int) -> None:
         self.limits = limits
         self.is_empty = False
         self._left = dict(limits)
         self._loans: list[Loan] = []
-        self._dearest: dict[str, float] = {}  # the most that one row has needed
+        # This is the most that any one row has spent, for each limit.
+        self._dearest: dict[str, float] = {}
         self._concurrency = concurrency
         self._queue = trio.Lock()
         self._repaid = trio.Event()
@@ -52,7 +63,8 @@ class SharedBudget:
             self._left[name] -= spent[name]
 
     def _free(self, name: str) -> float:
-        # Time is not set aside: a run whose seconds end loses the call that it is making.
+        # Seconds are not reserved, because a run that uses up its share of time would lose the call
+        # that it is making.
         lent = 0 if name == "seconds" else sum(loan.amounts[name] for loan in self._loans)
         return max(0, self._left[name] - lent)
 
@@ -64,10 +76,15 @@ class SharedBudget:
         return min(free, max(even if name == "cost" else math.ceil(even), self._dearest[name]))
 
     def _has_room(self) -> bool:
+        """Whether what is free would cover the most expensive row so far."""
         return bool(self._dearest) and all(self._free(k) >= v for k, v in self._dearest.items())
 
     async def lend(self, everything: bool) -> Loan:
-        """Waits until there is enough for a whole row, so that few are left half done."""
+        """Reserve a share for one row or, with `everything`, all that is left.
+
+        This waits until there is enough for a whole row, so that few are left half done. If there
+        still is not when no other row is in flight, the row gets all that is left.
+        """
         async with self._queue:
             while self._loans and (everything or not self._has_room()):
                 await self._repaid.wait()
@@ -77,6 +94,7 @@ class SharedBudget:
             return self._loans[-1]
 
     def repay(self, loan: Loan, before: Spending, after: Spending) -> None:
+        """End a reservation, and charge what its run spent between `before` and `after`."""
         self._loans.remove(loan)
         self.charge({name: after[name] - before[name] for name in self._left})
         self._dearest = {k: max(self._dearest.get(k, 0), after[k]) for k in self._left}

@@ -2,6 +2,9 @@
 
 The csv module is not used: its cell limit is global state, and after an unclosed quote it cannot
 go back for the rows that the quote swallowed.
+
+The delimiter and the header are guessed from the first lines. Each candidate delimiter is tried,
+and the one under which most rows are as wide as the header wins.
 """
 
 import collections
@@ -11,19 +14,26 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
-Line = tuple[int, dict[str, str], str | None]  # its number, its cells, and what is wrong with it
+# A row's line number, its cells by column, and what is wrong with it, if anything.
+Line = tuple[int, dict[str, str], str | None]
 
 _SAMPLE_LINES = 200
 _MOST_TITLES = 10
 _LONGEST_CELL = 10_000_000
-_OPENING = re.compile(r' *=?"')  # ="007" is how exports keep a spreadsheet off leading zeros
+# A cell's opening quote. Exports write ="007" to stop a spreadsheet from dropping leading zeros.
+_OPENING = re.compile(r' *=?"')
+# The rest of a quoted cell, up to its closing quote. A doubled quote does not close it.
 _TO_CLOSING = re.compile(r'(?:[^"]++|"")*+"')
+# Excel's way of naming the delimiter, in a first line such as `sep=;`.
 _DECLARED = re.compile(r'(?i)"?sep=(.)"?[,;\t]*\s*')
+# Unlikely column names: a number or a date, a question or an exclamation, or a long text.
 _LIKE_DATA = re.compile(r"[\W\d]*\d[\W\d]*|.*[?!]|.{61,}", re.DOTALL)
 
 
 @attrs.frozen
 class Record:
+    """The cells of one record, which starts at `line` and may span several lines."""
+
     line: int
     cells: list[str]
     error: str | None = None
@@ -50,6 +60,7 @@ def split_record(line: str, delimiter: str, more: Iterator[str]) -> list[str] | 
                     return None
                 line, at = following, 0
             quoted, at = "".join([*parts, closing[0][:-1]]).replace('""', '"'), closing.end()
+        # The modulo turns "not found", which is -1, into the end of the line.
         end = line.find(delimiter, at) % (len(line) + 1)
         if quoted is not None and not line[at:end].strip():
             cells.append(quoted)
@@ -62,6 +73,10 @@ def split_record(line: str, delimiter: str, more: Iterator[str]) -> list[str] | 
 
 
 def _records(lines: Iterable[str], delimiter: str, first: int) -> Iterator[Record]:
+    """Yield the records, numbering lines from `first`.
+
+    After a quote that is never closed, the lines that it swallowed are read again as records.
+    """
     source, again = iter(lines), collections.deque[str]()
     taken: list[str] = []
 
@@ -102,7 +117,8 @@ def _header(sample: list[Record]) -> Record:
     blank = {record.line for record in sample if not record.width}
     for above, record in itertools.pairwise(filled[:_MOST_TITLES]):
         is_apart = record.line - 1 in blank
-        if usual == 1:  # only the wording can tell a title from the name of a lone column
+        # With a single column, only the wording can tell a title from the column's name.
+        if usual == 1:
             if is_apart and " " in above.cells[0] and record.cells[0].isidentifier():
                 return record
             if above.cells[0].startswith("# ") and not record.cells[0].startswith("# "):
@@ -141,6 +157,7 @@ def _layout(sample: list[str], delimiters: str, first: int) -> tuple[str, Record
 
 
 def _names(header: Record) -> list[str]:
+    """Return unique column names, numbering the repeated ones and naming the blank ones."""
     names: list[str] = []
     for number, cell in enumerate(header.cells, 1):
         name = base = " ".join(cell.split()) or f"column_{number}"
@@ -153,7 +170,7 @@ def _names(header: Record) -> list[str]:
 
 
 def read_table(lines: Iterator[str], likely: str) -> Iterator[Line]:
-    """Each row's line number, its cells by column, and what is wrong with it."""
+    """Yield the rows under the header. `likely` is the delimiter that wins a tie."""
     sample, first, delimiters = list(itertools.islice(lines, _SAMPLE_LINES)), 1, likely + ",;\t|"
     if sample and (declared := _DECLARED.fullmatch(sample[0])):
         sample, first, delimiters = sample[1:], 2, declared[1]
@@ -162,7 +179,8 @@ def read_table(lines: Iterator[str], likely: str) -> Iterator[Line]:
     delimiter, header = layout
     names = _names(header)
     if len(names) == 1:
-        delimiter = "\0"  # a lone column's commas are text
+        # In a table of one column, commas are part of the text, so nothing is split.
+        delimiter = "\0"
     for record in _records(itertools.chain(sample, lines), delimiter, first):
         if record.line <= header.line or not (record.error or any(record.cells)):
             continue

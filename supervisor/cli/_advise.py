@@ -26,7 +26,11 @@ def add_commands(commands: options.Commands) -> None:
 
 
 def _command(finding: "Finding", args: argparse.Namespace, is_only: bool) -> str | None:
-    """None unless there is something to learn, and the run knows its file."""
+    """Return the `supervisor learn` command that acts on a finding.
+
+    It is None if there is nothing to learn, or the run did not come from a file. `is_only` says
+    that the agent has at most one `plan` finding.
+    """
     source, model = finding.origin["source"], finding.origin["model"]
     if finding.kind not in ("plan", "fold") or not source:
         return None
@@ -37,7 +41,8 @@ def _command(finding: "Finding", args: argparse.Namespace, is_only: bool) -> str
     words += ["--model", model] if model else []
     if finding.kind == "fold" and source.get("plan"):
         words += ["--out", os.path.relpath(source["plan"], source["cwd"])]
-    elif not is_only:  # each task has a plan of its own
+    elif not is_only:
+        # The agent has several tasks to learn, and each needs its own plan file.
         words += ["--out", f"{finding.agent}-{finding.run_id}.plan.json"]
     if source["cwd"] == os.getcwd():
         return shlex.join(words) + options.store_flag(args)

@@ -42,6 +42,7 @@ def add_commands(commands: options.Commands) -> None:
 
 
 def _remark(line: JsonObject, args: argparse.Namespace) -> str:
+    """Return a line that says why a row is not done."""
     row = one_line(dumps(line["inputs"]), 80)
     if line["pending"]:
         return f"{row} waits: supervisor show {line['run_id']}{options.store_flag(args)}"
@@ -57,7 +58,8 @@ async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
 
     options.announce_model(args.model)
     agent, inputs, budget = load_agent(args.agent), options.inputs_of(args), options.budget_of(args)
-    remarks: dict[str, str] = {}  # one for each way of not being done, up to a few
+    # This holds one remark for each distinct reason why rows are not done, up to a few.
+    remarks: dict[str, str] = {}
     misfits, first_misfit = 0, ""
 
     async with options.engine_of(args, create=True) as engine:
@@ -90,7 +92,8 @@ async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
                 raise
     for remark in remarks.values():
         terminal.note(remark)
-    if misfits:  # they may all end well, at the price that the plan was to save
+    if misfits:
+        # Such rows may all end well, but they spend the tokens that the plan was meant to save.
         terminal.note(
             f"{counted(misfits, 'row')} did not fit the saved plan. The first: {first_misfit}"
         )

@@ -28,6 +28,7 @@ def add_commands(commands: options.Commands) -> None:
 
 
 def _librarian() -> ReAct[str]:
+    """Return the built-in agent that answers questions about a folder."""
     from subagents.tools import lookup, search
 
     found = "[hours] The office opens at 8:30 and closes at 17:00."

@@ -48,7 +48,8 @@ async def _dashboard(args: argparse.Namespace, terminal: Terminal) -> int:
             f"Port {args.port} cannot be used: {os.strerror(error.errno or 0)}. Choose another "
             "with --port, or a free one with --port 0."
         ) from None
-    gc.set_threshold(100_000)  # reading a long run makes many objects, and next to no garbage
+    # Reading a long run makes many objects and almost no garbage, so collect less often.
+    gc.set_threshold(100_000)
     async with trio.open_nursery() as nursery:
         store = ServedStore(args, terminal, nursery)
         await nursery.start(store.keep_open)
@@ -59,7 +60,7 @@ async def _dashboard(args: argparse.Namespace, terminal: Terminal) -> int:
 
 
 async def write_page(engine: Engine, run_id: str, file: str, terminal: Terminal) -> None:
-    """`file` is "-" for standard output."""
+    """Write a run as one self-contained HTML page. A `file` of "-" means standard output."""
     from supervisor._views.dashboard import Views
     from telemetry.dashboard._export import page_of
 

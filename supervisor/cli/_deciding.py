@@ -32,11 +32,17 @@ _LOOK_EVERY = 0.05
 
 @attrs.frozen
 class _Action:
-    record: Callable[..., Awaitable[object]]  # the runtime's verb
-    command: list[str]  # and the same on the command line
+    """One decision in two forms: a call of the runtime's method, and a command's arguments."""
+
+    record: Callable[..., Awaitable[object]]
+    command: list[str]
 
 
 def _read(runtime: Runtime, run_id: str, request: str, action: str, text: str) -> _Action:
+    """Translate the page's action and text into a decision.
+
+    Raises ValueError if they are invalid.
+    """
     def made(verb: str, flags: list[str], *words: str, **values: object) -> _Action:
         record = functools.partial(getattr(runtime, verb), run_id, request, *words, **values)
         return _Action(record, [verb, *flags, "--", run_id, request, *words])
@@ -61,6 +67,8 @@ def _read(runtime: Runtime, run_id: str, request: str, action: str, text: str) -
 
 
 class Decider:
+    """Records the dashboard's decisions, in this process or through a child command."""
+
     def __init__(
         self, engine: Engine, store: str, terminal: Terminal, nursery: trio.Nursery
     ) -> None:
@@ -72,13 +80,14 @@ class Decider:
         self._by = f"{whoever(None)} (dashboard)"
 
     async def decide(self, run_id: str, request: str, action: str, text: str) -> str:
-        """Returns, once the decision is stored, what happens next."""
+        """Store a decision or resume the run, and return a sentence on what happens next."""
         if action == "resume":
             return await self._resume(await self._engine.load(run_id))
         decision = _read(self._runtime, run_id, request, action, text)
         state = await self._engine.load(run_id)
         if self._is_for_child(state):
-            # Another tab or dashboard may decide alike at the same moment, and under the same name.
+            # Another tab may make the same decision at the same moment and under the same name, so
+            # a random receipt identifies this one.
             receipt = secrets.token_hex(8)
             verb, *rest = decision.command
             command = [verb, f"--by={self._by}", f"--receipt={receipt}", *rest]
@@ -111,10 +120,13 @@ class Decider:
     async def _hand_over(
         self, state: RunState, command: list[str], is_ours: Callable[[RunEvent], bool]
     ) -> None:
-        """Start the command, and wait until it has written the event that `is_ours` knows."""
+        """Start the command, and wait until it has written an event that `is_ours` accepts.
+
+        Raises SupervisorError, with the command's own message, if it ends without doing so.
+        """
         verb, *rest = command
         flags = [f"--store={self._store}", "--quiet"]
-        # A file, since a pipe would break a child that outlives the dashboard.
+        # Its errors go to a file, since a pipe would break a child that outlives the dashboard.
         log = tempfile.TemporaryFile()  # noqa: SIM115 - closed when the child ends
         try:
             child = await trio.lowlevel.open_process(
@@ -128,6 +140,7 @@ class Decider:
             log.close()
             raise SupervisorError(f"The decision could not be passed on: {error}") from None
         while True:
+            # Poll before reading, so that an event written just before the exit is not missed.
             has_ended = child.poll() is not None
             news = await self._engine.journal.read(state.run_id, state.last_seq)
             if any(is_ours(typed(event)) for event in news):
@@ -139,6 +152,7 @@ class Decider:
             await trio.sleep(_LOOK_EVERY)
 
     async def _see_out(self, child: trio.Process, log: IO[bytes]) -> None:
+        """Wait for the child to end, and show what it wrote to standard error."""
         with log:
             await child.wait()
             if said := _drain(log):

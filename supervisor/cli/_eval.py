@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from supervisor.batch._evaluate import Attempt, Case, Scorer, Standing
     from supervisor.batch._job import Job
 
+# Each of these figures has a `--min-` flag that can make the command fail.
 _GATES = ("accuracy", "completion")
 
 
@@ -70,6 +71,7 @@ async def _measured(
     args: argparse.Namespace,
     terminal: Terminal,
 ) -> "Standing":
+    """Evaluate one agent while showing progress."""
     from supervisor.batch._batch import Totals
     from supervisor.batch._evaluate import measure
     from supervisor.cli._progress import progress
@@ -94,7 +96,7 @@ async def _measured(
 
 
 def _explain(standing: "Standing", terminal: Terminal) -> None:
-    """An outage would otherwise pass for a bad agent."""
+    """Say why runs were not done, so that an outage is not mistaken for a bad agent."""
     ways = collections.defaultdict(list)
     for attempt in standing.attempts:
         if attempt.status != "done":

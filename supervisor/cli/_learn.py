@@ -20,7 +20,8 @@ def add_commands(commands: options.Commands) -> None:
     options.add_agent(parser)
     add = parser.add_argument
     task = add("task", metavar="[TASK]", help="run it on the samples; else stored runs are used")
-    task.required = False  # with nargs="?", argparse would refuse a task that follows a flag
+    # With nargs="?" instead, argparse would refuse a task that follows a flag.
+    task.required = False
     add("--inputs", metavar="PATH", help="the samples: a folder, or CSV, TSV, JSON Lines or JSON")
     options.add_inputs(parser)
     add("--expected", metavar="FIELD", help="the samples' right answer, which agents never see")

@@ -47,6 +47,7 @@ def _parts(tree: RunTree, node: Node, width: int) -> list[tuple[str, str]]:
 def lines_of(
     tree: RunTree, node: Node, width: int, indent: str = ""
 ) -> Iterator[list[tuple[str, str]]]:
+    """Yield the lines of the tree below a node, each as pieces of text with their styles."""
     shown = [child for child in node.children if child.text or child.kind != "thought"]
     for child in shown:
         last = child is shown[-1]
@@ -75,7 +76,7 @@ def totals(tree: RunTree) -> str:
 
 
 def _take(tree: RunTree, event: Event) -> list[Node]:
-    """Add an event of the stream to the tree, and return the nodes that are news."""
+    """Add an event of the stream to the tree, and return the nodes that are worth printing."""
     if event.kind == NO_WORKER:
         return [tree.add_warning("queued:", no_worker_message(event))]
     tree.state.add(typed(event))
@@ -83,7 +84,7 @@ def _take(tree: RunTree, event: Event) -> list[Node]:
 
 
 async def follow(runtime: Runtime, run_id: str, terminal: Terminal, seen: int) -> None:
-    """Show progress until the run stops. Events up to `seen` are not news."""
+    """Show progress until the run stops. Plain output leaves out the events up to `seen`."""
     tree = RunTree(RunState())
     if terminal.stderr.isatty():
         await _draw(runtime, run_id, terminal, tree)
@@ -95,8 +96,11 @@ async def follow(runtime: Runtime, run_id: str, terminal: Terminal, seen: int) -
 async def _print(
     runtime: Runtime, run_id: str, terminal: Terminal, tree: RunTree, seen: int
 ) -> None:
-    is_prose: dict[str, bool] = {}  # of each reply on its way: JSON is shown once it is read
-    open_line = None  # the path of the reply that is being written out
+    """Show progress as plain lines, for a standard error that is not a terminal."""
+    # Whether each streaming reply is prose, by path. JSON is shown only once it has been parsed.
+    is_prose: dict[str, bool] = {}
+    # This is the path of the reply whose line is still being written.
+    open_line = None
     async for event in runtime.events(run_id):
         if event.kind == TEXT:
             text = event.data["text"]
@@ -121,11 +125,13 @@ async def _print(
 
 
 async def _draw(runtime: Runtime, run_id: str, terminal: Terminal, tree: RunTree) -> None:
+    """Show progress as a tree that is redrawn in place."""
     from rich.console import Console, Group
     from rich.live import Live
 
     console = Console(file=terminal.stderr)
-    writing: dict[str, str] = {}  # each reply that is on its way, by path
+    # This holds the latest text of each streaming reply, by path.
+    writing: dict[str, str] = {}
 
     def picture(height: int | None) -> Group:
         lines = list(lines_of(tree, tree.root, console.width))

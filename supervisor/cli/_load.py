@@ -16,12 +16,14 @@ from supervisor.cli._telemetry import start_export
 
 
 def _split(target: str) -> tuple[Path, str]:
+    """Split `FILE.py[:NAME]` into the path and the name, which may be empty."""
     file, colon, name = target.rpartition(":")
     is_name = colon and not Path(target).is_file() and not {"/", "\\"} & set(name)
     return (Path(file), name) if is_name else (Path(target), "")
 
 
 def _import(path: Path) -> dict[str, Any]:
+    """Import a user's file once, and return its globals. Raises SupervisorError if that fails."""
     if not path.is_file():
         near = difflib.get_close_matches(str(path), map(str, path.parent.glob("*.py")), 1)
         hint = f"Did you mean {near[0]}?" if near else "Give a Python file that defines an agent."
@@ -47,7 +49,8 @@ def _import(path: Path) -> dict[str, Any]:
             if "from inside a run" in str(error):
                 remedy = ' Put code that starts a run under `if __name__ == "__main__":`.'
             raise SupervisorError(f"{where}: {type(error).__name__}: {error}{remedy}") from None
-    start_export()  # only now, since the file may set providers or variables of its own
+    # This comes after the import, since the file may set its own providers or variables.
+    start_export()
     return vars(sys.modules[name])
 
 
@@ -74,6 +77,11 @@ def top_agents(target: str, whole_file: bool = False) -> list[Agent[Any]]:
 
 
 def load_agent(target: str) -> Agent[Any]:
+    """Return the one agent that `FILE.py[:NAME]` means.
+
+    Among several top agents, the one in a variable called `agent` wins. Raises SupervisorError if
+    there is no clear choice.
+    """
     agents = top_agents(target)
     path = _split(target)[0]
     if len(agents) > 1 and _import(path).get("agent") is not agents[0]:
@@ -97,7 +105,7 @@ def planned(agent: Agent[Any], plan: str | None, remote: bool = False) -> Agent[
 
 
 def source_of(target: str, agent: Agent[Any], plan: str | None = None) -> Source:
-    """What a run remembers, so that any process can carry it on."""
+    """Return where the agent came from. A run stores this, so that any process can resume it."""
     path, name = _split(target)
     if not name:
         name = next(key for key, value in _import(path).items() if value is agent)

@@ -42,7 +42,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 async def _until_signalled(args: argparse.Namespace, terminal: Terminal) -> int:
-    """The first signal cancels, which lets an effect in flight finish. The second one kills."""
+    """Run the command, and return its exit status.
+
+    The first signal cancels it, which lets an effect in flight finish. A second one kills the
+    process.
+    """
     status: int = INTERRUPTED
     async with trio.open_nursery() as nursery:
 
@@ -61,6 +65,17 @@ async def _until_signalled(args: argparse.Namespace, terminal: Terminal) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the `supervisor` command, and return its exit status.
+
+    The status is 0 for done, 1 for failed or cancelled, 2 for bad usage, 3 for waiting for a
+    person, and 130 for interrupted.
+
+    Args:
+        argv: The arguments after the program's name. By default, those of this process.
+
+    Raises:
+        SystemExit: The arguments cannot be parsed, or they ask for help.
+    """
     args = _parser().parse_args(argv)
     terminal = Terminal()
     start_logs(args)
@@ -73,6 +88,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(error, KeyboardInterrupt):
             return INTERRUPTED
         if isinstance(error, BrokenPipeError):
+            # Python flushes standard output at exit, which would raise the same error again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 1
         if not isinstance(error, SupervisorError | ValueError):

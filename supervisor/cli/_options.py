@@ -24,12 +24,15 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 class Commands:
+    """The subcommands of the parser."""
+
     def __init__(self, parser: argparse.ArgumentParser) -> None:
         self._parsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(
         self, name: str, command: Command, summary: str, json: bool = True
     ) -> argparse.ArgumentParser:
+        """Add a subcommand with `--store` and, if `json`, `--json`. Returns its parser."""
         parser = self._parsers.add_parser(
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
         )
@@ -66,6 +69,7 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
 
 
 def add_running(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of every command that executes runs."""
     parser.add_argument(
         "--model", metavar="SPEC", help="for agents that name none, such as openai:NAME"
     )
@@ -74,7 +78,7 @@ def add_running(parser: argparse.ArgumentParser) -> None:
 
 
 def announce_model(spec: str | None) -> None:
-    """Let an agents' file see --model as it would see the variable, to pick its own default."""
+    """Export `--model` as SUPERVISOR_MODEL, so that the agents' file can read it when imported."""
     if spec:
         os.environ["SUPERVISOR_MODEL"] = spec
 
@@ -92,6 +96,7 @@ def budget_of(args: argparse.Namespace) -> JsonObject | None:
 
 
 def inputs_of(args: argparse.Namespace) -> JsonObject:
+    """Return the `--input` values: text for `KEY=VALUE`, and parsed JSON for `KEY:=JSON`."""
     inputs = {}
     for item in args.input:
         key, equals, value = item.partition("=")
@@ -134,7 +139,10 @@ def age(text: str) -> float:
 
 
 def store_flag(args: argparse.Namespace) -> str:
-    """What a suggested command needs in order to find this store. Never a password."""
+    """Return the `--store` flag that a suggested command needs, if any.
+
+    A URL is never shown, since it may hold a password.
+    """
     if args.store == (os.environ.get("SUPERVISOR_STORE") or DEFAULT_STORE):
         return ""
     return " --store URL" if "://" in args.store else f" --store {shlex.quote(args.store)}"
@@ -144,7 +152,10 @@ def store_flag(args: argparse.Namespace) -> str:
 async def engine_of(
     args: argparse.Namespace, agents: Iterable[Agent[Any]] = (), create: bool = False
 ) -> AsyncIterator[Engine]:
-    """Commands that only look never make a store: an absent one is an empty one."""
+    """Open an engine on the store that the flags name.
+
+    Without `create`, a missing file is not made, and an empty store in memory stands in for it.
+    """
     absent = not create and "://" not in args.store and not Path(args.store).expanduser().exists()
     if absent and args.store != DEFAULT_STORE:
         Terminal().note(f"There is no store at {args.store} yet.")

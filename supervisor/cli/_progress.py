@@ -15,6 +15,7 @@ def _ended(totals: Totals) -> int:
 
 
 def progress_text(totals: Totals, seconds: float) -> str:
+    """Return a line with the counts, the cost, the rate and the time left."""
     ended = _ended(totals)
     parts = [f"{ended:,}/{totals.rows:,} rows"]
     parts += [
@@ -30,7 +31,7 @@ def progress_text(totals: Totals, seconds: float) -> str:
 
 @contextlib.contextmanager
 def progress(terminal: Terminal, label: str, quiet: bool) -> Iterator[Callable[[Totals], None]]:
-    """A function to tell the totals: at the start, and whenever they change."""
+    """Yield a function that shows the totals. Call it at the start and whenever they change."""
     began: float | None = None
     printed = -_LINE_EVERY
 

@@ -11,14 +11,14 @@ from supervisor.cli._terminal import Terminal
 
 
 async def _line(terminal: Terminal, prompt: str) -> str:
-    """The end of input never completes a decision that is half made."""
+    """Read a line. The end of input raises EOFError, so it never completes a half-made decision."""
     if (line := await terminal.ask(prompt)) is None:
         raise EOFError
     return line
 
 
 async def _decide(runtime: Runtime, run: str, request: Pending, terminal: Terminal) -> bool:
-    """False if the person leaves it for later."""
+    """Ask for a decision and record it. Returns False if the person leaves it for later."""
     if request.kind == "question":
         if text := await _line(terminal, "Your answer (Enter for later): "):
             await runtime.answer(run, request.id, text, wait=False)
@@ -46,7 +46,10 @@ async def _decide(runtime: Runtime, run: str, request: Pending, terminal: Termin
 async def ask_to_decide(
     runtime: Runtime, result: Result[Any], terminal: Terminal, put_off: set[str]
 ) -> bool:
-    """Whether a decision was made, so that the run is going again."""
+    """Ask about the pending requests until one is decided, and return whether one was.
+
+    `put_off` collects the ids of requests that are left for later, which are not asked again.
+    """
     for request in result.pending:
         if request.id not in put_off:
             terminal.note(f"\n{describe(request)}")

@@ -11,6 +11,7 @@ from supervisor._history.result import Pending, Result
 from supervisor.cli._options import store_flag
 from supervisor.cli._terminal import Terminal, one_line
 
+# Any status that is not listed here exits with 1.
 EXIT = {"done": 0, "running": 3, "waiting_for_human": 3}
 _RESUMABLE = ("model_error", "journal_mismatch", "worker_lost", "internal_error")
 _HEADS = {
@@ -19,6 +20,7 @@ _HEADS = {
     "question": "{agent} asks",
     "in_doubt": "It is not known whether this happened",
 }
+# The extra arguments that a suggested command needs.
 _TAILS = {"answer": " TEXT", "resolve": " (--done RESULT | --not-done)"}
 
 
@@ -47,6 +49,7 @@ def describe(request: Pending) -> str:
 
 
 def report(result: Result[Any], args: argparse.Namespace, terminal: Terminal) -> int:
+    """Print a result with the commands that could come next, and return the exit status."""
     data, run, store = result.to_json(), result.run_id, store_flag(args)
     if args.json:
         terminal.json(data)

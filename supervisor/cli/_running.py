@@ -77,7 +77,11 @@ async def see_through(
     seen: int = 0,
     asks: bool = True,
 ) -> Result[Any]:
-    """Follow a run to its next stop, offering a person at a terminal its requests."""
+    """Follow a run until it stops, and return its result.
+
+    With `asks`, a person at the terminal is asked to decide its requests, and the run is followed
+    again after each decision. `seen` is the number of the last event that need not be printed.
+    """
     runtime = Runtime(engine)
     put_off: set[str] = set()
     try:
@@ -130,7 +134,8 @@ async def adopt(engine: Engine, run_id: str, target: str | None = None) -> int:
     if state.is_over or file is None:
         return state.last_seq
     options.announce_model(engine.origin.model or state.settings.model)
-    if source:  # before the file is imported, as it may name others by relative paths
+    # Change folder before the import, since the file may use relative paths.
+    if source:
         with contextlib.suppress(OSError):
             os.chdir(source["cwd"])
     try:
@@ -157,6 +162,10 @@ async def _act_on(
     act: Callable[[Runtime], Awaitable[Result[Any]]],
     is_decision: bool = True,
 ) -> int:
+    """Load a stored run's agent, call `act`, and follow the run if it goes on.
+
+    Returns the exit status.
+    """
     async with options.engine_of(args) as engine:
         seen = await adopt(engine, args.run, args.agent)
         engine.origin.receipt = args.receipt if is_decision else None
@@ -178,7 +187,8 @@ async def _act_on(
                 f"its program, or with: supervisor resume {args.run} --agent FILE.py"
             )
         status = report(result, args, terminal)
-        return 0 if result.status == "running" else status  # the decision was all that was asked
+        # A run that is still going is a success here, since the decision has been recorded.
+        return 0 if result.status == "running" else status
 
 
 async def _resume(args: argparse.Namespace, terminal: Terminal) -> int:

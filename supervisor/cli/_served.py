@@ -19,6 +19,8 @@ _LOOK_EVERY = 0.25
 
 
 class ServedStore:
+    """Answers the dashboard's requests, and reopens the store whenever its file is replaced."""
+
     _views: Views
     _decider: Decider
 
@@ -26,15 +28,17 @@ class ServedStore:
         self._args = args
         self._terminal = terminal
         self._nursery = nursery
-        self._why_closed = ""  # why the store is not open, while it is not
+        # This says why the store is not open, and is empty while it is.
+        self._why_closed = ""
 
     def _identity(self) -> int | None:
+        """Return the inode of the store's file, or None if there is no such file."""
         with contextlib.suppress(OSError):
             return Path(self._args.store).expanduser().stat().st_ino
         return None
 
     async def keep_open(self, task_status: trio.TaskStatus[None]) -> None:
-        """A store that is unusable at first is an error. Later it is reported, and tried again."""
+        """Keep the store open. A failure is raised at first, and later is reported and retried."""
         await self._hold(task_status)
         while True:
             try:
@@ -44,7 +48,7 @@ class ServedStore:
                 await trio.sleep(_LOOK_EVERY)
 
     async def _hold(self, task_status: trio.TaskStatus[None]) -> None:
-        """Until the file is another."""
+        """Open the store, and return when its file appears, disappears or is replaced."""
         opened = self._identity()
         async with options.engine_of(self._args) as engine:
             self._views = Views(engine)
@@ -57,6 +61,7 @@ class ServedStore:
 
     @contextlib.contextmanager
     def _refusing(self) -> Iterator[None]:
+        """Turn a closed store or an error into a refusal with an HTTP status."""
         if self._why_closed:
             raise Refused(self._why_closed, 503)
         try:

@@ -29,12 +29,16 @@ def add_log(parser: argparse.ArgumentParser) -> None:
 def start_logs(args: argparse.Namespace) -> None:
     if chosen := getattr(args, "log", None):
         log_to_stderr(chosen)
-        args.quiet = True  # progress would be mixed into the same stream
+        # Progress would be mixed into the same stream as the logs.
+        args.quiet = True
 
 
 @functools.cache
 def start_export() -> None:
-    """The variables may be meant for other programs, so ones that we cannot honour stop nothing."""
+    """Start exporting telemetry, once, as the environment variables say.
+
+    The variables may be meant for other programs, so a failure is only reported.
+    """
     try:
         telemetry.setup()
     except (ImportError, ValueError, OSError, RuntimeError) as error:

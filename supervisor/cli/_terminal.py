@@ -1,4 +1,4 @@
-"""Writing to a terminal. Text from models, tools and files never gets to steer it."""
+"""Writing to a terminal, so that text from models, tools and files cannot control it."""
 
 import io
 import json
@@ -10,14 +10,17 @@ import trio
 
 from subagents._values import Json, shorten
 
+# Control characters other than tab and newline, and those that change the direction of text.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def inert(text: str) -> str:
+    """Replace control characters with visible escapes."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, limit: int = 200) -> str:
+    """Return the text as one safe line, shortened to the limit."""
     return shorten(inert(" ".join(text[: 4 * limit].split())), limit)
 
 

@@ -13,6 +13,7 @@ from supervisor.cli import _options as options
 from supervisor.cli._load import top_agents
 from supervisor.cli._terminal import Terminal
 
+# A worker waits this many seconds for a database that is still starting.
 _RESTART = 60.0
 
 
@@ -58,6 +59,7 @@ def add_commands(commands: options.Commands) -> None:
 
 
 async def _until_up(store: str, say: Callable[[str], None]) -> None:
+    """Wait until the store's server answers."""
     for tries in itertools.count():
         try:
             return await (await open_journal(store)).aclose()
@@ -68,7 +70,7 @@ async def _until_up(store: str, say: Callable[[str], None]) -> None:
 
 
 async def _recover(args: argparse.Namespace, say: Callable[[str], None]) -> int:
-    """SQLite has no queue, so a worker carries on the whole runs that nobody is executing."""
+    """Serve a SQLite store. It has no queue, so resume whole runs that nobody is executing."""
     if args.only is not None:
         raise SupervisorError(
             "--only needs PostgreSQL. On SQLite, choose an agent with FILE.py:NAME."
@@ -113,6 +115,7 @@ async def _work(args: argparse.Namespace, terminal: Terminal) -> int:
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(drain_on_signal)
+            # A signal cancels the task above, which starts the drain. The consumer must outlive it.
             with trio.CancelScope(shield=True):
                 await consumer.run()
     return 0

@@ -1,7 +1,8 @@
 """Where a runtime with no store keeps its older runs, so that its memory does not grow.
 
-It is a temporary SQLite database. That stays in a small cache for as long as it fits, and then
-moves to a file that has no name, which no other process can open and which goes with this one.
+It is a temporary SQLite database. SQLite keeps it in a small cache for as long as it fits, and then
+moves it to an unnamed file, which no other process can open and which is gone when this process
+ends.
 """
 
 import sqlite3
@@ -26,6 +27,8 @@ _read_events = msgspec.json.Decoder(list[Event]).decode
 
 
 class Archive:
+    """Stopped runs that were moved out of memory, with an index of their intents."""
+
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.create_function("lower", 1, str.lower, deterministic=True)
@@ -33,7 +36,7 @@ class Archive:
         weakref.finalize(self, self._db.close)
 
     def put(self, run: RunInfo, events: Sequence[Event]) -> bool:
-        """Whether the run was stored. With no room on the disk it is not, and stays in memory."""
+        """Store a run. Returns False if the disk has no room, and the run must stay in memory."""
         row = (run.run_id, run.agent, run.task, run.status, run.conversation, run.started)
         intents = [(event.path, run.run_id) for event in events if event.kind == "intent"]
         try:
@@ -56,10 +59,15 @@ class Archive:
         return info_of(row, row[3]), _read_events(row[8])
 
     def owner_of(self, intent_path: str) -> str | None:
+        """Return the id of the archived run that has an intent at this path, if any."""
         row = self._db.execute("SELECT run FROM intents WHERE path = ?", (intent_path,)).fetchone()
         return row[0] if row else None
 
     def runs(self, wanted: Filter) -> Iterator[RunInfo]:
+        """Return the matching runs.
+
+        The offset is left to the caller, who merges them with others.
+        """
         clause, values = where(wanted, SQLITE_WORDS)
         order = f"ORDER BY started {direction(wanted)} LIMIT ?"
         limit = -1 if wanted.limit is None else wanted.offset + wanted.limit

@@ -1,6 +1,6 @@
 """A journal that lasts as long as its runtime.
 
-It holds the runs that are being driven and the latest that have stopped. The others are moved to
+It holds the runs that are being executed and the latest that have stopped. The others are moved to
 an archive, and come back when they are asked for.
 """
 
@@ -25,6 +25,8 @@ _STOPPED_KEPT = 100
 
 @attrs.define
 class _Run:
+    """A run in memory. `index` finds events by path and kind, and `token` is its lease's."""
+
     started: Event
     updated: float
     events: list[Event]
@@ -66,6 +68,8 @@ def _start(run: RunInfo) -> float:
 
 
 class MemoryJournal(Journal):
+    """The journal of a runtime that was given no store."""
+
     def __init__(self) -> None:
         super().__init__()
         self._runs: dict[str, _Run] = {}
@@ -76,6 +80,7 @@ class MemoryJournal(Journal):
         self._archive: Archive | None = None
 
     def _get(self, run_id: str) -> _Run | None:
+        """Return a run, bringing it back from the archive if it is there."""
         run = self._runs.get(run_id)
         if run is None and self._archive and (found := self._archive.take(run_id)):
             info, events = found
@@ -88,6 +93,7 @@ class MemoryJournal(Journal):
         return run
 
     def _note_stopped(self, run_id: str) -> None:
+        """Mark a run as stopped, and archive the oldest stopped run if there are too many."""
         self._stopped[run_id] = None
         if len(self._stopped) > _STOPPED_KEPT:
             from supervisor.journal._archive import Archive
@@ -147,6 +153,7 @@ class MemoryJournal(Journal):
         run = self._writable(run_id, lease)
         event = Event(run_id, path, kind, data, time.time(), len(run.events) + 1)
         if kind == "intent":
+            # An intent is unique among all runs, so bring back an archived run that has this one.
             if self._archive and (owner := self._archive.owner_of(path)):
                 self._get(owner)
             if self._intents.setdefault(path, event) is not event:

@@ -9,7 +9,8 @@ from supervisor.journal._journal import Filter, RunInfo
 
 EVENT_COLUMNS = "run, path, kind, data, at, seq"
 RUN_COLUMNS = "id, agent, task, status, conversation, started, updated, summary"
-SQLITE_WORDS = "lower(id || ' ' || agent || ' ' || task)"  # This is what a search looks in.
+# A search looks for its text in this expression.
+SQLITE_WORDS = "lower(id || ' ' || agent || ' ' || task)"
 _TASK_SHOWN = 500
 
 
@@ -31,16 +32,19 @@ def direction(wanted: Filter) -> str:
 
 
 def where(wanted: Filter, words: str) -> tuple[str, list[Any]]:
-    """The clause and its values. `words` is what is searched, in lower case.
+    """Return a WHERE clause with `?` marks, and their values.
 
-    `interrupted` runs are stored as `running`."""
+    `words` is the SQL expression, in lower case, that a search looks in. Interrupted runs are
+    stored as `running`, so the caller has to tell the two apart.
+    """
     status = "running" if wanted.status == "interrupted" else wanted.status
     search = wanted.search and wanted.search.replace("\0", " ").lower()
     for special in "!%_":
         search = search and search.replace(special, f"!{special}")
     tests = {
         "id = ?": wanted.run_id,
-        # A conversation has few runs and a status has many, so the status's index is kept out.
+        # A conversation has few runs and a status has many. Appending '' stops the database from
+        # choosing the index on status.
         "status = ?" if wanted.conversation is None else "status || '' = ?": status,
         "agent = ?": wanted.agent,
         "conversation = ?": wanted.conversation,

@@ -1,4 +1,9 @@
-"""A journal in one SQLite file, which several processes on one machine may share."""
+"""A journal in one SQLite file, which several processes on one machine may share.
+
+A lease is a token in the `driver` column of the run's row. It starts with the name of its holder's
+`Presence`, a lock that the system frees when the process dies. So a lease needs no timeout: it is
+live for as long as that lock is held and the lease has not been given up.
+"""
 
 import contextlib
 import itertools
@@ -31,13 +36,16 @@ from supervisor.journal._sql import (
 T = TypeVar("T")
 Db = sqlite3.Connection
 
+# Events of these kinds are synced to disk before `append` returns.
 _DURABLE = frozenset({"intent", *SIGNALS})
 _LOOK_EVERY = 0.1
+# This inserts nothing if the run is gone, the token in ?6 is stale, or the event already exists.
 _INSERT = (
     "INSERT INTO events (run, path, kind, at, data) SELECT id, ?2, ?3, ?4, ?5 FROM runs"
     " WHERE id = ?1 AND (?6 IS NULL OR driver = ?6) ON CONFLICT DO NOTHING"
 )
 _RELEASE = "UPDATE runs SET driver = NULL, status = ? WHERE id = ? AND driver = ?"
+# A waiting run that has had a signal since it last stopped needs executing again.
 _RELIST = """
     UPDATE runs SET status = 'running' WHERE status = 'waiting_for_human' AND (
         SELECT max(+seq) FROM events WHERE run = id AND kind IN ('decision', 'cancel')
@@ -48,6 +56,10 @@ _SELECT = f"SELECT {EVENT_COLUMNS} FROM events WHERE"
 def _insert(
     db: Db, run_id: str, path: str, kind: str, data: JsonObject, token: str | None
 ) -> Event:
+    """Insert an event and return it, or return the earlier one that stands in its place.
+
+    Raises JournalError if the run is gone or the token is stale.
+    """
     now = time.time()
     cursor = db.execute(_INSERT, (run_id, path, kind, now, encode(data).decode(), token))
     if cursor.rowcount:
@@ -67,9 +79,10 @@ def _find(db: Db, run_id: str, path: str, kind: str) -> Sequence[object]:
 
 
 class SqliteJournal(Journal):
-    """Ordinary writes take microseconds, and are made on the event loop.
+    """A journal with two connections to one file.
 
-    What must reach the disk, or has to wait for a lock, goes to a thread.
+    Ordinary writes take microseconds, so they use the quick connection, on the event loop. Work
+    that must reach the disk or wait for a lock uses the slow one, in a thread.
     """
 
     def __init__(self, path: Path) -> None:
@@ -99,7 +112,10 @@ class SqliteJournal(Journal):
         return journal
 
     def start_polling(self) -> None:
-        """A thread keeps the time, so that a mock clock has no timer of ours to jump to."""
+        """Start watching for other connections' writes.
+
+        A thread does the timing, because a trio timer would make a mock clock jump forward.
+        """
         token = trio.lowlevel.current_trio_token()
         threading.Thread(target=self._tick, args=[token], daemon=True).start()
 
@@ -110,7 +126,8 @@ class SqliteJournal(Journal):
 
     def _look(self) -> None:
         """Finish releases that failed, and notify of what other connections have written."""
-        with contextlib.suppress(sqlite3.Error):  # the next read or write will report it
+        # Errors are ignored here, since the next read or write will report them.
+        with contextlib.suppress(sqlite3.Error):
             while self._unreleased:
                 self._quick.execute(_RELEASE, self._unreleased[-1])
                 self._unreleased.pop()
@@ -125,6 +142,7 @@ class SqliteJournal(Journal):
                 self._version, self._seen = version, last
 
     async def _do(self, work: Callable[[Db], T], slow: bool = False) -> T:
+        """Run `work` on the quick connection, or on the slow one if `slow` or the file is busy."""
         try:
             if not slow:
                 try:
@@ -132,7 +150,8 @@ class SqliteJournal(Journal):
                 except sqlite3.OperationalError as error:
                     if not file.is_busy(error):
                         raise
-            if clock_jumps():  # a thread's moment would be an age
+            # A mock clock would jump far ahead while a thread worked, so the work is done here.
+            if clock_jumps():
                 return work(self._slow)
             with trio.CancelScope(shield=True):
                 done = await trio.to_thread.run_sync(work, self._slow, limiter=self._one_thread)
@@ -141,6 +160,7 @@ class SqliteJournal(Journal):
             raise file.explain(error, self._path) from None
 
     def _is_live(self, token: str | None) -> bool:
+        """Whether the holder of this lease token is alive and may still be executing its run."""
         name = (token or "").partition(".")[0]
         if name == self._presence.name:
             return token in self._held
@@ -194,7 +214,8 @@ class SqliteJournal(Journal):
         try:
             await self._do(lambda db: db.execute(_RELEASE, values).close())
         except JournalError:
-            # Until it is written, other processes take this one for the run's live driver.
+            # Until the release is written, other processes think that this one is executing the
+            # run, so polling tries it again.
             self._unreleased.append(values)
             raise
         finally:
@@ -301,7 +322,8 @@ class SqliteJournal(Journal):
             return gone
 
         gone: list[str] = []
-        for start in range(0, len(runs), 500):  # in batches, so that live runs get their turn
+        # Deleting in batches lets live runs write in between.
+        for start in range(0, len(runs), 500):
             gone += await self._do(lambda db, at=start: work(db, runs[at : at + 500]), slow=True)  # type: ignore[misc]
         return gone
 

@@ -1,4 +1,4 @@
-"""Opening a SQLite journal, explaining its errors, and telling a live driver from a dead one."""
+"""Opening a SQLite journal, explaining its errors, and telling a live executor from a dead one."""
 
 import contextlib
 import os
@@ -10,7 +10,9 @@ from pathlib import Path
 from supervisor._errors import JournalError
 from supervisor.journal._journal import FORMAT
 
-APPLICATION_ID = 0x54535550  # "TSUP"
+# This is "TSUP" in ASCII. It marks a SQLite file as one of these journals.
+APPLICATION_ID = 0x54535550
+# How many seconds to wait for another connection's lock.
 PATIENCE = 5.0
 
 _SCHEMA = (
@@ -40,6 +42,7 @@ _REMEDIES = {
 
 
 def _code(error: sqlite3.Error) -> str:
+    """Return the primary error code's name, such as IOERR for SQLITE_IOERR_WRITE."""
     return f"{getattr(error, 'sqlite_errorname', '')}_".split("_")[1]
 
 
@@ -56,11 +59,15 @@ def explain(error: sqlite3.Error | OSError, path: Path) -> JournalError:
 
 
 def connect(path: Path, *, durable: bool) -> sqlite3.Connection:
-    """A durable connection waits for locks and syncs each commit, so it is for threads only."""
+    """Connect to a journal.
+
+    A durable connection waits for locks and syncs, so it needs a thread.
+    """
     db = sqlite3.connect(path, PATIENCE, isolation_level=None, check_same_thread=False)
     try:
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        db.create_function("lower", 1, str.lower, deterministic=True)  # SQLite's own is ASCII only
+        # SQLite's own `lower` handles only ASCII.
+        db.create_function("lower", 1, str.lower, deterministic=True)
         if not durable:
             db.execute("PRAGMA busy_timeout = 0")
     except BaseException:
@@ -70,7 +77,7 @@ def connect(path: Path, *, durable: bool) -> sqlite3.Connection:
 
 
 def _is_new(db: sqlite3.Connection, path: Path) -> bool:
-    """Raises, before anything is written, for a file that is not ours to write."""
+    """Whether the database is empty. Raises JournalError for another program's or a newer one."""
     query = (
         "SELECT *, (SELECT count(*) FROM sqlite_master)"
         " FROM pragma_application_id, pragma_user_version"
@@ -89,13 +96,17 @@ def _is_new(db: sqlite3.Connection, path: Path) -> bool:
 
 
 def _inspect(path: Path) -> int:
-    """The file's size, or 0 if it has a write-ahead log, which may hold the rest of it."""
+    """Return the file's size, or 0 if it has a write-ahead log, which may hold the rest of it.
+
+    A file with a log is first checked read-only, which raises JournalError if it is not a journal.
+    """
     log = path.with_name(f"{path.name}-wal")
     size = path.stat().st_size
     if not log.exists():
         return size
     # Closing a connection that can write would fold the log into a file that may not be ours.
-    with contextlib.suppress(sqlite3.Error):  # the real connection reports it
+    # Any SQLite error is reported later, by the real connection.
+    with contextlib.suppress(sqlite3.Error):
         uri = f"{path.as_uri()}?mode=ro"
         with contextlib.closing(sqlite3.connect(uri, 0.1, uri=True)) as db:
             _is_new(db, path)
@@ -103,7 +114,7 @@ def _inspect(path: Path) -> int:
 
 
 def prepare(path: Path) -> sqlite3.Connection:
-    """The durable connection to a journal, made if need be, that only its owner can read."""
+    """Return the durable connection to a journal. A new one is made readable only by its owner."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with contextlib.suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
@@ -111,7 +122,8 @@ def prepare(path: Path) -> sqlite3.Connection:
     db = connect(path, durable=True)
     try:
         if _is_new(db, path):
-            if size == 1:  # SQLite takes a file of one byte for an empty one
+            # SQLite treats a file of one byte as empty, and would overwrite it.
+            if size == 1:
                 raise JournalError(f"{path} is not a trio-supervisor journal. Choose another file.")
             path.chmod(0o600)
             _create(db, path)
@@ -132,7 +144,7 @@ def _create(db: sqlite3.Connection, path: Path) -> None:
             db.execute("PRAGMA journal_mode = WAL")
             break
         except sqlite3.OperationalError as error:
-            # Changing the mode does not wait its turn behind another process that is doing so.
+            # Changing the mode fails at once, without waiting, if another process is changing it.
             if not is_busy(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
@@ -144,9 +156,10 @@ def _create(db: sqlite3.Connection, path: Path) -> None:
 
 
 class Presence:
-    """A lock on a small file beside the journal. The system frees it when its process dies.
+    """Shows other processes that this one is alive, by locking a small file beside the journal.
 
-    SQLite takes the lock, as it does so on every platform and between threads too.
+    The system frees the lock when the process dies. It is taken through SQLite, whose locks work on
+    every platform and between threads too.
     """
 
     def __init__(self, journal: Path) -> None:
@@ -158,17 +171,24 @@ class Presence:
         return self._journal.with_name(f"{self._journal.name}-driver-{name}")
 
     def hold(self) -> None:
-        """Call this under the journal's write lock, so that no file is swept before it is held."""
+        """Take the lock if it is not held yet, and remove the files of dead processes.
+
+        Call this under the journal's write lock, so that no other process removes the new file
+        before it is locked.
+        """
         if self._lock is None:
             prefix = self._file("").name
             for name in os.listdir(self._journal.parent):
                 if name.startswith(prefix):
-                    self.is_alive(name.removeprefix(prefix))  # which removes a dead driver's file
+                    # The check removes the file if its process is dead.
+                    self.is_alive(name.removeprefix(prefix))
             self._file(self.name).touch()
-            self._file(self.name).chmod(0o644)  # it is empty, and any user may need to test it
+            # The file is empty, and any user may need to test its lock.
+            self._file(self.name).chmod(0o644)
             self._lock = self._take(self.name)
 
     def _take(self, name: str) -> sqlite3.Connection:
+        """Lock this process's own file, or read another's, which raises if that one is locked."""
         uri = f"{self._file(name).as_uri()}?mode={'rw' if name == self.name else 'ro'}"
         db = sqlite3.connect(uri, 0, isolation_level=None, check_same_thread=False, uri=True)
         try:
@@ -183,11 +203,13 @@ class Presence:
         return db
 
     def is_alive(self, name: str) -> bool:
+        """Whether the process with this name still holds its lock. If not, its file is removed."""
         if name == self.name or not re.fullmatch(r"[0-9a-f]{16}", name):
             return name == self.name
         try:
             self._take(name).close()
-        except sqlite3.Error:  # locked, or out of reach: a live driver is never taken for dead
+        except sqlite3.Error:
+            # The file is locked or unreadable. Either way, its process must not be taken for dead.
             return self._file(name).exists()
         with contextlib.suppress(OSError):
             self._file(name).unlink()

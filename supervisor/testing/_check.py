@@ -23,10 +23,10 @@ Build = Callable[[], tuple[Agent[Any], Callable[[Any], object]]]
 
 
 def are_passing(struck: Sequence[Fault], agent: Agent[Any], result: Simulated[Any]) -> bool:
-    """Whether the faults are all of the kind that the runtime must ride out unseen by agents."""
+    """Whether all the faults were temporary ones, which must not stop a run from finishing."""
     tools = [tool for member in agent._team() for tool in member.tools if not tool.effect]
     failures = Counter(fault.name for fault in struck if isinstance(fault, ToolFault))
-    # Made-up replies may join the script's own faulty ones in using up an agent's tries.
+    # Injected bad replies and the script's own bad ones may together use up an agent's tries.
     spoiled = any(fault.kind in ("garbage", "cut_off") for fault in struck)
     replies = RunState(result.events).all(ModelReply)
     gave_up = any(reply.fault and reply.path.split_try()[1] == TRIES for reply in replies)
@@ -43,10 +43,17 @@ async def _await(awaitable: Awaitable[object]) -> object:
 
 
 def _origin(error: Exception) -> object:
+    """Identify a failure by its type, and the file and line at which it was raised."""
     return type(error), traceback.extract_tb(error.__traceback__)[-1][:2]
 
 
 class _Trial:
+    """Runs one agent and task under different faults.
+
+    It begins with a run that has no faults, to learn whether the task finishes and how many
+    opportunities each kind of fault has.
+    """
+
     def __init__(self, build: Build, task: str, setting: Setting) -> None:
         self._build = build
         self._task = task
@@ -59,6 +66,7 @@ class _Trial:
         self._chances = simulation.world.chances
 
     def run(self, faults: Iterable[Fault], seed: int) -> tuple[Simulation, Simulated[Any]]:
+        """Simulate a fresh agent, and raise if the user's invariant or a built-in one is broken."""
         __tracebackhide__ = True
         built = self._build()
         if not (isinstance(built, tuple) and len(built) == 2 and isinstance(built[0], Agent)):
@@ -84,18 +92,24 @@ class _Trial:
         return simulation, result
 
     def aimed(self, fault: Fault) -> Fault:
-        """The fault, moved to within reach: other faults make a run longer, but not by much."""
+        """Wrap a drawn fault's `nth` around the number of opportunities, so that it can strike.
+
+        The range is a third larger than in the fault-free run, since other faults make a run
+        longer.
+        """
         chances = self._chances[type(fault), fault.name]
         reach = chances + (0 if isinstance(fault, Person) and chances else chances // 3 + 1)
         return attrs.evolve(fault, nth=(fault.nth - 1) % reach + 1)
 
     def simplest(self, error: Exception) -> Exception:
-        """The same failure with no fault to spare.
+        """Return the same failure, with every fault removed that is not needed to cause it.
 
-        Hypothesis may stop short, as one fault moves the chances of the next. Those that struck
-        are pinned to their places, so each can be left out by itself.
+        Hypothesis may stop shrinking too early, because removing one fault shifts where the next
+        one strikes. The faults that struck are pinned to a name and a count, so each can be left
+        out alone.
         """
-        if not hasattr(error, "__notes__"):  # the scenario was refused, and never ran
+        # An error with no notes was raised before the scenario ran, so there is nothing to shrink.
+        if not hasattr(error, "__notes__"):
             return error
         struck, seed = self._latest.world.struck, self._latest.seed
         for index in range(len(struck)):
@@ -107,6 +121,7 @@ class _Trial:
         return error
 
     def every_crash(self, seed: int) -> None:
+        """Run once for a crash before, and once for a crash after, each journal write."""
         for nth in range(1, self._chances[Crash, None] + 1):
             for kind in Crash.STORIES:
                 self.run([Crash(kind, nth=nth)], seed)
@@ -125,8 +140,24 @@ def check_recovery(
 ) -> None:
     """Run an agent many times under drawn faults and schedules, and raise the simplest failure.
 
-    `build()` returns a fresh `(agent, invariant)`, and `invariant(result)` asserts on your own fake
-    world. `seed=None` draws afresh each time. `exhaustive` first tries every crash point in turn.
+    The error carries a note that lists the faults, and a `simulate` call that replays them.
+
+    Args:
+        build: Returns a fresh `(agent, invariant)`. `invariant(result)` may be sync or async, and
+            asserts on your own fake world. Returning False also counts as a failure.
+        task: What the agent is to do.
+        faults: A strategy that draws one fault. The default is `faults.everything()`.
+        examples: How many runs to draw.
+        max_faults: The most faults in one run.
+        seed: The same seed draws the same examples. None draws afresh each time.
+        exhaustive: First crash before and after every journal write of the fault-free run.
+        **setting: `inputs`, `deps`, `budget`, `model` and `answer`, as for `simulate`.
+
+    Raises:
+        AssertionError: An invariant is broken, or the model fails even with no fault. Any other
+            error from `invariant` is raised as it is.
+        TypeError: `build` does not return an agent and an invariant.
+        ImportError: Hypothesis is not installed.
     """
     __tracebackhide__ = True
     try:

@@ -1,4 +1,4 @@
-"""Faults as plain data. Each strikes once, at the `nth` chance that matches it."""
+"""Faults as plain data. Each strikes once, at the `nth` opportunity that matches it."""
 
 from typing import Any, ClassVar, Self
 
@@ -14,10 +14,13 @@ def _known(fault: "Fault", _: object, kind: str) -> None:
 
 @attrs.frozen(repr=False)
 class Fault:
+    """The base of all faults. An unknown `kind`, or an `nth` below 1, raises ValueError."""
+
+    # Each subclass maps its kinds to the wording with which a report describes them.
     STORIES: ClassVar[dict[str, str]]
 
     kind: str = attrs.field(validator=_known)
-    name: str | None = None  # None matches any
+    name: str | None = None
     nth: int = attrs.field(default=1, validator=at_least(1))
 
     def __repr__(self) -> str:
@@ -34,12 +37,22 @@ class Fault:
         return self.STORIES[self.kind].format(name=f"`{self.name}`", **details) + which
 
     def _pinned(self, name: str, nth: int) -> Self:
+        """Return this fault tied to the place where it struck, so that it can be replayed."""
         return attrs.evolve(self, name=name, nth=nth)
 
 
 @attrs.frozen(repr=False)
 class ToolFault(Fault):
-    """`name` is a tool's. `field` picks a field of the result, by its name or its position."""
+    """A tool call that goes wrong.
+
+    Attributes:
+        kind: `fail_before` or `fail_after` raises ConnectionError before or after the tool's work.
+            `refuse` raises ToolError. `hang` lasts until the tool's timeout, or an hour.
+            `drop_field` and `change_value` alter the result.
+        name: The tool's name, or None for any tool.
+        nth: Which of the matching calls it strikes, from 1.
+        field: The field of the result to drop or change, by its name or its position.
+    """
 
     STORIES: ClassVar[dict[str, str]] = {
         "fail_before": "{name} raised before doing its work",
@@ -55,7 +68,14 @@ class ToolFault(Fault):
 
 @attrs.frozen(repr=False)
 class ModelFault(Fault):
-    """`name` is that of the agent that asks."""
+    """A model call that goes wrong.
+
+    Attributes:
+        kind: `rate_limit` fails one try, and `outage` lasts until the run is resumed. `garbage` and
+            `cut_off` give an unusable reply.
+        name: The name of the agent that calls the model, or None for any agent.
+        nth: Which of the matching calls it strikes, from 1.
+    """
 
     STORIES: ClassVar[dict[str, str]] = {
         "rate_limit": "the model of {name} was rate-limited",
@@ -67,7 +87,14 @@ class ModelFault(Fault):
 
 @attrs.frozen(repr=False)
 class BusFault(Fault):
-    """`name` is a subagent's. A worker is lost after so many journal `writes`."""
+    """A dispatch to a subagent that goes wrong.
+
+    Attributes:
+        kind: `delay`, `duplicate`, `reorder` or `lose_worker`.
+        name: The subagent's name, or None for any subagent.
+        nth: Which of the matching dispatches it strikes, from 1.
+        writes: For `lose_worker`, how many journal writes the worker makes before it dies.
+    """
 
     STORIES: ClassVar[dict[str, str]] = {
         "delay": "a dispatch to {name} was delayed",
@@ -81,9 +108,12 @@ class BusFault(Fault):
 
 @attrs.frozen(repr=False)
 class Crash(Fault):
-    """The process dies before or after a journal write, and the run is resumed.
+    """The process dies at a journal write, and the run is resumed.
 
-    `name` is the event's kind and path, as in "tool desk/1/pay".
+    Attributes:
+        kind: `before` or `after` the event is stored.
+        name: The event's kind and path, as in "tool desk/1/pay", or None for any event.
+        nth: Which of the matching writes it strikes, from 1.
     """
 
     STORIES: ClassVar[dict[str, str]] = {
@@ -94,7 +124,14 @@ class Crash(Fault):
 
 @attrs.frozen(repr=False)
 class Person(Fault):
-    """What a person does with a request about the tool `name`. Otherwise they approve."""
+    """What the simulated person does with a request. Without one of these, they approve it.
+
+    Attributes:
+        kind: `approve` or `reject`. `late` approves three days later from another process, and
+            `early` approves while the run is still going.
+        name: The tool that the request is about, or None for any request.
+        nth: Which of the matching requests it applies to, from 1.
+    """
 
     STORIES: ClassVar[dict[str, str]] = {
         "approve": "a person approved {name}",

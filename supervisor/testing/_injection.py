@@ -24,7 +24,8 @@ from supervisor.testing._world import Died, Execution, Life, World, life
 from telemetry._causes import sole
 from telemetry._observers import Observers
 
-_HANG = 3600.0  # then the operating system gives up on the connection
+# A hung call fails after this many seconds, as if the operating system dropped its connection.
+_HANG = 3600.0
 _MADE_UP = {
     "garbage": Reply("<think>%% {{ ]] \x00", cost=0.0),
     "cut_off": Reply('{"steps": [{"id": "E1", "to', stop="length", cost=0.0),
@@ -32,6 +33,7 @@ _MADE_UP = {
 
 
 def _changed(value: Json) -> Json:
+    """Return a different value, for the `change_value` fault."""
     if isinstance(value, bool):
         return not value
     if isinstance(value, int | float):
@@ -40,6 +42,8 @@ def _changed(value: Json) -> Json:
 
 
 class Injector(Services):
+    """The services of a simulated process. They inject faults, and run sync tools inline."""
+
     def __init__(
         self, world: World, nursery: trio.Nursery, model: Model | None, observers: Observers
     ) -> None:
@@ -62,7 +66,8 @@ class Injector(Services):
         self, tool: Tool, kwargs: JsonObject, path: str, on_late: OnLateResult | None
     ) -> Any:
         world = self._world
-        await trio.lowlevel.checkpoint()  # a place where the schedule may differ
+        # This lets the scheduler interleave tasks differently for each seed.
+        await trio.lowlevel.checkpoint()
         life.get().check()
         if world.has(ToolResult, path):
             world.complaints.append(f"{tool.name} ran again at {path}, though its result is stored")
@@ -87,6 +92,10 @@ class Injector(Services):
         return self._spoil(fault, value) if fault else value
 
     def _spoil(self, fault: ToolFault, value: Any) -> Any:
+        """Drop or change a field of a tool's result.
+
+        A result with no fields is changed as a whole.
+        """
         try:
             data = plain(value)
         except TypeError:
@@ -125,12 +134,13 @@ class Injector(Services):
         return await super().complete(model, self._unspoiled(request, owner), on_retry)
 
     def _unspoiled(self, request: Request, owner: str) -> Request:
-        """The request as if no reply had been made up, so that a script keeps its place."""
+        """Return the request without the injected replies, so that a script keeps its place."""
         made_up = [path for path, agent in self._world.injected.items() if agent == owner]
         if not made_up:
             return request
         messages = request.messages
         bad = {reply.text for reply in _MADE_UP.values()}
+        # Hide each injected reply, and the message that answers it.
         hidden = {i + j for i, m in enumerate(messages) if m["content"] in bad for j in (0, 1)}
         base, number = Path(request.path).split_try()
         number -= sum(Path(path).split_try()[0] == base for path in made_up)
@@ -143,6 +153,8 @@ class Injector(Services):
 
 
 class _FaultyBus(LocalBus):
+    """A local bus that delays, duplicates and reorders dispatches, and loses workers."""
+
     def __init__(self, world: World, nursery: trio.Nursery) -> None:
         super().__init__(nursery)
         self._world = world
@@ -177,8 +189,10 @@ class _FaultyBus(LocalBus):
 
 
 async def _twice(deliver: Callable[[], Awaitable[Report]]) -> Report:
+    """Deliver a dispatch twice at the same time, and return one of the reports."""
     async def copy() -> None:
-        with contextlib.suppress(Died):  # the other delivery finds that out too
+        # If the process has died, the other delivery raises that too.
+        with contextlib.suppress(Died):
             await deliver()
 
     try:
@@ -191,6 +205,8 @@ async def _twice(deliver: Callable[[], Awaitable[Report]]) -> Report:
 
 
 class _Failing(Model):
+    """Wraps a model so that it fails on the first try, or on every try during an outage."""
+
     def __init__(self, model: Model, kind: str) -> None:
         self._model = model
         self._kind = kind
@@ -206,6 +222,8 @@ class _Failing(Model):
 
 
 class _NoModel(Model):
+    """Stands in for a missing model, and fails with advice when it is called."""
+
     async def complete(self, request: Request) -> Reply:
         raise ModelError(
             f"{request.agent} has no model. Give it a ScriptedModel or a RecordedModel."

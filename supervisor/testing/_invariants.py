@@ -1,4 +1,4 @@
-"""What must hold of any run, whatever its faults. Each yields its complaints."""
+"""What must hold of any run, whatever its faults. Each check yields the violations it finds."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ def _args(execution: Execution) -> JsonObject:
 
 
 def _effects_run_once(world: World, context: ToolContext) -> Iterator[str]:
+    """An effect may run twice only if it is idempotent and gets the same key both times."""
     seen: Counter[bytes] = Counter()
     keys: dict[bytes, object] = {}
     for run in world.executions:
@@ -40,6 +41,7 @@ def _effects_run_once(world: World, context: ToolContext) -> Iterator[str]:
 
 
 def _gates_hold(world: World, state: RunState, context: ToolContext) -> Iterator[str]:
+    """Nothing that needs an approval, by itself or as part of a plan, runs without one."""
     plans = [request.path.subject for request in state.all(HumanRequest) if request.about == "plan"]
     for run in world.executions:
         rule = run.tool.approval
@@ -98,6 +100,7 @@ def _the_run_settles(world: World, state: RunState, result: Result[Any]) -> Iter
 
 
 def complaints(world: World, result: Result[Any], spans: Tally, deps: Any) -> Iterator[str]:
+    """Yield a description of each violation of a built-in invariant."""
     state = RunState(world.events)
     context = ToolContext(state.started.inputs or {}, deps, None, RUN_ID)
     yield from _effects_run_once(world, context)

@@ -26,9 +26,18 @@ async def _read(store: str | os.PathLike[str], run_id: str) -> list[Event]:
 
 
 class RecordedModel(Model):
-    """Gives each request the reply that a real run got at the same place.
+    """A model that gives each request the reply that a real run got at the same path.
 
-    `source` is a store, with a `run_id`; or, alone, the output of `supervisor show RUN --events`.
+    It matches paths and tasks, and ignores the rest of the prompt.
+
+    Args:
+        source: A store. With no `run_id`, it is a file that holds the output of `supervisor show
+            RUN --events`.
+        run_id: The run in that store.
+
+    Raises:
+        NotFound: There is no such run.
+        ValueError: The file does not hold a run's events.
     """
 
     name = "recorded"
@@ -45,13 +54,15 @@ class RecordedModel(Model):
                     "If it is a store, name the run too."
                 ) from None
         else:
-            with ThreadPoolExecutor(1) as thread:  # the caller may be inside trio already
+            # The caller may be inside trio already, and `trio.run` cannot be nested in one thread.
+            with ThreadPoolExecutor(1) as thread:
                 events = thread.submit(trio.run, _read, source, run_id).result()
         if not events:
             raise no_run(run_id or os.fspath(source))
         self._state = RunState(events)
 
     async def complete(self, request: Request) -> Reply:
+        """Return the recorded reply. Raises ModelError if this request was never recorded."""
         state = self._state
         said = state.get(ModelReply, request.path)
         if said is None or (said.agent, said.purpose) != (request.agent, request.purpose):
@@ -67,7 +78,7 @@ class RecordedModel(Model):
         text = said.text
         calls: Json = said.calls
         if request.purpose == "act" and said.fault is None:
-            # The move is given as calls, which every protocol reads, whichever the model spoke.
+            # Replay it as tool calls, which every protocol reads, whichever one was recorded.
             move = said.parsed
             finish = {"id": "", "tool": "finish", "args": {"answer": move.get("answer")}}
             if "answer" in move or move["actions"]:

@@ -15,6 +15,7 @@ def _is_call(item: object) -> bool:
 
 
 def _is_prose(text: str) -> bool:
+    """Whether a reply is plain words, with no sign of JSON, tags or ReAct's labels."""
     return bool(text.strip()) and not re.search(r"(?i)[{<]|\b(?:action|answer|thought)\W*:", text)
 
 
@@ -27,6 +28,14 @@ class ScriptedModel(Model):
 
     A reply is text, `{"tool": name, "args": {...}}`, a list of those, other JSON data such as a
     plan, a `Reply`, or an exception to raise. It counts no tokens unless a `Reply` does.
+
+    Args:
+        script: The replies in order, or a function of the `Request`. Use a function if agents run
+            side by side, since they would take replies from a list in any order.
+        window: The size of the context window that the model claims, in tokens.
+
+    Raises:
+        TypeError: `script` is a single reply.
     """
 
     name = "scripted"
@@ -59,6 +68,7 @@ class ScriptedModel(Model):
         )
 
     async def complete(self, request: Request) -> Reply:
+        """Return the script's next reply. Raises ModelError if the list has run out."""
         reply = self._script(request)
         if type(reply) is not dict and type(reply) is not str and inspect.isawaitable(reply):
             reply = await reply

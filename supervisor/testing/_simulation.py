@@ -31,21 +31,29 @@ from telemetry._observers import Observers
 
 T = TypeVar("T")
 _DAY = 86_400.0
+# A run that has not settled after this much mock time, or so many turns, counts as interrupted.
 _FOREVER = 10_000 * _DAY
 _MOST_TURNS = 1000
 
 
 class Setting(TypedDict, total=False):
+    """The options that `simulate` and `check_recovery` share. `simulate` describes them."""
+
     inputs: Any
     deps: Any
     budget: BudgetLike
-    model: Model  # stands in for every agent's own
-    answer: Callable[[str], str]  # the person's answer to a question; by default "yes"
+    model: Model
+    answer: Callable[[str], str]
 
 
 @attrs.frozen
 class Simulated(Result[Out]):
-    """A result, with the run's events and a line for each fault that struck."""
+    """The result of a simulated run.
+
+    Attributes:
+        events: The run's journal.
+        story: A line for each fault that struck, in order.
+    """
 
     events: Sequence[Event] = attrs.field(repr=False)
     story: Sequence[str]
@@ -53,7 +61,8 @@ class Simulated(Result[Out]):
 
 def on_mock_clock(main: Callable[[], Awaitable[T]], seed: int) -> T:
     """Run on a clock that jumps, with the scheduler seeded through its hooks for Hypothesis."""
-    if trio.lowlevel.in_trio_run():  # an async test; loops cannot nest
+    # The caller is an async test, and `trio.run` cannot be nested in one thread.
+    if trio.lowlevel.in_trio_run():
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(lambda: on_mock_clock(main, seed)).result()
     state, allowed = scheduler._r.getstate(), scheduler._ALLOW_DETERMINISTIC_SCHEDULING
@@ -67,7 +76,7 @@ def on_mock_clock(main: Callable[[], Awaitable[T]], seed: int) -> T:
 
 
 def _check_names(faults: Iterable[Fault], top: Agent[Any]) -> None:
-    """A misspelt name would never strike, and the test would pass without it."""
+    """Refuse a misspelt name, since its fault would never strike and the test would still pass."""
     for fault in faults:
         if not isinstance(fault, Fault):
             raise TypeError(f"{fault!r} is not a fault, such as ToolFault('hang', 'pay').")
@@ -80,6 +89,8 @@ def _check_names(faults: Iterable[Fault], top: Agent[Any]) -> None:
 
 
 class Simulation:
+    """One run under given faults, carried through as many simulated processes as it takes."""
+
     def __init__(
         self, agent: Agent[Any], task: str, faults: Iterable[Fault], seed: int, setting: Setting
     ) -> None:
@@ -101,13 +112,16 @@ class Simulation:
         }
 
     def play(self) -> Simulated[Any]:
+        """Execute the run until it settles, and return its result."""
         result = on_mock_clock(self._main, self.seed)
         fields = attrs.asdict(result, recurse=False)
         return Simulated(**fields, events=self.world.events, story=self.world.story)
 
     def check(self, result: Result[Any]) -> None:
+        """Raise AssertionError for the first built-in invariant that is broken."""
         deps = self._setting.get("deps")
         if deps is None and self._agent.deps is not None:
+            # The agent made its own deps, so take them from a context that a tool was given.
             contexts = (
                 run.kwargs.get(run.tool.context_parameter or "") for run in self.world.executions
             )
@@ -117,7 +131,7 @@ class Simulation:
 
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
-        """Add to any error what happened, and a line that makes it happen again."""
+        """Add a note to any error, with the faults that struck and a call that replays them."""
         try:
             yield
         except Exception as error:
@@ -173,7 +187,10 @@ class Simulation:
         return None
 
     async def decide(self, runtime: Runtime, request: HumanRequest) -> Result[Any] | None:
-        """Play the person. They resolve a doubt truthfully, and leave one that they cannot know."""
+        """Decide a request as the simulated person. Returns None if it is left undecided.
+
+        The person resolves a doubt truthfully, and leaves it if the outcome cannot be known.
+        """
         world, name, kind = self.world, request.id, request.about
         if world.has(Decision, request.path):
             world.complaints.append(f"the run waits at {request.path}, which has been decided")
@@ -204,7 +221,26 @@ def simulate(
     seed: int = 0,
     **setting: Unpack[Setting],
 ) -> Simulated[T]:
-    """Run one exact scenario, and check the built-in invariants. `seed` picks the task schedule."""
+    """Run one exact scenario, check the built-in invariants, and return the result.
+
+    The result also has the run's `events`, and a `story` with a line for each fault that struck.
+
+    Args:
+        agent: The top agent.
+        task: What it is to do.
+        faults: The faults to inject.
+        seed: Picks the order in which tasks are scheduled.
+        inputs: The run's inputs.
+        deps: Any object, which tools get in their `ToolContext`.
+        budget: The run's budget.
+        model: A model that stands in for every agent's own.
+        answer: A function from an `ask_user` question to its answer, which is by default "yes".
+
+    Raises:
+        AssertionError: A built-in invariant is broken.
+        ValueError: A fault names a tool or an agent that does not exist.
+        TypeError: An option is unknown, or one of `faults` is not a fault.
+    """
     simulation = Simulation(agent, task, faults, seed, setting)
     with simulation.explained():
         result = simulation.play()

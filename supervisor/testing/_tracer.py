@@ -9,6 +9,8 @@ from supervisor.testing._world import life
 
 
 class _Span(trace.NonRecordingSpan):
+    """A span that records nothing, and reports its end to its tracer."""
+
     def __init__(self, tracer: "Tally", name: str, context: trace.SpanContext) -> None:
         super().__init__(context)
         self.name = name
@@ -17,12 +19,13 @@ class _Span(trace.NonRecordingSpan):
 
     def end(self, end_time: int | None = None) -> None:
         self._tracer.open.remove(self)
-        if not self._life.is_over:  # a dead process exports nothing
+        # A dead process exports no spans.
+        if not self._life.is_over:
             self._tracer.traces.add(self.get_span_context().trace_id)
 
 
 class Tally:
-    """Stands in for both a tracer provider and its tracer."""
+    """Tracks open spans and trace ids. It stands in for both a tracer provider and its tracer."""
 
     def __init__(self) -> None:
         self.open: list[_Span] = []

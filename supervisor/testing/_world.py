@@ -20,6 +20,8 @@ from supervisor.testing._faults import Crash, Fault, Person
 F = TypeVar("F", bound=Fault)
 RUN_ID = "simulated"
 
+# For each kind of event, how a crash is described: what had just happened, and what was being
+# stored.
 _MOMENTS = {
     "tool": ("`{tool}` returned", "its result"),
     "intent": ("`{tool}` was about to run", "its intent"),
@@ -37,7 +39,13 @@ class Died(JournalError):
 
 @attrs.define
 class Life:
-    """A process, or a worker inside one."""
+    """A simulated process, or a worker inside one.
+
+    Attributes:
+        parent: For a worker, the process or worker that dispatched to it. It dies with that one.
+        writes_left: How many more journal writes it survives, or None for no limit.
+        dead: Whether it has itself been killed.
+    """
 
     parent: "Life | None" = None
     writes_left: int | None = None
@@ -48,6 +56,7 @@ class Life:
         return self.dead or (self.parent is not None and self.parent.is_over)
 
     def check(self) -> None:
+        """Raise Died if this process, or one above it, is dead."""
         if self.is_over:
             raise Died
 
@@ -57,17 +66,36 @@ life: contextvars.ContextVar[Life] = contextvars.ContextVar("life")
 
 @attrs.define
 class Execution:
-    """A real call of a tool's function. Its `state` stays unknown if it raises or is cut short."""
+    """A real call of a tool's function.
+
+    `state` becomes "done" if the function returns, and "refused" if it raises ToolError. It stays
+    "unknown" if the function raises anything else or is cancelled.
+    """
 
     tool: Tool
     path: Path
     kwargs: JsonObject
-    state: str = "unknown"  # or done, or refused
+    state: str = "unknown"
     value: Any = None
 
 
 class World(MemoryJournal):
-    """A journal that crashes on cue. It also keeps the truth, which the runtime cannot see."""
+    """A journal that crashes where a fault says so, and that records what really happened.
+
+    Attributes:
+        waiting: The faults that have not struck yet.
+        struck: The faults that have, each pinned to its place.
+        story: A description of each fault that struck.
+        chances: How many opportunities each class of fault has had, by name. The name None counts
+            them all.
+        executions: Every real call of a tool.
+        approved: The paths that the person approved.
+        complaints: Violations of invariants that were noticed during the run.
+        since_intent: For each attempt at an effect, how many executions came before its intent.
+        injected: The paths of injected replies, each with its agent's path.
+        outage: Whether a model outage has struck, so that the run will need resuming.
+        planned_decisions: The kind of `Person` fault that applies to each request, by its path.
+    """
 
     def __init__(self, faults: Iterable[Fault]) -> None:
         super().__init__()
@@ -76,15 +104,16 @@ class World(MemoryJournal):
         self.story: list[str] = []
         self.chances: Counter[tuple[type[Fault], str | None]] = Counter()
         self.executions: list[Execution] = []
-        self.approved: set[str] = set()  # paths
+        self.approved: set[str] = set()
         self.complaints: list[str] = []
-        self.since_intent: dict[str, int] = {}  # the executions before each attempt at an effect
-        self.injected: dict[str, str] = {}  # the paths of made-up replies, and their agents' paths
+        self.since_intent: dict[str, int] = {}
+        self.injected: dict[str, str] = {}
         self.outage = False
-        self.habits: dict[str, str] = {}  # how the person will treat each request
+        self.habits: dict[str, str] = {}
 
     def chance(self, kind: type[F], name: str) -> F | None:
-        """The fault that strikes here, if any."""
+        """Count an opportunity for this class of fault, and return the fault that is due, if any.
+        """
         self.chances[kind, None] += 1
         self.chances[kind, name] += 1
         for fault in self.waiting:
@@ -96,6 +125,7 @@ class World(MemoryJournal):
         return None
 
     def tell(self, fault: Fault, **details: Any) -> None:
+        """Record that a fault has struck. `details` fill in its description."""
         self.struck.append(fault)
         self.story.append(fault._story(**details))
 
@@ -107,11 +137,12 @@ class World(MemoryJournal):
         return self._runs[RUN_ID].events
 
     def bury(self) -> None:
-        """The dead process holds no lease."""
+        """Free every lease, as happens when the process that held it dies."""
         for run in self._runs.values():
             run.token = None
 
     def _die(self, crash: Crash, kind: str, path: str, data: JsonObject) -> Died:
+        """Kill the whole current process, and return the error to raise."""
         happened, record = _MOMENTS.get(kind, (f"the run reached {path}", f"its `{kind}` event"))
         self.tell(crash, happened=happened.format_map(data), record=record)
         process = life.get()
@@ -134,6 +165,7 @@ class World(MemoryJournal):
         if crash and crash.kind == "before":
             raise self._die(crash, kind, path, data)
         event = await super().append(run_id, path, kind, data, lease)
+        # The data is another object if an earlier event already stood at this path.
         if event.data is data:
             await self._notice(typed(event))
         if crash:
@@ -141,6 +173,7 @@ class World(MemoryJournal):
         return event
 
     async def _notice(self, event: RunEvent) -> None:
+        """Note where an attempt at an effect begins, or choose how the person treats a request."""
         if isinstance(event, Intent):
             self.since_intent[event.path] = len(self.executions)
         elif isinstance(event, HumanRequest) and event.about != "in_doubt":
@@ -159,7 +192,8 @@ class World(MemoryJournal):
             return await super().stop(lease, path, stopped, summary, signals)
         except Died:
             run = self._runs[lease.run_id]
-            if self.has(Stopped, path):  # a store does both in one transaction
+            # A real store writes the event and the status in one transaction, so finish the job.
+            if self.has(Stopped, path):
                 run.status, run.summary = stopped["status"], summary
                 run.token = None
             raise

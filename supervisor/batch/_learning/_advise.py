@@ -13,7 +13,9 @@ from supervisor.batch._learning._samples import kind_of, worked
 from supervisor.batch._learning._traces import Trace, traces_of
 from supervisor.journal._journal import Filter, Journal, RunInfo
 
-READ = 200  # runs of each top agent whose events are read; totals come from the listing
+# Events are read for this many runs of each top agent. Totals come from the listing of all runs.
+READ = 200
+# A finding generalises at most this many runs of a task, and needs at least `_FEWEST`.
 _GENERALISED = 40
 _FEWEST = 3
 _REPLANS_TOO_OFTEN = 0.5
@@ -21,6 +23,8 @@ _REPLANS_TOO_OFTEN = 0.5
 
 @attrs.frozen
 class Spending:
+    """One agent's totals over the listed runs."""
+
     agent: str
     runs: int
     model_calls: int
@@ -30,9 +34,20 @@ class Spending:
 
 @attrs.frozen
 class Finding:
-    """`kind` is plan, fold, react or blocked. The figures are of the `tasks` that were read.
+    """One piece of advice about an agent.
 
-    `run_id` is one of those runs, and `origin` how it was started: its `source` and `model`.
+    Attributes:
+        kind: `plan` if a plan could be learned, `fold` if a saved plan could be added to, `react`
+            if the agent replans too often, or `blocked` if a task repeats but cannot be learned.
+        agent: The agent's name.
+        text: The advice, in words.
+        tasks: How many tasks the figures are based on.
+        run_id: One of the runs behind it.
+        origin: How that run was started: its `source`, its `model` and its `top` agent.
+        tools: The sequence of tools that a plan would call.
+        model_calls_saved: The most model calls that following the advice would have saved.
+        tokens_saved: The same for tokens.
+        same_task: False if each task is worded differently.
     """
 
     kind: str
@@ -44,11 +59,13 @@ class Finding:
     tools: str = ""
     model_calls_saved: int = 0
     tokens_saved: int = 0
-    same_task: bool = True  # or else each is worded in its own way
+    same_task: bool = True
 
 
 @attrs.frozen
 class Advice:
+    """The whole report. `runs` counts the listed runs, and `read` those whose events were read."""
+
     runs: int
     read: int
     spending: list[Spending]
@@ -56,6 +73,7 @@ class Advice:
 
 
 async def advise(journal: Journal, wanted: Filter) -> Advice:
+    """Total the matching runs by agent, and list the findings, largest saving first."""
     listed = await Listing(journal).runs(wanted)
     counts: collections.Counter[str] = collections.Counter()
     origins: dict[str, JsonObject] = {}
@@ -64,7 +82,8 @@ async def advise(journal: Journal, wanted: Filter) -> Advice:
         if run.status not in ("done", "failed") or counts[run.agent] == READ:
             continue
         counts[run.agent] += 1
-        if not (events := await journal.read(run.run_id)):  # it was pruned a moment ago
+        # A run has no events if it was pruned after it was listed.
+        if not (events := await journal.read(run.run_id)):
             continue
         state = RunState(events)
         settings = state.settings
@@ -101,9 +120,11 @@ def _spending(runs: Sequence[RunInfo]) -> list[Spending]:
 
 
 def _findings(traces: list[Trace], agents: set[str]) -> Iterator[Finding]:
+    """Yield the advice for one agent's traces. `agents` holds the names of all known agents."""
     first = traces[0]
     if len(traces) < _FEWEST or any(c.tool in agents for t in traces for c in t.calls):
-        return  # a plan cannot dispatch, so a supervisor is advised through its subagents
+        # A plan cannot dispatch, so a supervisor gets advice only through its subagents.
+        return
     broke = [trace for trace in traces if trace.replans]
     if first.style == "rewoo" and len(broke) >= _REPLANS_TOO_OFTEN * len(traces):
         yield _replanning(traces, broke)
@@ -130,6 +151,7 @@ def _findings(traces: list[Trace], agents: set[str]) -> Iterator[Finding]:
 
 
 def _spent(traces: Sequence[Trace]) -> tuple[int, int]:
+    """Return the model calls and the tokens of these traces."""
     return sum(len(t.tokens) for t in traces), sum(sum(t.tokens) for t in traces)
 
 
@@ -148,8 +170,9 @@ def _replanning(traces: list[Trace], broke: list[Trace]) -> Finding:
 
 
 def _repeating(traces: list[Trace]) -> Iterator[Finding]:
+    """Yield what a plan would save on a repeated task, or why none can be learned."""
     first = traces[0]
-    # The journal does not say which arguments take a list, so this is the hopeful case.
+    # The journal does not say which arguments take a list, so assume that they all do.
     tools = {c.tool: Parameters(frozenset(c.args)) for trace in traces for c in trace.calls}
     if not tools:
         return
@@ -163,7 +186,8 @@ def _repeating(traces: list[Trace]) -> Iterator[Finding]:
     if len(fitting) < max(_FEWEST, len(traces) / 2):
         return
     calls, tokens = _spent(fitting)
-    if draft.output is None:  # a solver reads about what the last turn did
+    # The plan would still need a solver call, which costs about as much as the last turn did.
+    if draft.output is None:
         calls -= len(fitting)
         tokens -= sum(sum(trace.tokens[-1:]) for trace in fitting)
     shape, (all_calls, all_tokens) = next(iter(draft.shapes)), _spent(traces)

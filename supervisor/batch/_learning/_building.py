@@ -28,9 +28,13 @@ async def build(
     alike: Alike,
     notes: list[str],
 ) -> tuple[JsonObject, dict[str, int]]:
-    """The plan, and the shapes of the `good` runs among `traces`. Raises NoPlan."""
+    """Return the plan, and the number of `good` runs of each shape. Raises NoPlan.
+
+    `good` are the traces that succeeded. With an earlier plan as `base`, only its lists of choices
+    are added to.
+    """
     tools = dry_run.agent._by_name
-    # Such as the reader of long results, which only a ReAct loop has.
+    # Drop calls to tools that a plan cannot use, such as ReAct's own reader of long results.
     runs = [attrs.evolve(t, calls=tuple(c for c in t.calls if c.tool in tools)) for t in good]
     draft = generalise(runs, {name: _parameters(tool) for name, tool in tools.items()}, alike)
     used = [run.trace for run in draft.runs]
@@ -81,7 +85,7 @@ def _counterpart(choice: Choice, draft: Draft, steps: list[JsonObject]) -> JsonO
 
 
 def _is_readable(draft: Draft, dry_run: DryRun, notes: list[str]) -> bool:
-    """Whether the output's type takes the results as they are: "$5" is no float."""
+    """Whether the results nearly always fit the output's type as they are: "$5" is not a float."""
     output = dry_run.agent._output
     misfits = 0
     for run in draft.runs:

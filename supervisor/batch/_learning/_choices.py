@@ -13,18 +13,21 @@ from supervisor.batch._learning._ranking import Record, rank, worth
 from supervisor.batch._learning._templates import Alike, leaves
 from supervisor.batch._learning._traces import Trace
 
-_TRIED = 50  # each costs a call on each sample
-_Target = tuple[Trace, JsonObject, dict[str, Json]]  # a sample, what it knows, and what is right
+# At most this many values are tried, since each costs a call on each sample.
+_TRIED = 50
+# A sample, the values known before the step, and the right value for each reference to the step.
+_Target = tuple[Trace, JsonObject, dict[str, Json]]
 
 
 def _references(draft: Draft, step: str) -> list[str]:
-    """The parts of a step's result that the plan uses; all of it, if a solver reads it."""
+    """Return the plan's references to a step's result, or one to all of it if there are none."""
     texts = [v for _, v in leaves([draft.output, [s["args"] for s in draft.steps]])]
     marks = [m for text in texts if isinstance(text, str) for m in PLACEHOLDER.finditer(text)]
     return [mark[0] for mark in marks if (mark[1] or mark[3]) == step] or [f"#{step}"]
 
 
 def _targets(draft: Draft, step: str, others: Sequence[Trace]) -> list[_Target]:
+    """Return the samples on which a value for this step can be judged right or wrong."""
     marks = _references(draft, step)
     targets = []
     for run in draft.runs:
@@ -53,6 +56,7 @@ def _is_right(step: str, result: Json, right: dict[str, Json], alike: Alike) -> 
 
 
 def _is_mixed(draft: Draft, choice: Choice) -> bool:
+    """Whether the runs gave different values for this argument."""
     given = (run.calls[choice.step].args.get(choice.parameter) for run in draft.runs)
     return len({canonical(listed(value)) for value in given}) > 1
 
@@ -65,7 +69,11 @@ async def ranked(
     dry_run: DryRun,
     alike: Alike,
 ) -> list[Json]:
-    """The list for one argument. `kept` is an earlier plan's, which is only ever added to."""
+    """Return the best list of values for one argument.
+
+    `kept` is an earlier plan's list, which is only ever added to. `others` are the traces that the
+    draft was not made from.
+    """
     step = next(step for step in draft.steps if step["id"] == choice.step)
     tool = dry_run.agent._by_name[step["tool"]]
     # A value that was a dead end in one run may be just what another sample needs.
@@ -81,6 +89,7 @@ async def ranked(
     targets = _targets(draft, choice.step, others)
 
     async def record_of(lists: list[list[Json]]) -> Record:
+        """Try each list on each sample, and record where it matches and whether it is right."""
         record: dict[int, dict[int, bool]] = {index: {} for index in range(len(lists))}
         for sample, (trace, known, right) in enumerate(targets):
             try:
@@ -106,6 +115,9 @@ async def ranked(
 
 
 def _call(tool: Tool, args: JsonObject, name: str, items: list[Json], trace: Trace) -> JsonObject:
-    """A single item is written bare if the run wrote it so, and its result is then reused."""
+    """Return the call's arguments, with `items` as the argument `name`.
+
+    A single item is passed without a list if the run passed it so, which lets its result be reused.
+    """
     is_bare = any(c.tool == tool.name and [c.args.get(name)] == items for c in trace.calls)
     return stored_args(tool, args | {name: items[0] if is_bare else items})

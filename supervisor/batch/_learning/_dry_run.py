@@ -16,7 +16,7 @@ from supervisor.batch._learning._traces import Call, Trace
 
 
 def is_harmless(tool: Tool) -> bool:
-    """Whether it may be called without anyone having asked for that very call."""
+    """Whether the tool may be called just to see what it returns."""
     return not (tool.effect or tool.approval or tool.inner)
 
 
@@ -45,7 +45,11 @@ class _Caller(Agent[Any]):
 
 @attrs.frozen
 class Played:
-    """`verdict` is empty if the plan gave an answer, which is then for the caller to judge."""
+    """How a plan did on one sample.
+
+    `verdict` is `wrong`, `fell_back` or `untried`. It is empty if the plan gave an answer, which
+    the caller then judges.
+    """
 
     verdict: str
     output: Json
@@ -55,13 +59,18 @@ class Played:
 
 @attrs.frozen
 class DryRun:
+    """Tries calls and plans with an agent's tools, making new calls only to harmless ones."""
+
     runtime: Runtime
     agent: Agent[Any]
     deps: Any
     budget: BudgetLike
 
     async def probe(self, trace: Trace, tool: Tool, calls: list[JsonObject]) -> list[Call | None]:
-        """Each call as the run made it, or else made now; None if it may not or cannot be."""
+        """Return each call's outcome, from the trace if it is there and otherwise by calling.
+
+        The outcome is None for a new call that is not harmless, or that could not be made.
+        """
         known = [_recorded(trace, tool, args) for args in calls]
         new = [args for args, call in zip(calls, known, strict=True) if call is None]
         made: list[Json] = []
@@ -97,9 +106,15 @@ class DryRun:
     def _stand_in(
         self, tool: Tool, trace: Trace, withheld: list[Tool], replayed: list[Call]
     ) -> Tool:
+        """Return a tool that answers through `probe`.
+
+        It adds the calls that it answers to `replayed`, and the tool to `withheld` if it cannot
+        answer.
+        """
         async def answer(**given: Any) -> Json:
             args = stored_args(tool, given)
-            # The world may have changed since, not least by this sample's own effects.
+            # A recorded result comes first, since the world may have changed, perhaps through this
+            # sample's own effects.
             (call,) = await self.probe(trace, tool, [args])
             if call is None:
                 withheld.append(tool)
@@ -111,6 +126,6 @@ class DryRun:
 
         if tool is llm:
             return tool
-        # It takes records as they were given, which is how the trace holds them.
+        # Structured arguments are left unconverted, because that is how the trace holds them.
         shapes = {k: s if s.is_plain else Shape(Any, s.schema) for k, s in tool.shapes.items()}
         return Tool(tool.name, tool.description, answer, shapes, tool.required, retries=0)

@@ -25,7 +25,7 @@ def is_edited(plan: JsonObject) -> bool:
 
 
 def read(path: Path) -> JsonObject:
-    """Empty if the file holds no JSON object."""
+    """Return the file's JSON object, or an empty one if it holds none."""
     try:
         data = read_plan_file(path)
     except (OSError, ValueError):
@@ -34,7 +34,7 @@ def read(path: Path) -> JsonObject:
 
 
 def _could_be_a_plan(path: Path) -> bool:
-    """One that an edit has broken is still a plan. The samples, given by mistake, are not."""
+    """Whether a file looks like a plan, even a broken one, rather than the samples or the like."""
     try:
         text = decode(path.read_bytes())
     except (OSError, ValueError):
@@ -43,6 +43,7 @@ def _could_be_a_plan(path: Path) -> bool:
 
 
 def refuse_overwrite(path: Path, force: bool) -> None:
+    """Raise SupervisorError unless a plan may be written here. `force` overrides hand edits."""
     if path.is_dir() or not path.parent.is_dir():
         raise SupervisorError(f"The plan cannot be written to {path}. Name a file in a folder.")
     if path.exists() and not _could_be_a_plan(path):
@@ -55,7 +56,7 @@ def refuse_overwrite(path: Path, force: bool) -> None:
 
 
 def _lines(plan: JsonObject) -> str:
-    """One line for each key of a step, which reads and compares well."""
+    """Format the plan with one line for each key of a step, so that it reads and diffs well."""
     steps = [
         "    {" + ",\n     ".join(f"{dumps(key)}: {dumps(v)}" for key, v in step.items()) + "}"
         for step in plan["steps"]
@@ -67,7 +68,7 @@ def _lines(plan: JsonObject) -> str:
 
 
 def write(path: Path, plan: JsonObject) -> None:
-    """All at once, since a batch may be reading the file."""
+    """Replace the file atomically, since a batch may be reading it."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:

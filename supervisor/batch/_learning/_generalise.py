@@ -12,8 +12,10 @@ from supervisor.batch._learning._prune import by_role, prune_all
 from supervisor.batch._learning._templates import Alike, Case, equal, fit, holds_text, leaves
 from supervisor.batch._learning._traces import Call, Trace
 
-_OUTPUT_MISSES = 0.1  # a model words a few answers its own way
-_ENOUGH = 3  # runs that must agree before wording, or a result, is taken to be fixed
+# The output may miss this share of the answers, since a model words a few in its own way.
+_OUTPUT_MISSES = 0.1
+# This many runs must agree before the wording around an answer is taken to be fixed.
+_ENOUGH = 3
 
 
 class NoPlan(SupervisorError):
@@ -24,7 +26,8 @@ class NoPlan(SupervisorError):
 class Parameters:
     """What generalising needs to know of a tool."""
 
-    lists: frozenset[str] = frozenset()  # those that take a list of choices
+    # These are the parameters that take a list.
+    lists: frozenset[str] = frozenset()
     defaults: JsonObject = attrs.field(factory=dict)
 
 
@@ -39,10 +42,13 @@ class Choice:
 
 @attrs.frozen
 class Run:
+    """A trace, with the calls that mattered keyed by the id of the step that each becomes."""
+
     trace: Trace
-    calls: dict[str, Call]  # by step
+    calls: dict[str, Call]
 
     def known(self, before: str | None = None) -> JsonObject:
+        """Return the inputs and the steps' results, stopping short of the step `before`."""
         values = dict(self.trace.inputs)
         for name, call in self.calls.items():
             if name == before:
@@ -53,18 +59,32 @@ class Run:
 
 @attrs.frozen
 class Draft:
+    """A plan whose lists of choices are not ranked yet.
+
+    Attributes:
+        steps: The plan's steps.
+        output: The template of the answer, or None if a solver has to write it.
+        choices: The arguments to rank.
+        runs: The runs that have the plan's shape.
+        shapes: Each sequence of tools with its number of runs, starting with the plan's.
+        notes: Remarks for the user.
+    """
+
     steps: list[JsonObject]
     output: Json
     choices: list[Choice]
-    runs: list[Run]  # those of the plan's shape
-    shapes: dict[str, int]  # each sequence of tools with its number of runs, the plan's first
+    runs: list[Run]
+    shapes: dict[str, int]
     notes: list[str]
 
 
 def generalise(
     traces: Sequence[Trace], tools: Mapping[str, Parameters], alike: Alike = same
 ) -> Draft:
-    """`alike` says whether a value would do as an answer. Raises NoPlan."""
+    """Draft a plan from the commonest shape of the traces. Raises NoPlan.
+
+    `alike` says whether a value would do as an answer.
+    """
     groups = _by_shape(traces, {name for name, tool in tools.items() if tool.lists})
     runs = groups[0]
     if not runs[0].calls:
@@ -95,7 +115,10 @@ def _shape(run: Run) -> str:
 
 
 def _by_shape(traces: Sequence[Trace], merged: set[str]) -> list[list[Run]]:
-    """The commonest shape first. Reads may come in any order, and effects may not."""
+    """Group the runs by the tools that they needed, with the largest group first.
+
+    The order of effects matters, and the order of reads does not. Runs with no calls come last.
+    """
     groups: dict[bytes, list[Run]] = {}
     names: dict[bytes, list[int]] = {}
     for trace, calls in zip(traces, prune_all(traces, merged), strict=True):
@@ -114,6 +137,10 @@ def listed(value: Json) -> list[Json]:
 def _arguments(
     name: str, runs: list[Run], tool: Parameters, choices: list[Choice], notes: list[str]
 ) -> JsonObject:
+    """Return the templates for a step's arguments, adding to `choices` and `notes`.
+
+    Raises NoPlan if an argument varies in a way that a plan cannot safely reproduce.
+    """
     first = runs[0].calls[name]
     args = {}
     for parameter in dict.fromkeys(key for run in runs for key in run.calls[name].args):
@@ -179,7 +206,7 @@ def _is_from_task(cases: Sequence[Case], runs: list[Run]) -> bool:
 
 
 def _guard(steps: list[JsonObject], runs: list[Run]) -> None:
-    """Keep effects in their order, and expect what was always so before one."""
+    """Add `after` to keep effects in order, and `expect` for what always held before an effect."""
     effects = [index for index, step in enumerate(steps) if runs[0].calls[step["id"]].effect]
     for index, step in enumerate(steps):
         earlier = range(index) if index in effects else [at for at in effects if at < index]
@@ -199,7 +226,8 @@ def _guard(steps: list[JsonObject], runs: list[Run]) -> None:
 
 
 def _refuse_other_effects(steps: list[JsonObject], runs: list[Run], others: list[Run]) -> None:
-    """Runs with other effects must break the plan before its first one, and so fall back."""
+    """Raise NoPlan unless runs with other effects would fall back before the plan's first effect.
+    """
     ours, theirs = ([call.tool for call in group[0].trace.effects] for group in (runs, others))
     if ours == theirs:
         return
@@ -223,9 +251,12 @@ def _refuse_other_effects(steps: list[JsonObject], runs: list[Run], others: list
 
 
 def _output(runs: list[Run], alike: Alike) -> Json:
-    """Never a constant, even in part: samples that all say yes do not make yes the answer."""
+    """Return a template that builds the answer from the steps' results, or None if none does.
+
+    No part of it is a constant, since samples that all say yes do not make yes the answer.
+    """
     cases = [(run.trace.answer, run.known()) for run in runs]
-    # A loose score may pass a whole passage for the figure in it, so a close match comes first.
+    # A lenient score may accept a whole passage for a figure in it, so `same` wins a tie.
     fits = filter(None, (fit(cases, test, literals=False) for test in (same, alike)))
     found = min(fits, key=lambda found: len(found.misses), default=None)
     if found is None or len(found.misses) > _OUTPUT_MISSES * len(runs):

@@ -31,9 +31,17 @@ _FATAL = ("model_error", "journal_mismatch")
 
 @attrs.frozen
 class Trial:
-    """How a plan did, with no fallback, against expected answers or else the agent's own.
+    """How a plan did with no fallback, against the expected answers or else the agent's own.
 
-    `untried` samples needed an effect, a person or a missing file, or had nothing to compare with.
+    Attributes:
+        samples: How many samples it was tried on.
+        right: How many it answered rightly.
+        wrong: How many got a wrong answer, or the wrong effects.
+        fell_back: How many would have fallen back to ReAct.
+        untried: How many needed an effect, a person or a missing file, or had no answer to compare
+            with.
+        tokens: The tokens that the trial spent.
+        misses: A line for each sample that was not right.
     """
 
     samples: int
@@ -47,7 +55,20 @@ class Trial:
 
 @attrs.frozen
 class Learned:
-    """`agent` runs under the plan and falls back to ReAct. `tokens` is what the runs had spent."""
+    """What `learn` returns.
+
+    Attributes:
+        plan: The plan, as it is saved.
+        path: The file that it was written to, if any.
+        runs: How many runs there were to learn from.
+        succeeded: How many of those succeeded.
+        tokens: The tokens that those runs spent.
+        shapes: Each sequence of tools with its number of runs, starting with the plan's.
+        seen: How the plan did on the samples that it was learned from.
+        held_out: How it did on the samples that were held out.
+        notes: Remarks on what was learned or left out.
+        agent: An agent that runs under the plan, and falls back to ReAct.
+    """
 
     plan: JsonObject
     path: str | None
@@ -90,19 +111,35 @@ async def learn(
 ) -> Learned:
     """Learn a plan by running the task on samples or, with no task, from the store's runs.
 
-    Raises SupervisorError, and writes nothing, if the runs do not add up to a plan.
+    Returns the plan, how it did in trials, and an `agent` that runs under it.
 
     Args:
-        samples: A path that `batch` could read, or mappings of inputs.
-        inputs: Given to every sample.
+        agent: A ReAct or ReWOO agent that has tools and no subagents.
+        task: What to run on each sample. `{{name}}` stands for a field of the sample.
+        samples: A path that `run_batch` could read, or mappings of inputs.
+        inputs: Inputs for every sample.
         expected: The samples' field that holds the right answer. Agents never see it.
-        out: Where to write the plan. One that is there is added to, unless `fresh`.
+        score: `exact`, `f1`, `numeric`, or a function of `(output, expected)`. Only a score of 1
+            counts as right.
+        out: Where to write the plan. A plan that is already there is added to.
         plan: An earlier plan to add to, if it is not at `out`.
+        fresh: Start again, and add to no earlier plan.
         force: Write to `out` even if a person has edited it.
-        limit: How many samples or runs to take, of which the share `hold_out` is only tried.
+        limit: How many samples or runs to take.
+        hold_out: The share of those that is used only to try the plan.
         like: Take the stored runs that have this run's task.
         allow_effects: Let exploring perform real effects. Trying a plan never does.
-        budget: For each run.
+        store: A SQLite file, a `postgresql://` URL or an open runtime. By default, runs are kept in
+            memory.
+        model: The model, if the agent names none.
+        deps: Any object, which tools get in their `ToolContext`.
+        budget: Limits on each run.
+        on_progress: Called with a line of text as the work goes on.
+
+    Raises:
+        SupervisorError: The runs do not add up to a plan, the samples cannot be used, exploring
+            would perform effects, or `out` may not be written. Nothing is written then.
+        ValueError: The agent cannot follow a plan, or the options do not go together.
     """
     refuse_unplannable(agent)
     _refuse_misuse(task, samples, expected, score, limit, hold_out, like)
@@ -122,7 +159,8 @@ async def learn(
     def would_do(given: Json, wanted: Json) -> bool:
         try:
             return alike(given, wanted)
-        except Exception:  # a user's score is written for answers, and now meets any result
+        except Exception:
+            # A user's score is written for answers, but here it may be given any tool's result.
             return False
 
     common = plain(inputs or {})
@@ -160,7 +198,8 @@ async def learn(
         trial = await _try(body, held, dry_run, would_do)
     learned = _stamped(body, base, good, trial)
     if path is not None:
-        _file.refuse_overwrite(path, force)  # it may have been edited in the meantime
+        # Check again, since the file may have been edited in the meantime.
+        _file.refuse_overwrite(path, force)
         _file.write(path, learned)
     tokens = sum(sum(trace.tokens) for trace in taught)
     return Learned(
@@ -209,6 +248,7 @@ def _refuse_effects(agent: Agent[Any]) -> None:
 def _earlier_plan(
     agent: Agent[Any], plan: PlanSource | None, out: Path | None
 ) -> JsonObject | None:
+    """Return the plan to add to: the one given, the one at `out`, or else the agent's own."""
     source = plan or (out if out and out.exists() else getattr(agent, "plan", None))
     if source is None:
         return None
@@ -239,6 +279,8 @@ def _nothing_succeeded(traces: Sequence[Trace], notes: list[str]) -> str:
 
 @attrs.frozen
 class _Explorer:
+    """Runs the agent on samples, to get the traces to learn from."""
+
     runtime: Runtime
     agent: Agent[Any]
     base: JsonObject | None
@@ -251,13 +293,18 @@ class _Explorer:
     async def explore(
         self, taught: list[Trace], held: list[Trace]
     ) -> tuple[list[Trace], list[Trace]]:
-        """A held-out sample is run only for an answer to compare with, and never for an effect."""
+        """Return the traces of the samples to learn from, and of those held out.
+
+        A held-out sample is run only if it needs an answer to compare with and the agent has no
+        effects.
+        """
         free = exploring(self.agent)
         first = free if self.base is None else under_plan(self.agent, self.base)
         is_safe = not any(tool.effect for tool in self.agent.tools)
 
         async def teach(sample: Trace) -> Trace:
             trace = await self._run(first, sample)
+            # If the earlier plan failed without falling back, explore the sample again without it.
             misled = trace.saved and not trace.fell_back and not _succeeded(trace, self.alike)
             return await self._run(free, sample) if misled and is_safe else trace
 
@@ -284,13 +331,14 @@ class _Explorer:
 async def _try(
     plan: JsonObject, traces: list[Trace], dry_run: DryRun, alike: Callable[[Json, Json], bool]
 ) -> Trial:
+    """Dry-run the plan on each sample, and count the outcomes."""
     counts: collections.Counter[str] = collections.Counter()
     misses = []
     plays = await _samples.each(traces, lambda trace: dry_run.play(plan, trace))
     for trace, played in zip(traces, plays, strict=True):
         wanted = trace.answer if trace.expected is None else trace.expected
         verdict, detail = played.verdict, played.detail
-        # A solver and an explorer seldom word prose alike, and a difference proves nothing.
+        # A solver and ReAct seldom word prose alike, so a difference there proves nothing.
         is_prose = plan.get("output") is None and trace.expected is None and isinstance(wanted, str)
         if not verdict and wanted is not None and alike(played.output, wanted):
             verdict = "right"
@@ -312,6 +360,7 @@ async def _try(
 def _stamped(
     body: JsonObject, base: JsonObject | None, good: list[Trace], trial: Trial
 ) -> JsonObject:
+    """Return the plan with its version, and the `learned` record of how it was made."""
     # What is learned needs nothing newer than version 1. A plan that it adds to keeps its own.
     plan = {"version": 1} | {k: v for k, v in body.items() if k != "learned"}
     earlier = _file.record_of(base or {}).get("revision")
@@ -321,7 +370,7 @@ def _stamped(
         "runs": len(good),
         "held_out": {"samples": trial.samples, "right": trial.right, "wrong": trial.wrong},
     }
-    # A plan that holds a person's edits stays theirs, however often it is added to.
+    # A plan with a person's edits gets no checksum, so it still counts as edited afterwards.
     if base is None or not _file.is_edited(base):
         record["checksum"] = _file.checksum(plan)
     return plan | {"learned": record}

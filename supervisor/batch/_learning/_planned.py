@@ -11,11 +11,13 @@ from subagents._plans import PlanSource
 
 @attrs.frozen(eq=False, repr=False, slots=False, kw_only=True)
 class _Planned(ReWOO[Any]):
+    """A ReAct agent under a saved plan. It falls back to the `original`."""
+
     original: ReAct[Any]
 
     @functools.cached_property
     def _explorer(self) -> ReAct[str]:
-        """With its own protocol and limits. The solver gives the answer its form."""
+        """The original agent, with its own protocol and limits. The solver formats its answer."""
         return attrs.evolve(self.original, output=None, grounded=False)
 
 
@@ -34,7 +36,7 @@ def _settings(agent: Agent[Any]) -> dict[str, Any]:
 
 
 def under_plan(agent: Agent[Any], plan: PlanSource) -> ReWOO[Any]:
-    """Raises ValueError if the agent or the plan will not do."""
+    """Return the agent as a ReWOO that follows the plan. Raises ValueError if either is unfit."""
     refuse_unplannable(agent)
     if isinstance(agent, ReWOO):
         # A fallback would make calls outside the plan that a person has approved.
@@ -51,5 +53,6 @@ def exploring(agent: Agent[Any]) -> Agent[Any]:
     if agent.approve_plan:
         return attrs.evolve(agent, plan=None)
     settings = _settings(agent)
-    del settings["examples"]  # the fallback has them in ReAct's form
+    # The fallback agent keeps its own examples, which are in ReAct's form.
+    del settings["examples"]
     return attrs.evolve(agent._explorer, **settings)

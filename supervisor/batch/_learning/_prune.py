@@ -18,7 +18,10 @@ def _is_quoted(call: Call, text: Json, trace: Trace) -> bool:
 
 
 def _wiring(call: Call, trace: Trace) -> tuple[str, ...]:
-    """The inputs and results that a call is about. Tries at one thing have the same wiring."""
+    """Return the call's tool, and the inputs and results that its arguments draw on.
+
+    Several tries at the same thing have the same wiring.
+    """
     earlier = trace.calls[: trace.calls.index(call)]
     known = [(f"input{field}", value) for field, value in leaves(trace.inputs)]
     for other in earlier:
@@ -48,9 +51,11 @@ def _used(trace: Trace, sound: list[Call]) -> tuple[list[Call], bool]:
 
 
 def _with_sources(kept: list[Call], sound: list[Call], trace: Trace) -> list[Call]:
+    """Return the kept calls, plus all the calls that their arguments may have come from."""
     kept = list(kept)
     given = [value for _, value in leaves(trace.inputs)]
-    for call in kept:  # which grows
+    # The list grows during the loop, so the sources of sources are found too.
+    for call in kept:
         earlier = sound[: sound.index(call)]
         for _, value in leaves(call.args):
             if not is_trivial(value) and value not in given:
@@ -70,7 +75,7 @@ def prune(trace: Trace, always: Collection[bytes] = ()) -> list[Call]:
     kept = _with_sources([*used, *trace.effects], sound, trace)
     last_effect = max(map(sound.index, trace.effects), default=-1)
     for index, call in reversed(list(enumerate(sound))):
-        # What was read before an effect, or before a verdict, may be what decided it.
+        # A read may have decided a later effect, or an answer that no result gives outright.
         decisive = index < last_effect or (not whole and call.value not in (None, "", [], {}))
         if call in kept or not (decisive or _key(call) in always):
             continue
@@ -87,9 +92,10 @@ def prune(trace: Trace, always: Collection[bytes] = ()) -> list[Call]:
 
 
 def prune_all(traces: Sequence[Trace], merged: Collection[str]) -> list[list[Call]]:
-    """A call that worked in every run, and mattered in some, stays in all of them.
+    """Prune every trace, keeping any call that worked in all runs and mattered in some.
 
-    Comparing two shops' prices is of that kind. Tools in `merged` have ranked lists instead.
+    For example, both shops are asked for a price, though each answer uses only the lower one. The
+    tools in `merged` are exempt, since they get ranked lists instead.
     """
     worked = [{_key(call) for call in trace.calls if not call.failed} for trace in traces]
     mattered = {_key(call) for t in traces for call in prune(t) if call.tool not in merged}
@@ -97,13 +103,13 @@ def prune_all(traces: Sequence[Trace], merged: Collection[str]) -> list[list[Cal
 
 
 def by_role(trace: Trace, calls: list[Call]) -> list[Call]:
-    """An order in which the same place means the same job in every run of one shape."""
+    """Sort the calls so that a position means the same job in every run of one shape."""
     used, _ = _used(trace, calls)
 
     def role(call: Call) -> tuple[str, int, tuple[str, ...], bytes]:
         if call.effect:
             return call.tool, 0, (), b""
-        # Calls that only their literal arguments tell apart are told apart by those.
+        # Calls that differ only in their literal arguments are sorted by those arguments.
         is_twin = any(c is not call and c.tool == call.tool and c not in used for c in calls)
         place = used.index(call) if call in used and not is_twin else 0
         wiring = _wiring(call, trace)

@@ -4,12 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 
 # For each choice, the samples that it matches, and whether it is right there.
 Record = Mapping[int, Mapping[int, bool]]
+# A choice that gains nothing is dropped if its chance of being right is below this.
 _SELDOM = 1 / 3
-_CLEARLY = 3  # more wrong answers than right ones
+# Any choice is dropped if it lowers the list's worth by this much.
+_CLEARLY = 3
 
 
 def worth(order: Sequence[int], record: Record) -> int:
-    """Right less wrong. A sample that nothing matches counts as neither: it falls back."""
+    """Return the number of samples that this order gets right, less those that it gets wrong.
+
+    A sample that nothing matches counts as neither, since it falls back.
+    """
     first: dict[int, bool] = {}
     for choice in reversed(order):
         first |= record[choice]
@@ -17,7 +22,7 @@ def worth(order: Sequence[int], record: Record) -> int:
 
 
 def _trust(outcomes: Collection[bool]) -> float:
-    """The chance of being right, shaded so that one lucky sample proves little."""
+    """Estimate the chance of being right, smoothed so that one lucky sample proves little."""
     return (sum(outcomes) + 1) / (len(outcomes) + 2)
 
 
@@ -28,7 +33,7 @@ def _greedy(choices: list[int], record: Record) -> list[int]:
 
     def merit(choice: int) -> tuple[float, float]:
         left = [right for sample, right in record[choice].items() if sample not in matched]
-        # A choice that has nothing left to show is judged by what it did on all samples.
+        # A choice that matches no remaining sample is judged by how it did on all samples.
         outcomes = left or list(record[choice].values())
         return sum(outcomes) / len(outcomes), _trust(record[choice].values())
 
@@ -39,7 +44,7 @@ def _greedy(choices: list[int], record: Record) -> list[int]:
 
 
 def _placed(order: list[int], choice: int, record: Record, usual: int) -> list[int]:
-    """With the choice where it does most good, and otherwise as near `usual` as can be."""
+    """Insert the choice where it does most good. A tie goes to the place nearest to `usual`."""
     places = sorted(range(len(order) + 1), key=lambda at: abs(at - usual))
     return max(
         ([*order[:at], choice, *order[at:]] for at in places), key=lambda o: worth(o, record)
@@ -50,7 +55,8 @@ def rank(record: Record, kept: Sequence[int] = ()) -> list[int]:
     """The choices worth having, best first. Those in `kept` stay, in their order."""
     useful = [choice for choice in record if choice not in kept and any(record[choice].values())]
     order = _greedy(useful, record)
-    if kept:  # the samples behind that order are not here to defend it, so a tie goes to it
+    # The samples behind the earlier order are not available, so new choices go last in a tie.
+    if kept:
         new, order = order, list(kept)
         for choice in new:
             order = _placed(order, choice, record, len(order))
@@ -60,11 +66,12 @@ def rank(record: Record, kept: Sequence[int] = ()) -> list[int]:
             order = _placed([*order[:at], *order[at + 1 :]], choice, record, at)
     for choice in reversed([choice for choice in order if choice not in kept]):
         without = [other for other in order if other != choice]
-        # A choice that matches one sample came from it. A new row like that would have none.
+        # A choice that matches only one sample was learned from that sample. A new row would have
+        # no such choice of its own, so they are left out of the comparison.
         rivals = [other for other in order if other == choice or len(record[other]) > 1]
         gain = worth(rivals, record) - worth([o for o in rivals if o != choice], record)
-        # A broad choice is left few samples to be judged by, but will be left many rows to answer.
-        # So it goes only if it is clearly harmful there, or seldom right anywhere.
+        # A broad choice late in the list is judged on few samples, but will answer many new rows.
+        # So it is dropped only if it is clearly harmful there, or seldom right anywhere.
         is_poor = gain <= 0 and _trust(record[choice].values()) < _SELDOM
         if without and (is_poor or gain <= -_CLEARLY):
             order = without

@@ -21,7 +21,8 @@ from supervisor.batch._task import filled, lack
 T = TypeVar("T")
 R = TypeVar("R")
 Samples = str | os.PathLike[str] | Iterable[Mapping[str, Json]]
-_SCANNED = 2000  # runs whose events may be read in search of one task
+# At most this many runs have their events read in the search for one task.
+_SCANNED = 2000
 _AT_ONCE = 4
 
 
@@ -48,7 +49,7 @@ def read_samples(
     limit: int | None,
     notes: list[str],
 ) -> list[Trace]:
-    """Distinct samples as runs that are yet to be made, with the answer kept from the inputs."""
+    """Return the distinct samples as traces with no calls, taking the answer out of the inputs."""
     if isinstance(samples, str | os.PathLike):
         rows: Iterable[Row] = read_rows(samples)
     else:
@@ -135,10 +136,12 @@ async def stored(
             raise SupervisorError(f"{agent} finished no task in run {like}. Name another run.")
         kind = kind_of(own[0])
     listed = await runtime.runs(status=DONE, agent=agent)
-    if not listed:  # it may have worked as a subagent
+    # With no runs as the top agent, it may still have worked as a subagent.
+    if not listed:
         listed = await runtime.runs(status=DONE)
         listed = [run for run in listed if agent in run.summary.get("agents", ())]
-    # Discoveries are in the few runs that broke their plan, and the rest show what must not break.
+    # Alternate the two kinds. The few runs that broke their plan show what to add, and the rest
+    # show what must keep working.
     broke = [run for run in listed if run.summary.get("replans")]
     clean = [run for run in listed if not run.summary.get("replans")]
     mixed = filter(None, itertools.chain.from_iterable(itertools.zip_longest(broke, clean)))
@@ -160,7 +163,10 @@ async def stored(
 
 
 def split(traces: list[Trace], share: float) -> tuple[list[Trace], list[Trace]]:
-    """Those to learn from, and those held out, evenly spread. A discovery is never held out."""
+    """Return the traces to learn from, and an evenly spread share that is held out.
+
+    A run that fell back is never held out, since it shows something that the plan lacks.
+    """
     held = [t for n, t in enumerate(traces) if int((n + 1) * share) > int(n * share)]
     held = [trace for trace in held if not trace.fell_back]
     return [trace for trace in traces if trace not in held], held

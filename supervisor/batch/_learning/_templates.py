@@ -11,19 +11,23 @@ from subagents._values import Json, as_text, canonical, occurs, same
 
 Alike = Callable[[Json, Json], bool]
 Values = Mapping[str, Json]
-Case = tuple[Json, Values]  # a value in one run, and what that run knew by then
-_ITEMS = 20  # of a list; a reference to a later one would be a coincidence
+# A value in one run, and the inputs and results that the run had by then.
+Case = tuple[Json, Values]
+# Only this many items of a list are searched, since a match further on would be a coincidence.
+_ITEMS = 20
 _CANDIDATES = 50
 
 
 @attrs.frozen
 class Fit:
+    """A template, and the indexes of the cases that it does not reproduce."""
+
     template: Json
-    misses: frozenset[int]  # the cases that it does not reproduce
+    misses: frozenset[int]
 
 
 def equal(left: Json, right: Json) -> bool:
-    """As a tool would receive them: 17 is "17" and "17.0", and none of them is "017"."""
+    """Compare values as a tool would receive them: 17 equals "17" and "17.0", but not "017"."""
     if isinstance(left, str) and isinstance(right, str):
         return left == right
     if {type(left), type(right)} in ({str, int}, {str, float}):
@@ -33,7 +37,7 @@ def equal(left: Json, right: Json) -> bool:
 
 
 def is_trivial(value: Json) -> bool:
-    """So common that finding it somewhere says nothing of where it came from."""
+    """Whether a value is so common that finding it somewhere says nothing of its origin."""
     return value in (None, "", 0, 1, [], {})
 
 
@@ -60,6 +64,7 @@ def holds_text(text: Json, value: Json) -> bool:
 
 
 def _sources(values: Values) -> Iterator[tuple[str, Json]]:
+    """Yield a placeholder for each part of the known values that can have one, with that part."""
     for name, value in values.items():
         for field, part in parts(value, name):
             if PLACEHOLDER.fullmatch(mark := f"{{{{{field}}}}}"):
@@ -75,13 +80,16 @@ def within(text: str, values: Values) -> str:
     if not marks:
         return text
     known = "|".join(map(re.escape, sorted(marks, key=len, reverse=True)))
+    # A match must not be part of a longer word or number.
     edges = r"(?<![A-Za-z0-9])(?<!\d[.,])(?:{})(?![A-Za-z0-9])(?![.,]\d)"
     return re.sub(edges.format(known), lambda found: marks[found[0]], text)
 
 
 def _candidates(value: Json, values: Values, alike: Alike) -> Iterator[Json]:
+    """Yield the templates that might produce this value, ending with the value as a literal."""
     for mark, source in _sources(values):
         if alike(source, value):
+            # A whole result of a step is written `#E1` rather than `{{E1}}`.
             yield re.sub(r"\{\{(E\d+\b.*)\}\}", r"#\1", mark)
     if isinstance(value, str):
         yield within(value, values)

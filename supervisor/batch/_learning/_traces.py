@@ -26,7 +26,10 @@ from supervisor._history.state import RunState, in_path_order
 
 @attrs.frozen(eq=False)
 class Call:
-    """`value` is the result or else the error. `failed` covers a result that was refused."""
+    """One tool call.
+
+    `value` is its result, or else its error. `failed` is also true if a check refused the result.
+    """
 
     tool: str
     args: JsonObject
@@ -37,7 +40,16 @@ class Call:
 
 @attrs.frozen(eq=False)
 class Trace:
-    """`answer` is None if the task failed, and `expected` if nobody has said what is right."""
+    """What one agent did on one task. A sample that has not been run is a trace with no calls.
+
+    Attributes:
+        answer: The agent's output, or None if it failed.
+        expected: The right answer, or None if nobody has given one.
+        tokens: The tokens of each model call.
+        saved: Whether it began with a saved plan.
+        fell_back: Whether it left its plan for ReAct.
+        overruled: Whether a person edited or rejected a call.
+    """
 
     task: str
     inputs: JsonObject
@@ -46,13 +58,13 @@ class Trace:
     expected: Json = None
     run_id: str = ""
     agent: str = ""
-    tokens: tuple[int, ...] = ()  # of each model call
+    tokens: tuple[int, ...] = ()
     cost: float = 0.0
     style: str = "react"
-    saved: bool = False  # it began with a saved plan
+    saved: bool = False
     replans: int = 0
     fell_back: bool = False
-    overruled: bool = False  # a person edited or rejected a call
+    overruled: bool = False
 
     @property
     def effects(self) -> list[Call]:
@@ -60,7 +72,7 @@ class Trace:
 
 
 def traces_of(state: RunState) -> Iterator[Trace]:
-    """One for each task that an agent of this run finished or gave up."""
+    """Yield a trace for each task that an agent of this run finished or gave up."""
     own: dict[Path, list[RunEvent]] = {}
     for event in state.events:
         own.setdefault(state.owner_of(event.path), []).append(event)
@@ -115,6 +127,7 @@ def _asked(state: RunState, events: list[RunEvent]) -> Iterator[tuple[Path, Json
 
 
 def _calls(state: RunState, events: list[RunEvent], values: JsonObject) -> Iterator[Call]:
+    """Yield the calls that ended, in order. `values` gains each step's result along the way."""
     for path, asked in _asked(state, events):
         args = asked["args"]
         with contextlib.suppress(Absent):
