@@ -49,7 +49,7 @@ async def on_asyncio(loop: asyncio.AbstractEventLoop, call: Callable[[], Awaitab
     return tasks[0].result().unwrap()
 
 
-async def _outlast(done: "asyncio.Future[Any]", cancel: Callable[[], None]) -> None:
+async def _wait_for_trio(done: "asyncio.Future[Any]", cancel: Callable[[], None]) -> None:
     """Wait for the trio side. A cancellation is passed on, and raised once that has stopped."""
     cancelled = None
     while not done.done():
@@ -74,6 +74,7 @@ class TrioThread:
 
     def _settle(self, future: "asyncio.Future[Any]", value: object) -> None:
         """From the trio thread: set an asyncio future's result, unless it already has one."""
+
         def settle() -> None:
             if not future.done():
                 future.set_result(value)
@@ -113,7 +114,7 @@ class TrioThread:
         self._ended.add_done_callback(close)
         try:
             self._soon(contextvars.copy_context().run, begin)
-            await _outlast(done, lambda: self._soon(scope.cancel))
+            await _wait_for_trio(done, lambda: self._soon(scope.cancel))
         finally:
             self._ended.remove_done_callback(close)
         value: T = done.result().unwrap()
@@ -145,7 +146,7 @@ class TrioThread:
 
         threading.Thread(target=thread, name="trio-supervisor", daemon=True).start()
         try:
-            await _outlast(opened, lambda: None)
+            await _wait_for_trio(opened, lambda: None)
             if opened.result():
                 yield opened.result()[0]
         except BaseException:
@@ -155,6 +156,6 @@ class TrioThread:
         finally:
             if self._token is not None:
                 self._soon(self._leave.set)
-            await _outlast(self._ended, lambda: self._soon(self._whole.cancel))
+            await _wait_for_trio(self._ended, lambda: self._soon(self._whole.cancel))
             if isinstance(ended := self._ended.result(), outcome.Error):
                 raise sole(ended.error)

@@ -52,6 +52,7 @@ def _bridged(
     method: Callable[Concatenate[_runtime.Runtime, _P], Awaitable[_T]],
 ) -> Callable[Concatenate["Runtime", _P], Coroutine[Any, Any, _T]]:
     """Wrap a method of the trio runtime so that asyncio can await it. It keeps its docstring."""
+
     @functools.wraps(method)
     async def bridged(self: "Runtime", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         return await self._thread.call(lambda: method(self._inner, *args, **kwargs))

@@ -21,13 +21,13 @@ Row = tuple[Any, ...]
 PATIENCE = 60.0
 _CONNECTIONS = 8
 # How many seconds to wait for the answer to one statement.
-_SILENCE = 60.0
+_ANSWER_TIMEOUT = 60.0
 _DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 15, "application_name": "trio-supervisor"}
 # Plans are cached, and one that was made while a table was small must suit it when it is large.
 _SETTINGS = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
 # SQLSTATE prefixes that are worth a retry: a lost connection, a deadlock or other rollback, a
 # shutdown, and too many connections.
-_PASSING = ("08", "40", "57P", "53300")
+_TRANSIENT = ("08", "40", "57P", "53300")
 _NO_SESSION = ("26000", "42P05")  # A prepared statement is missing, or is there already.
 _POOLER = "A pooler in transaction mode causes that. Use session mode, or connect directly."
 # Parsers by type OID, for bool, int8, int4 and float8. Any other type is read as text.
@@ -68,7 +68,7 @@ class Connection:
     def close(self) -> None:
         self._owner.close()
 
-    async def _hear(self) -> None:
+    async def _receive(self) -> None:
         """Wait for data from the server, and pass it to libpq."""
         await trio.lowlevel.wait_readable(self._socket)
         self._pq.consume_input()
@@ -101,7 +101,7 @@ class Connection:
             results = []
             while True:
                 while link.is_busy():
-                    await self._hear()
+                    await self._receive()
                 if (result := link.get_result()) is None:
                     break
                 results.append(result)
@@ -111,7 +111,7 @@ class Connection:
             if result.status == pq.ExecStatus.FATAL_ERROR:
                 state = (result.error_field(pq.DiagnosticField.SQLSTATE) or b"08").decode()
                 message = result.error_field(pq.DiagnosticField.MESSAGE_PRIMARY) or b"no answer"
-                if state.startswith(_PASSING):
+                if state.startswith(_TRANSIENT):
                     raise Lost(message.decode(errors="replace"))
                 remedy = _POOLER if state in _NO_SESSION else "Put that right, then try again."
                 raise JournalError(
@@ -131,7 +131,7 @@ class Connection:
         """Wait for the next NOTIFY, and return its payload."""
         try:
             while (found := self._pq.notifies()) is None:
-                await self._hear()
+                await self._receive()
         except (psycopg.OperationalError, OSError) as error:
             raise Lost(str(error)) from None
         return found.extra.decode()
@@ -199,7 +199,7 @@ class Pool:
                 await trio.sleep(pause)
                 pause = min(2 * pause + 0.05, 1.0)
         if shield.cancelled_caught:
-            raise self.explain(Lost(f"it has not answered for {_SILENCE:.0f} seconds."))
+            raise self.explain(Lost(f"it has not answered for {_ANSWER_TIMEOUT:.0f} seconds."))
         return rows
 
     async def _once(
@@ -212,7 +212,7 @@ class Pool:
         connection = None
         try:
             connection = self._idle.pop() if self._idle else await self.connect()
-            shield.deadline = trio.current_time() + _SILENCE
+            shield.deadline = trio.current_time() + _ANSWER_TIMEOUT
             rows = await connection.query(sql, values)
             self._idle.append(connection)
             return rows

@@ -17,13 +17,13 @@ def causes_of(spans: dict[Node, JsonObject], status: str) -> list[JsonObject]:
     causes, explained = [], set()
     for node in reversed(spans):
         span = spans[node]
-        is_objection = node.kind == "note" and "failed" in wanted and _is_objection(node)
-        if node not in explained and (span["state"] in wanted or is_objection):
+        explains_failure = node.kind == "note" and "failed" in wanted and _explains_failure(node)
+        if node not in explained and (span["state"] in wanted or explains_failure):
             above = _above(node)
             trail = [parent.label for parent in above if parent.kind != "run"]
             # The top agent's own error is the run's, which is shown already.
             is_news = trail or (span["state"] != "failed" and node.children)
-            if is_news and not _mended(above):
+            if is_news and not _recovered(above):
                 explained.update(above)
                 causes.append({"id": span["id"], "trail": trail, "text": _text(node, span)})
     return causes[::-1]
@@ -46,7 +46,7 @@ def _above(node: Node) -> list[Node]:
     return [*_above(node.parent), node.parent] if node.parent else []
 
 
-def _is_objection(note: Node) -> bool:
+def _explains_failure(note: Node) -> bool:
     """Whether a note says why its agent failed."""
     if note.parent is None or note.parent.state != "failed":
         return False
@@ -58,7 +58,7 @@ def _is_objection(note: Node) -> bool:
     return not isinstance(note.events[0], GaveUp)
 
 
-def _mended(above: list[Node]) -> bool:
+def _recovered(above: list[Node]) -> bool:
     """Whether the innermost agent among these went on to a whole answer."""
     agent = next((n for n in reversed(above) if n.kind == "agent"), None)
     if agent is None or agent.state != "done":

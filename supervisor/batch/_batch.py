@@ -28,11 +28,11 @@ from supervisor.batch._output import Output
 from supervisor.batch._row_index import RowIndex, digest
 from supervisor.batch._rows import Row, Rows, home_of, located, rows_as_written
 from supervisor.batch._shared_budget import SharedBudget, spending_of
-from supervisor.batch._task import lack
+from supervisor.batch._task import missing_field
 
 _SPENT = "The batch's budget is spent. Run the same batch with a larger one to go on."
 # While rows are being indexed, other tasks get to run after every so many.
-_ROWS_A_TURN = 256
+_ROWS_PER_CHECKPOINT = 256
 
 
 @attrs.frozen
@@ -63,7 +63,7 @@ class Totals:
 OnProgress = Callable[[Totals, JsonObject | None], None]
 
 
-def _with(totals: Totals, result: JsonObject) -> Totals:
+def _with_result(totals: Totals, result: JsonObject) -> Totals:
     """Return the totals with one more row's result counted."""
     status, usage, cost = result["status"], result["usage"], result["cost"]
     return attrs.evolve(
@@ -76,7 +76,7 @@ def _with(totals: Totals, result: JsonObject) -> Totals:
     )
 
 
-async def _within(
+async def _run_on_shared_budget(
     shared_budget: SharedBudget, job: Job, run_id: str, inputs: JsonObject, deps: Any
 ) -> Result[Any]:
     """Run a row on a share of the budget, and if that is too little, on all that is left."""
@@ -84,17 +84,17 @@ async def _within(
     for everything in (False, True):
         if shared_budget.is_empty or (state and state.is_over):
             break
-        before, loan = spending_of(state), await shared_budget.lend(everything)
+        before, reservation = spending_of(state), await shared_budget.reserve(everything)
         if shared_budget.is_empty:
-            shared_budget.repay(loan, before, before)
+            shared_budget.release(reservation, before, before)
             break
-        budget = {name: before[name] + amount for name, amount in loan.amounts.items()}
+        budget = {name: before[name] + amount for name, amount in reservation.amounts.items()}
         result = await job.run(run_id, inputs, budget, deps)
         state = await job.state(run_id)
-        shared_budget.repay(loan, before, spending_of(state))
+        shared_budget.release(reservation, before, spending_of(state))
         if not (state and result.error and result.error.kind == "budget") or state.is_over:
             return result
-        shared_budget.is_empty |= loan.is_all
+        shared_budget.is_empty |= reservation.is_all
         if "cost" in budget and state.cost is None:
             # This error says that the price is unknown, so a larger budget would not help.
             return result
@@ -106,7 +106,7 @@ async def _within(
     return attrs.evolve(result, status="failed", error=Failure("budget", _SPENT))
 
 
-async def _enrol(
+async def _index_rows(
     index: RowIndex, rows: Rows, task: str, common: JsonObject, own_files: tuple[str, ...]
 ) -> None:
     """Add every row to the index, before any of them runs.
@@ -116,20 +116,20 @@ async def _enrol(
     if the task names a missing field and no row can run.
     """
     is_folder = isinstance(rows, str | os.PathLike) and Path(rows).expanduser().is_dir()
-    first_lack, can_run = None, False
+    first_missing, can_run = None, False
     for row in rows_as_written(rows):
-        if index.count % _ROWS_A_TURN == 0:
+        if index.count % _ROWS_PER_CHECKPOINT == 0:
             await trio.lowlevel.checkpoint()
         if is_folder and os.path.realpath(row.inputs["document"]) in own_files:
             continue
         identity = row.key if is_folder else [row.inputs, row.error is None]
-        if not row.error and (lacking := lack(task, common | row.inputs)):
+        if not row.error and (lacking := missing_field(task, common | row.inputs)):
             row = attrs.evolve(row, error=f"Row {row.key} {lacking}")
-            first_lack = first_lack or row.error
+            first_missing = first_missing or row.error
         can_run |= not row.error
         index.add(row, identity)
-    if first_lack and not can_run:
-        raise SupervisorError(first_lack)
+    if first_missing and not can_run:
+        raise SupervisorError(first_missing)
     if not index.count and isinstance(rows, str | os.PathLike):
         raise SupervisorError(
             f"{os.fspath(rows)} has no rows. A folder needs files, and a table needs a header "
@@ -137,7 +137,7 @@ async def _enrol(
         )
 
 
-async def drive_batch(
+async def execute_batch(
     job: Job,
     rows: Rows,
     out: str | os.PathLike[str],
@@ -158,17 +158,15 @@ async def drive_batch(
     store = job.engine.journal.address
     with contextlib.closing(index):
         own_files = (str(path), *(f"{store}{end}" for end in ("", "-wal", "-shm")))
-        await _enrol(index, rows, job.task, common, own_files)
+        await _index_rows(index, rows, job.task, common, own_files)
         with contextlib.closing(Output(path, index)) as output:
             totals = Totals(index.count, removed=output.recover())
             for run_id, _, record in index.rows():
                 result = record and output.format.result(record)
                 if result:
-                    totals = attrs.evolve(_with(totals, result), kept=totals.kept + 1)
+                    totals = attrs.evolve(_with_result(totals, result), kept=totals.kept + 1)
                 # Ask the store first, since only it knows what a killed run had spent.
-                if (
-                    shared_budget.limits
-                ):
+                if shared_budget.limits:
                     await trio.lowlevel.checkpoint()
                     shared_budget.charge(spending_of(await job.state(run_id) or result))
             report = on_progress or (lambda totals, result: None)
@@ -181,12 +179,12 @@ async def drive_batch(
                 if row.error:
                     ending = unstarted(run_id, "invalid_input", row.error)
                 elif shared_budget.limits:
-                    ending = await _within(shared_budget, job, run_id, given, deps)
+                    ending = await _run_on_shared_budget(shared_budget, job, run_id, given, deps)
                 else:
                     ending = await job.run(run_id, given, {}, deps)
                 line = ending.to_json() | {"inputs": common | row.inputs}
                 output.add(line)
-                totals = _with(totals, line)
+                totals = _with_result(totals, line)
                 report(totals, line)
 
             left = ((run_id, row) for run_id, row, record in index.rows() if record is None)
@@ -237,7 +235,7 @@ async def run_batch(
         ValueError: `concurrency` or `budget` is invalid.
     """
     async with open_engine(store=store, model=model) as engine:
-        return await drive_batch(
+        return await execute_batch(
             Job(engine, agent, task, remote),
             rows,
             out,

@@ -23,7 +23,7 @@ from supervisor.batch._estimates import Estimate, ratio, share
 from supervisor.batch._job import Job, check_concurrency, for_each
 from supervisor.batch._rows import Rows, home_of, located, rows_as_written
 from supervisor.batch._scores import SCORES
-from supervisor.batch._task import lack
+from supervisor.batch._task import missing_field
 
 Scorer = Callable[[Any, Any], float | Awaitable[float]]
 
@@ -131,7 +131,7 @@ def read_cases(
                 f"Case {row.key} has no input {min(unknown)!r}; choose among {', '.join(fields)}."
             )
         shown = {k: v for k, v in fields.items() if only is None or k in only}
-        if lacking := lack(task, common | shown):
+        if lacking := missing_field(task, common | shown):
             raise SupervisorError(f"Case {row.key} {lacking}")
         withheld = {k: v for k, v in fields.items() if k not in shown}
         cases.append(Case(row.key, common | shown, withheld, answer))
@@ -220,7 +220,7 @@ async def measure(
     return _standing(name, [attempts[case.key] for case in cases])
 
 
-def told_apart(names: Sequence[str]) -> list[str]:
+def distinct_names(names: Sequence[str]) -> list[str]:
     """Number the names that occur more than once, as in `reader (1)` and `reader (2)`."""
     return [
         f"{name} ({names[: at + 1].count(name)})" if names.count(name) > 1 else name
@@ -276,5 +276,7 @@ async def evaluate(
             job.check()
         return [
             await measure(name, job, read, scorer, concurrency, budget)
-            for name, job in zip(told_apart([job.agent.name for job in jobs]), jobs, strict=True)
+            for name, job in zip(
+                distinct_names([job.agent.name for job in jobs]), jobs, strict=True
+            )
         ]

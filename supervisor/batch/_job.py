@@ -121,6 +121,4 @@ class Job:
             return unstarted(run_id, "invalid_input", str(error))
         finally:
             # Without this, every row that waits for a person would stay in memory.
-            self.engine.agents.forget(
-                run_id
-            )
+            self.engine.agents.forget(run_id)

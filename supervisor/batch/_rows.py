@@ -31,7 +31,7 @@ _FILE_NAME = re.compile(r"(?i)[^:\n]{1,255}\.(?:pdf|docx|txt|md)")
 _CHUNK = 1 << 16
 _LONGEST_ITEM = 50_000_000
 # Operating systems leave these in folders, and they are not documents.
-_LITTER = ("thumbs.db", "desktop.ini", "__macosx")
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 # Signs of UTF-16 or UTF-32: a byte-order mark, or zero bytes beside newlines or between characters.
 _WIDE = re.compile(rb"\A(?:\xff\xfe|\xfe\xff|\0\0\xfe\xff)|\n\0|\0\n\0|(?:[^\0]\0){4}")
@@ -108,7 +108,7 @@ def rows_as_written(rows: Rows) -> Iterator[Row]:
 def _files(folder: Path) -> Iterator[Path]:
     for name in sorted(os.listdir(folder)):
         path = folder / name
-        if name.startswith((".", "~$")) or name.lower() in _LITTER:
+        if name.startswith((".", "~$")) or name.lower() in _SYSTEM_FILES:
             continue
         if not path.is_dir():
             yield path
@@ -135,7 +135,7 @@ def located(inputs: JsonObject, folder: Path) -> JsonObject:
     return found
 
 
-def _mended(text: str) -> str:
+def _redecoded(text: str) -> str:
     """Decode the text again if it holds bytes that were not valid UTF-8."""
     return decode_narrow(text.encode(errors="surrogateescape")) if STRAY_BYTE.search(text) else text
 
@@ -167,7 +167,7 @@ def _values(path: Path) -> Iterator[_Found]:
         with io.TextIOWrapper(raw, wide or "utf-8-sig", errors) as file:
             # Files that were joined end to end have byte-order marks inside.
             lines = _unfenced(
-                _mended(line).lstrip("\ufeff").removesuffix("\x1a").replace("\0", "")
+                _redecoded(line).lstrip("\ufeff").removesuffix("\x1a").replace("\0", "")
                 for line in file
             )
             suffix = path.suffix.lower()
@@ -180,7 +180,7 @@ def _values(path: Path) -> Iterator[_Found]:
             elif re.match(r"\[\s*[{\]]|\{\s*\n\s+\"", opening) or (
                 suffix == ".json" and opening.startswith("[")
             ):
-                yield from _json_items(iter(lambda: _mended(file.read(_CHUNK)), ""))
+                yield from _json_items(iter(lambda: _redecoded(file.read(_CHUNK)), ""))
             else:
                 yield from _json_lines(lines)
 

@@ -14,8 +14,7 @@ _VERDICTS = (["yes"], ["no"], ["noanswer"])
 
 
 def _words(value: Json) -> list[str]:
-    """Return the words as HotpotQA and SQuAD compare them: without case, punctuation or articles.
-    """
+    """Return the words without case, punctuation or articles, as HotpotQA and SQuAD do."""
     words = as_text(value).lower().translate(_NO_PUNCTUATION).split()
     return [word for word in words if word not in ("a", "an", "the")] or words
 
@@ -56,6 +55,7 @@ def _numeric(output: Json, expected: Json) -> float:
 
 def _by_field(score: Score) -> Score:
     """Extend a score to objects, and to None."""
+
     def scored(output: Json, expected: Json) -> float:
         """An expected object gets the mean over its own fields; the answer may have others."""
         if isinstance(expected, dict) and expected:

@@ -36,7 +36,7 @@ def spending_of(source: RunState | JsonObject | None) -> Spending:
 
 
 @attrs.frozen
-class Loan:
+class Reservation:
     """The part of the budget that is set aside for one row."""
 
     amounts: Spending
@@ -51,12 +51,12 @@ class SharedBudget:
         self.limits = limits
         self.is_empty = False
         self._left = dict(limits)
-        self._loans: list[Loan] = []
+        self._reservations: list[Reservation] = []
         # This is the most that any one row has spent, for each limit.
-        self._dearest: dict[str, float] = {}
+        self._most_spent: dict[str, float] = {}
         self._concurrency = concurrency
         self._queue = trio.Lock()
-        self._repaid = trio.Event()
+        self._released = trio.Event()
 
     def charge(self, spent: Spending) -> None:
         for name in self._left:
@@ -65,38 +65,42 @@ class SharedBudget:
     def _free(self, name: str) -> float:
         # Seconds are not reserved, because a run that uses up its share of time would lose the call
         # that it is making.
-        lent = 0 if name == "seconds" else sum(loan.amounts[name] for loan in self._loans)
-        return max(0, self._left[name] - lent)
+        reserved = 0 if name == "seconds" else sum(r.amounts[name] for r in self._reservations)
+        return max(0, self._left[name] - reserved)
 
     def _share(self, name: str) -> float:
         free = self._free(name)
         if name == "seconds":
             return free
         even = free / self._concurrency
-        return min(free, max(even if name == "cost" else math.ceil(even), self._dearest[name]))
+        return min(free, max(even if name == "cost" else math.ceil(even), self._most_spent[name]))
 
     def _has_room(self) -> bool:
         """Whether what is free would cover the most expensive row so far."""
-        return bool(self._dearest) and all(self._free(k) >= v for k, v in self._dearest.items())
+        return bool(self._most_spent) and all(
+            self._free(k) >= v for k, v in self._most_spent.items()
+        )
 
-    async def lend(self, everything: bool) -> Loan:
+    async def reserve(self, everything: bool) -> Reservation:
         """Reserve a share for one row or, with `everything`, all that is left.
 
         This waits until there is enough for a whole row, so that few are left half done. If there
         still is not when no other row is in flight, the row gets all that is left.
         """
         async with self._queue:
-            while self._loans and (everything or not self._has_room()):
-                await self._repaid.wait()
+            while self._reservations and (everything or not self._has_room()):
+                await self._released.wait()
             everything = everything or not self._has_room()
             size = self._free if everything else self._share
-            self._loans.append(Loan({name: size(name) for name in self._left}, everything))
-            return self._loans[-1]
+            self._reservations.append(
+                Reservation({name: size(name) for name in self._left}, everything)
+            )
+            return self._reservations[-1]
 
-    def repay(self, loan: Loan, before: Spending, after: Spending) -> None:
+    def release(self, reservation: Reservation, before: Spending, after: Spending) -> None:
         """End a reservation, and charge what its run spent between `before` and `after`."""
-        self._loans.remove(loan)
+        self._reservations.remove(reservation)
         self.charge({name: after[name] - before[name] for name in self._left})
-        self._dearest = {k: max(self._dearest.get(k, 0), after[k]) for k in self._left}
-        self._repaid.set()
-        self._repaid = trio.Event()
+        self._most_spent = {k: max(self._most_spent.get(k, 0), after[k]) for k in self._left}
+        self._released.set()
+        self._released = trio.Event()

@@ -40,7 +40,7 @@ class Record:
 
     @property
     def width(self) -> int:
-        """Up to the last cell with something in it."""
+        """The number of cells, not counting empty ones at the end."""
         return max((n for n, cell in enumerate(self.cells, 1) if cell), default=0)
 
 

@@ -28,7 +28,7 @@ def filled(task: str, inputs: JsonObject) -> str:
     return _MARK.sub(lambda m: m[0] if (text := _value(m[1], inputs)) is None else text, task)
 
 
-def lack(task: str, inputs: JsonObject) -> str | None:
+def missing_field(task: str, inputs: JsonObject) -> str | None:
     """Describe the first field that the task names and the inputs lack, or return None.
 
     The text completes a sentence that starts with the row, such as "Row 3".

@@ -52,11 +52,11 @@ def _remark(line: JsonObject, args: argparse.Namespace) -> str:
 
 
 async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
-    from supervisor.batch._batch import Totals, drive_batch
+    from supervisor.batch._batch import Totals, execute_batch
     from supervisor.batch._job import Job
     from supervisor.cli._progress import progress
 
-    options.announce_model(args.model)
+    options.export_model(args.model)
     agent, inputs, budget = load_agent(args.agent), options.inputs_of(args), options.budget_of(args)
     # This holds one remark for each distinct reason why rows are not done, up to a few.
     remarks: dict[str, str] = {}
@@ -78,7 +78,7 @@ async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
                     remarks.setdefault(way, _remark(line, args))
 
             try:
-                totals = await drive_batch(
+                totals = await execute_batch(
                     Job(engine, agent, args.task, args.remote),
                     args.inputs,
                     args.out,

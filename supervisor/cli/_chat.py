@@ -10,7 +10,7 @@ from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._load import load_agent, source_of
 from supervisor.cli._report import report
-from supervisor.cli._running import see_through
+from supervisor.cli._running import follow_and_ask
 from supervisor.cli._terminal import Terminal
 
 
@@ -50,7 +50,7 @@ def _librarian() -> ReAct[str]:
 
 
 async def _chat(args: argparse.Namespace, terminal: Terminal) -> int:
-    options.announce_model(args.model)
+    options.export_model(args.model)
     inputs, budget = options.inputs_of(args), options.budget_of(args)
     is_folder = Path(args.about).is_dir()
     if not is_folder and ".py" not in args.about:
@@ -73,7 +73,7 @@ async def _chat(args: argparse.Namespace, terminal: Terminal) -> int:
                 run_id = await Runtime(engine).start(
                     agent, question, inputs=inputs or None, conversation=conversation, budget=budget
                 )
-                result = await see_through(engine, run_id, args, terminal)
+                result = await follow_and_ask(engine, run_id, args, terminal)
                 if result.status == "done" and not (
                     args.json or result.missing or result.conflicts
                 ):

@@ -27,7 +27,7 @@ from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._terminal import Terminal
 
-_LOOK_EVERY = 0.05
+_POLL_SECONDS = 0.05
 
 
 @attrs.frozen
@@ -43,6 +43,7 @@ def _read(runtime: Runtime, run_id: str, request: str, action: str, text: str) -
 
     Raises ValueError if they are invalid.
     """
+
     def made(verb: str, flags: list[str], *words: str, **values: object) -> _Action:
         record = functools.partial(getattr(runtime, verb), run_id, request, *words, **values)
         return _Action(record, [verb, *flags, "--", run_id, request, *words])
@@ -144,14 +145,14 @@ class Decider:
             has_ended = child.poll() is not None
             news = await self._engine.journal.read(state.run_id, state.last_seq)
             if any(is_ours(typed(event)) for event in news):
-                self._nursery.start_soon(self._see_out, child, log)
+                self._nursery.start_soon(self._wait_for_child, child, log)
                 return
             if has_ended:
                 said = _drain(log).rpartition("supervisor: ")[2]
                 raise SupervisorError(said or "The decision was not recorded.")
-            await trio.sleep(_LOOK_EVERY)
+            await trio.sleep(_POLL_SECONDS)
 
-    async def _see_out(self, child: trio.Process, log: IO[bytes]) -> None:
+    async def _wait_for_child(self, child: trio.Process, log: IO[bytes]) -> None:
         """Wait for the child to end, and show what it wrote to standard error."""
         with log:
             await child.wait()

@@ -109,16 +109,16 @@ def _explain(standing: "Standing", terminal: Terminal) -> None:
 
 async def _eval(args: argparse.Namespace, terminal: Terminal) -> int:
     from supervisor.batch._chart import MEASURES, chart
-    from supervisor.batch._evaluate import read_cases, scorer_of, told_apart
+    from supervisor.batch._evaluate import distinct_names, read_cases, scorer_of
     from supervisor.batch._job import Job
 
-    options.announce_model(args.model)
+    options.export_model(args.model)
     agents = [load_agent(target) for target in args.agents]
     score = _own_scorer(args.score) if ".py" in args.score else scorer_of(args.score)
     inputs = options.inputs_of(args)
     cases = read_cases(args.cases, args.task, args.expected, score, inputs, args.only, args.limit)
     names = [agent.name for agent in agents]
-    names = told_apart(names if len(set(names)) == len(names) else args.agents)
+    names = distinct_names(names if len(set(names)) == len(names) else args.agents)
     standings = []
     async with options.engine_of(args, create=True) as engine:
         jobs = [Job(engine, agent, args.task) for agent in agents]

@@ -72,7 +72,7 @@ async def _learn(args: argparse.Namespace, terminal: Terminal) -> int:
     from supervisor.batch._learning._generalise import NoPlan
     from supervisor.batch._learning._learn import learn
 
-    options.announce_model(args.model)
+    options.export_model(args.model)
     agent = load_agent(args.agent)
     own = getattr(agent, "plan", None)
     out = args.out or args.plan or (None if isinstance(own, dict) else own)

@@ -77,7 +77,7 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     add_log(parser)
 
 
-def announce_model(spec: str | None) -> None:
+def export_model(spec: str | None) -> None:
     """Export `--model` as SUPERVISOR_MODEL, so that the agents' file can read it when imported."""
     if spec:
         os.environ["SUPERVISOR_MODEL"] = spec

@@ -69,7 +69,7 @@ def add_commands(commands: options.Commands) -> None:
     on_run("answer", _answer, "answer an agent's question").add_argument("text", metavar="TEXT")
 
 
-async def see_through(
+async def follow_and_ask(
     engine: Engine,
     run_id: str,
     args: argparse.Namespace,
@@ -104,7 +104,7 @@ async def see_through(
 
 
 async def _run(args: argparse.Namespace, terminal: Terminal) -> int:
-    options.announce_model(args.model)
+    options.export_model(args.model)
     agent, inputs, budget = load_agent(args.agent), options.inputs_of(args), options.budget_of(args)
     async with options.engine_of(args, create=True) as engine:
         engine.origin.source = source_of(args.agent, agent, args.plan)
@@ -121,7 +121,7 @@ async def _run(args: argparse.Namespace, terminal: Terminal) -> int:
         )
         if args.remote and not args.quiet:
             terminal.note(f"Run {run_id} is submitted. It goes on if you leave.")
-        return report(await see_through(engine, run_id, args, terminal), args, terminal)
+        return report(await follow_and_ask(engine, run_id, args, terminal), args, terminal)
 
 
 async def adopt(engine: Engine, run_id: str, target: str | None = None) -> int:
@@ -133,7 +133,7 @@ async def adopt(engine: Engine, run_id: str, target: str | None = None) -> int:
     file = target or (source["target"] if source else None)
     if state.is_over or file is None:
         return state.last_seq
-    options.announce_model(engine.origin.model or state.settings.model)
+    options.export_model(engine.origin.model or state.settings.model)
     # Change folder before the import, since the file may use relative paths.
     if source:
         with contextlib.suppress(OSError):
@@ -175,7 +175,9 @@ async def _act_on(
             not is_decision or await engine.has_worker(args.run)
         )
         if engine.is_executing(args.run) or may_ask or follows:
-            result = await see_through(engine, args.run, args, terminal, seen, asks=not is_decision)
+            result = await follow_and_ask(
+                engine, args.run, args, terminal, seen, asks=not is_decision
+            )
         elif is_decision and engine.bus.has_workers and result.status == "running":
             terminal.note(
                 "The decision is recorded, and the run is queued for a worker. To follow it, or "

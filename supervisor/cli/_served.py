@@ -15,7 +15,7 @@ from supervisor.cli._deciding import Decider
 from supervisor.cli._terminal import Terminal
 from telemetry.dashboard._contract import Refused
 
-_LOOK_EVERY = 0.25
+_POLL_SECONDS = 0.25
 
 
 class ServedStore:
@@ -45,7 +45,7 @@ class ServedStore:
                 await self._hold(trio.TASK_STATUS_IGNORED)
             except SupervisorError as error:
                 self._why_closed = str(error)
-                await trio.sleep(_LOOK_EVERY)
+                await trio.sleep(_POLL_SECONDS)
 
     async def _hold(self, task_status: trio.TaskStatus[None]) -> None:
         """Open the store, and return when its file appears, disappears or is replaced."""
@@ -56,7 +56,7 @@ class ServedStore:
             self._why_closed = ""
             task_status.started()
             while self._identity() == opened:
-                await trio.sleep(_LOOK_EVERY)
+                await trio.sleep(_POLL_SECONDS)
             self._why_closed = "The store is being opened."
 
     @contextlib.contextmanager

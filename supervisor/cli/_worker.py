@@ -84,7 +84,7 @@ async def _recover(args: argparse.Namespace, say: Callable[[str], None]) -> int:
 
 
 async def _work(args: argparse.Namespace, terminal: Terminal) -> int:
-    options.announce_model(args.model)
+    options.export_model(args.model)
     say = (lambda _: None) if args.quiet else terminal.note
     if "://" not in args.store:
         return await _recover(args, say)

@@ -38,7 +38,7 @@ Db = sqlite3.Connection
 
 # Events of these kinds are synced to disk before `append` returns.
 _DURABLE = frozenset({"intent", *SIGNALS})
-_LOOK_EVERY = 0.1
+_POLL_SECONDS = 0.1
 # This inserts nothing if the run is gone, the token in ?6 is stale, or the event already exists.
 _INSERT = (
     "INSERT INTO events (run, path, kind, at, data) SELECT id, ?2, ?3, ?4, ?5 FROM runs"
@@ -121,10 +121,10 @@ class SqliteJournal(Journal):
 
     def _tick(self, token: trio.lowlevel.TrioToken) -> None:
         with contextlib.suppress(trio.RunFinishedError):
-            while not self._closed.wait(_LOOK_EVERY):
-                token.run_sync_soon(self._look, idempotent=True)
+            while not self._closed.wait(_POLL_SECONDS):
+                token.run_sync_soon(self._poll, idempotent=True)
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         """Finish releases that failed, and notify of what other connections have written."""
         # Errors are ignored here, since the next read or write will report them.
         with contextlib.suppress(sqlite3.Error):

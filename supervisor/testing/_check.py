@@ -91,7 +91,7 @@ class _Trial:
                 )
         return simulation, result
 
-    def aimed(self, fault: Fault) -> Fault:
+    def within_reach(self, fault: Fault) -> Fault:
         """Wrap a drawn fault's `nth` around the number of opportunities, so that it can strike.
 
         The range is a third larger than in the fault-free run, since other faults make a run
@@ -190,7 +190,7 @@ def check_recovery(
         st.integers(0, 2**32),
     )
     def recovers(drawn: list[Fault], schedule: int) -> None:
-        trial.run(map(trial.aimed, drawn), schedule)
+        trial.run(map(trial.within_reach, drawn), schedule)
 
     try:
         (recovers if seed is None else hypothesis.seed(seed)(recovers))()

@@ -32,7 +32,7 @@ class Fault:
         named = [repr(self.name)] if self.name is not None else []
         return f"{type(self).__name__}({', '.join([repr(self.kind), *named, *more])})"
 
-    def _story(self, **details: Any) -> str:
+    def _description(self, **details: Any) -> str:
         which = f" (no. {self.nth})" if self.nth > 1 else ""
         return self.STORIES[self.kind].format(name=f"`{self.name}`", **details) + which
 

@@ -20,13 +20,13 @@ from supervisor._engine.services import OnLateResult, Services
 from supervisor.bus._bus import Dispatch, Recipient, Report, Sender
 from supervisor.bus._local import LocalBus
 from supervisor.testing._faults import BusFault, ModelFault, ToolFault
-from supervisor.testing._world import Died, Execution, Life, World, life
+from supervisor.testing._world import Died, Execution, Process, World, current_process
 from telemetry._causes import sole
 from telemetry._observers import Observers
 
 # A hung call fails after this many seconds, as if the operating system dropped its connection.
 _HANG = 3600.0
-_MADE_UP = {
+_INJECTED_REPLIES = {
     "garbage": Reply("<think>%% {{ ]] \x00", cost=0.0),
     "cut_off": Reply('{"steps": [{"id": "E1", "to', stop="length", cost=0.0),
 }
@@ -68,12 +68,12 @@ class Injector(Services):
         world = self._world
         # This lets the scheduler interleave tasks differently for each seed.
         await trio.lowlevel.checkpoint()
-        life.get().check()
+        current_process.get().check()
         if world.has(ToolResult, path):
             world.complaints.append(f"{tool.name} ran again at {path}, though its result is stored")
-        fault = world.chance(ToolFault, tool.name)
+        fault = world.due_fault(ToolFault, tool.name)
         if fault and fault.kind in ("fail_before", "refuse", "hang"):
-            world.tell(fault)
+            world.record_fault(fault)
             await trio.sleep(_HANG if fault.kind == "hang" else 0)
             raise (ToolError if fault.kind == "refuse" else ConnectionError)("simulated failure")
         execution = Execution(tool, Path(path), dict(kwargs))
@@ -86,12 +86,12 @@ class Injector(Services):
             raise
         execution.state, execution.value = "done", value
         if fault and fault.kind == "fail_after":
-            world.tell(fault)
+            world.record_fault(fault)
             raise ConnectionError("simulated failure")
         await trio.lowlevel.cancel_shielded_checkpoint()
-        return self._spoil(fault, value) if fault else value
+        return self._corrupt(fault, value) if fault else value
 
-    def _spoil(self, fault: ToolFault, value: Any) -> Any:
+    def _corrupt(self, fault: ToolFault, value: Any) -> Any:
         """Drop or change a field of a tool's result.
 
         A result with no fields is changed as a whole.
@@ -103,11 +103,11 @@ class Injector(Services):
         if not (isinstance(data, dict) and data):
             if fault.kind == "drop_field":
                 return value
-            self._world.tell(fault, field="its result")
+            self._world.record_fault(fault, field="its result")
             return _changed(data)
         field = fault.field if isinstance(fault.field, str) else list(data)[fault.field % len(data)]
         if field in data:
-            self._world.tell(attrs.evolve(fault, field=field), field=f"`{field}`")
+            self._world.record_fault(attrs.evolve(fault, field=field), field=f"`{field}`")
             if fault.kind == "drop_field":
                 del data[field]
             else:
@@ -117,29 +117,29 @@ class Injector(Services):
     async def complete(self, model: Model, request: Request, on_retry: OnRetry) -> Reply:
         world = self._world
         await trio.lowlevel.checkpoint()
-        life.get().check()
+        current_process.get().check()
         if world.has(ModelReply, request.path):
             world.complaints.append(f"the model was asked again at {request.path}")
         world.injected.pop(request.path, None)
         owner = next(
             above for above in Path(request.path).parents if world.has(AgentStarted, above)
         )
-        if fault := world.chance(ModelFault, request.agent):
-            world.tell(fault)
-            if fault.kind in _MADE_UP:
+        if fault := world.due_fault(ModelFault, request.agent):
+            world.record_fault(fault)
+            if fault.kind in _INJECTED_REPLIES:
                 world.injected[request.path] = owner
-                return _MADE_UP[fault.kind]
+                return _INJECTED_REPLIES[fault.kind]
             world.outage |= fault.kind == "outage"
             model = _Failing(model, fault.kind)
-        return await super().complete(model, self._unspoiled(request, owner), on_retry)
+        return await super().complete(model, self._without_injected(request, owner), on_retry)
 
-    def _unspoiled(self, request: Request, owner: str) -> Request:
+    def _without_injected(self, request: Request, owner: str) -> Request:
         """Return the request without the injected replies, so that a script keeps its place."""
         made_up = [path for path, agent in self._world.injected.items() if agent == owner]
         if not made_up:
             return request
         messages = request.messages
-        bad = {reply.text for reply in _MADE_UP.values()}
+        bad = {reply.text for reply in _INJECTED_REPLIES.values()}
         # Hide each injected reply, and the message that answers it.
         hidden = {i + j for i, m in enumerate(messages) if m["content"] in bad for j in (0, 1)}
         base, number = Path(request.path).split_try()
@@ -162,22 +162,22 @@ class _FaultyBus(LocalBus):
 
     async def send(self, sender: Sender, dispatch: Dispatch, recipient: Recipient) -> Report:
         deliver = functools.partial(super().send, sender, dispatch, recipient)
-        life.get().check()
-        fault = self._world.chance(BusFault, dispatch.agent)
+        current_process.get().check()
+        fault = self._world.due_fault(BusFault, dispatch.agent)
         if fault is not None and fault.kind == "lose_worker":
-            worker = Life(life.get(), fault.writes)
-            token = life.set(worker)
+            worker = Process(current_process.get(), fault.writes)
+            token = current_process.set(worker)
             try:
                 return await deliver()
             except Died:
                 if not worker.dead:
                     raise
-                self._world.tell(fault)
+                self._world.record_fault(fault)
             finally:
-                life.reset(token)
-            life.get().check()
+                current_process.reset(token)
+            current_process.get().check()
         elif fault is not None:
-            self._world.tell(fault)
+            self._world.record_fault(fault)
             if fault.kind == "duplicate":
                 return await _twice(deliver)
             with trio.move_on_after(60):
@@ -190,6 +190,7 @@ class _FaultyBus(LocalBus):
 
 async def _twice(deliver: Callable[[], Awaitable[Report]]) -> Report:
     """Deliver a dispatch twice at the same time, and return one of the reports."""
+
     async def copy() -> None:
         # If the process has died, the other delivery raises that too.
         with contextlib.suppress(Died):

@@ -12,7 +12,7 @@ from subagents._values import JsonObject, canonical, dumps
 from supervisor._history.phases import IllegalTransition, Phases
 from supervisor._history.result import Result
 from supervisor._history.state import RunState
-from supervisor.testing._tracer import Tally
+from supervisor.testing._tracer import SpanCounter
 from supervisor.testing._world import RUN_ID, Execution, World
 
 
@@ -99,7 +99,7 @@ def _the_run_settles(world: World, state: RunState, result: Result[Any]) -> Iter
         yield f"the effect at {intent.call} has no result and is not in doubt"
 
 
-def complaints(world: World, result: Result[Any], spans: Tally, deps: Any) -> Iterator[str]:
+def complaints(world: World, result: Result[Any], spans: SpanCounter, deps: Any) -> Iterator[str]:
     """Yield a description of each violation of a built-in invariant."""
     state = RunState(world.events)
     context = ToolContext(state.started.inputs or {}, deps, None, RUN_ID)

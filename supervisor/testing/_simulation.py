@@ -25,8 +25,8 @@ from supervisor._runtime import Runtime
 from supervisor.testing._faults import Crash, Fault, Person, ToolFault
 from supervisor.testing._injection import Injector
 from supervisor.testing._invariants import complaints
-from supervisor.testing._tracer import Tally
-from supervisor.testing._world import RUN_ID, Died, Life, World, life
+from supervisor.testing._tracer import SpanCounter
+from supervisor.testing._world import RUN_ID, Died, Process, World, current_process
 from telemetry._observers import Observers
 
 T = TypeVar("T")
@@ -102,7 +102,7 @@ class Simulation:
         self._agent = agent
         self._task = task
         self._setting = setting
-        self._spans = Tally()
+        self._spans = SpanCounter()
         self._observers = Observers(self._spans)
         self._options: RunOptions = {
             "run_id": RUN_ID,
@@ -146,8 +146,8 @@ class Simulation:
     @contextlib.asynccontextmanager
     async def runtime(self) -> AsyncIterator[Runtime]:
         """The runtime of a new simulated process."""
-        life.set(Life())
-        self.world.bury()
+        current_process.set(Process())
+        self.world.release_leases()
         model, agents = self._setting.get("model"), [self._agent]
         async with open_engine(
             agents, self.world, model, self._observers, False, Injector
@@ -175,8 +175,8 @@ class Simulation:
             waiting = {request.id for request in result.pending}
             requests = [r for r in RunState(world.events).all(HumanRequest) if r.id in waiting]
             for request in requests:
-                if world.habits.get(request.path) == "late":
-                    del world.habits[request.path]
+                if world.planned_decisions.get(request.path) == "late":
+                    del world.planned_decisions[request.path]
                     await trio.sleep(3 * _DAY)
                     return None
                 if decided := await self.decide(runtime, request):
@@ -204,7 +204,7 @@ class Simulation:
             if any(run.state == "unknown" for run in tries):
                 return None
             return await runtime.resolve(RUN_ID, name, done=False, by="simulated")
-        if world.habits.get(request.path) == "reject":
+        if world.planned_decisions.get(request.path) == "reject":
             return await runtime.reject(RUN_ID, name, reason="Simulated refusal.", by="simulated")
         if kind == "question":
             answer = self._setting.get("answer", lambda _: "yes")(request.args["question"])

@@ -5,26 +5,26 @@ from typing import Any
 
 from opentelemetry import trace
 
-from supervisor.testing._world import life
+from supervisor.testing._world import current_process
 
 
 class _Span(trace.NonRecordingSpan):
     """A span that records nothing, and reports its end to its tracer."""
 
-    def __init__(self, tracer: "Tally", name: str, context: trace.SpanContext) -> None:
+    def __init__(self, tracer: "SpanCounter", name: str, context: trace.SpanContext) -> None:
         super().__init__(context)
         self.name = name
         self._tracer = tracer
-        self._life = life.get()
+        self._process = current_process.get()
 
     def end(self, end_time: int | None = None) -> None:
         self._tracer.open.remove(self)
         # A dead process exports no spans.
-        if not self._life.is_over:
+        if not self._process.is_over:
             self._tracer.traces.add(self.get_span_context().trace_id)
 
 
-class Tally:
+class SpanCounter:
     """Tracks open spans and trace ids. It stands in for both a tracer provider and its tracer."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Tally:
         self.traces: set[int] = set()
         self._ids = itertools.count(1)
 
-    def get_tracer(self, name: str) -> "Tally":
+    def get_tracer(self, name: str) -> "SpanCounter":
         return self
 
     def start_span(self, name: str, context: Any = None, *_: Any) -> trace.Span:

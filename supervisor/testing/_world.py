@@ -22,7 +22,7 @@ RUN_ID = "simulated"
 
 # For each kind of event, how a crash is described: what had just happened, and what was being
 # stored.
-_MOMENTS = {
+_CRASH_WORDING = {
     "tool": ("`{tool}` returned", "its result"),
     "intent": ("`{tool}` was about to run", "its intent"),
     "model": ("the model answered `{agent}`", "its reply"),
@@ -38,7 +38,7 @@ class Died(JournalError):
 
 
 @attrs.define
-class Life:
+class Process:
     """A simulated process, or a worker inside one.
 
     Attributes:
@@ -47,7 +47,7 @@ class Life:
         dead: Whether it has itself been killed.
     """
 
-    parent: "Life | None" = None
+    parent: "Process | None" = None
     writes_left: int | None = None
     dead: bool = False
 
@@ -61,7 +61,7 @@ class Life:
             raise Died
 
 
-life: contextvars.ContextVar[Life] = contextvars.ContextVar("life")
+current_process: contextvars.ContextVar[Process] = contextvars.ContextVar("life")
 
 
 @attrs.define
@@ -109,11 +109,10 @@ class World(MemoryJournal):
         self.since_intent: dict[str, int] = {}
         self.injected: dict[str, str] = {}
         self.outage = False
-        self.habits: dict[str, str] = {}
+        self.planned_decisions: dict[str, str] = {}
 
-    def chance(self, kind: type[F], name: str) -> F | None:
-        """Count an opportunity for this class of fault, and return the fault that is due, if any.
-        """
+    def due_fault(self, kind: type[F], name: str) -> F | None:
+        """Count an opportunity for this class of fault, and return any fault that is due."""
         self.chances[kind, None] += 1
         self.chances[kind, name] += 1
         for fault in self.waiting:
@@ -124,10 +123,10 @@ class World(MemoryJournal):
                 return fault._pinned(name, self.chances[kind, name])
         return None
 
-    def tell(self, fault: Fault, **details: Any) -> None:
+    def record_fault(self, fault: Fault, **details: Any) -> None:
         """Record that a fault has struck. `details` fill in its description."""
         self.struck.append(fault)
-        self.story.append(fault._story(**details))
+        self.story.append(fault._description(**details))
 
     def has(self, kind: type[RunEvent], path: str) -> bool:
         return (path, kind.kind) in self._runs[RUN_ID].index
@@ -136,16 +135,18 @@ class World(MemoryJournal):
     def events(self) -> Sequence[Event]:
         return self._runs[RUN_ID].events
 
-    def bury(self) -> None:
+    def release_leases(self) -> None:
         """Free every lease, as happens when the process that held it dies."""
         for run in self._runs.values():
             run.token = None
 
     def _die(self, crash: Crash, kind: str, path: str, data: JsonObject) -> Died:
         """Kill the whole current process, and return the error to raise."""
-        happened, record = _MOMENTS.get(kind, (f"the run reached {path}", f"its `{kind}` event"))
-        self.tell(crash, happened=happened.format_map(data), record=record)
-        process = life.get()
+        happened, record = _CRASH_WORDING.get(
+            kind, (f"the run reached {path}", f"its `{kind}` event")
+        )
+        self.record_fault(crash, happened=happened.format_map(data), record=record)
+        process = current_process.get()
         while process.parent is not None:
             process = process.parent
         process.dead = True
@@ -154,14 +155,14 @@ class World(MemoryJournal):
     async def append(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
     ) -> Event:
-        writer: Life | None = life.get()
+        writer: Process | None = current_process.get()
         while writer is not None:
             if writer.writes_left is not None:
                 writer.writes_left -= 1
                 writer.dead |= writer.writes_left < 0
             writer = writer.parent
-        life.get().check()
-        crash = self.chance(Crash, f"{kind} {data.get('call', path)}")
+        current_process.get().check()
+        crash = self.due_fault(Crash, f"{kind} {data.get('call', path)}")
         if crash and crash.kind == "before":
             raise self._die(crash, kind, path, data)
         event = await super().append(run_id, path, kind, data, lease)
@@ -177,9 +178,9 @@ class World(MemoryJournal):
         if isinstance(event, Intent):
             self.since_intent[event.path] = len(self.executions)
         elif isinstance(event, HumanRequest) and event.about != "in_doubt":
-            if person := self.chance(Person, event.tool):
-                self.tell(person)
-                self.habits[event.path] = person.kind
+            if person := self.due_fault(Person, event.tool):
+                self.record_fault(person)
+                self.planned_decisions[event.path] = person.kind
             if person and person.kind == "early" and event.about != "question":
                 self.approved.add(event.path)
                 decision = Decision("approved", "simulated", 0).to_json()

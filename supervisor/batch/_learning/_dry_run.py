@@ -111,6 +111,7 @@ class DryRun:
         It adds the calls that it answers to `replayed`, and the tool to `withheld` if it cannot
         answer.
         """
+
         async def answer(**given: Any) -> Json:
             args = stored_args(tool, given)
             # A recorded result comes first, since the world may have changed, perhaps through this

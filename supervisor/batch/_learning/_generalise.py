@@ -147,7 +147,8 @@ def _arguments(
         default = tool.defaults.get(parameter)
         cases = [(run.calls[name].args.get(parameter, default), run.known(name)) for run in runs]
         found = fit(cases)
-        assert found is not None  # a literal fits its own case
+        # There is always a fit, since a literal reproduces its own case.
+        assert found is not None
         args[parameter] = found.template
         where = f"The argument {parameter} of {first.tool}"
         is_literal = not any(names_in(found.template))
@@ -226,8 +227,7 @@ def _guard(steps: list[JsonObject], runs: list[Run]) -> None:
 
 
 def _refuse_other_effects(steps: list[JsonObject], runs: list[Run], others: list[Run]) -> None:
-    """Raise NoPlan unless runs with other effects would fall back before the plan's first effect.
-    """
+    """Raise NoPlan unless runs with other effects would fall back before the first effect."""
     ours, theirs = ([call.tool for call in group[0].trace.effects] for group in (runs, others))
     if ours == theirs:
         return

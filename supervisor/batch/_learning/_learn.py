@@ -151,7 +151,7 @@ async def learn(
         _file.refuse_overwrite(path, force)
     base = None if fresh else _earlier_plan(agent, plan, path)
     notes: list[str] = []
-    tell = on_progress or (lambda _: None)
+    report_progress = on_progress or (lambda _: None)
 
     def alike(given: Json, wanted: Json) -> bool:
         return scored(given, wanted) >= 1
@@ -179,14 +179,14 @@ async def learn(
         else:
             assert samples is not None
             rows = _samples.read_samples(samples, task, common, expected, limit, notes)
-            explorer = _Explorer(runtime, agent, base, deps, budget, alike, tell, notes)
+            explorer = _Explorer(runtime, agent, base, deps, budget, alike, report_progress, notes)
             taught, held = await explorer.explore(*_samples.split(rows, hold_out))
     good = [trace for trace in taught if _succeeded(trace, alike)]
     if not good:
         raise NoPlan(_nothing_succeeded(taught, notes))
     async with open_runtime(model=model) as scratch:
         dry_run = DryRun(scratch, agent, deps, budget)
-        tell(f"Generalising {len(good)} runs, and trying the plan.")
+        report_progress(f"Generalising {len(good)} runs, and trying the plan.")
         body, shapes = await build(good, taught, base, dry_run, would_do, notes)
         seen = await _try(body, good, dry_run, would_do)
         if seen.wrong > seen.right or seen.fell_back == seen.samples:
@@ -287,7 +287,7 @@ class _Explorer:
     deps: Any
     budget: BudgetLike
     alike: Callable[[Json, Json], bool]
-    tell: Callable[[str], None]
+    report_progress: Callable[[str], None]
     notes: list[str]
 
     async def explore(
@@ -320,7 +320,7 @@ class _Explorer:
         if result.error and result.error.kind in _FATAL:
             raise NoPlan(f"Exploring stopped: {result.error.message}")
         said = result.error.message if result.error else as_text(plain(result.output))
-        self.tell(f"{result.run_id} {result.status}: {shorten(said, 80)}")
+        self.report_progress(f"{result.run_id} {result.status}: {shorten(said, 80)}")
         if result.status != "done":
             cause = f": {shorten(said, 200)}" if result.error else "."
             self.notes.append(f"Run {result.run_id} is {result.status}{cause}")

@@ -21,7 +21,7 @@ def worth(order: Sequence[int], record: Record) -> int:
     return sum(1 if right else -1 for right in first.values())
 
 
-def _trust(outcomes: Collection[bool]) -> float:
+def _reliability(outcomes: Collection[bool]) -> float:
     """Estimate the chance of being right, smoothed so that one lucky sample proves little."""
     return (sum(outcomes) + 1) / (len(outcomes) + 2)
 
@@ -35,7 +35,7 @@ def _greedy(choices: list[int], record: Record) -> list[int]:
         left = [right for sample, right in record[choice].items() if sample not in matched]
         # A choice that matches no remaining sample is judged by how it did on all samples.
         outcomes = left or list(record[choice].values())
-        return sum(outcomes) / len(outcomes), _trust(record[choice].values())
+        return sum(outcomes) / len(outcomes), _reliability(record[choice].values())
 
     while rest := [choice for choice in choices if choice not in order]:
         order.append(max(rest, key=merit))
@@ -72,7 +72,7 @@ def rank(record: Record, kept: Sequence[int] = ()) -> list[int]:
         gain = worth(rivals, record) - worth([o for o in rivals if o != choice], record)
         # A broad choice late in the list is judged on few samples, but will answer many new rows.
         # So it is dropped only if it is clearly harmful there, or seldom right anywhere.
-        is_poor = gain <= 0 and _trust(record[choice].values()) < _SELDOM
+        is_poor = gain <= 0 and _reliability(record[choice].values()) < _SELDOM
         if without and (is_poor or gain <= -_CLEARLY):
             order = without
     return order

@@ -16,7 +16,7 @@ from supervisor.batch._job import for_each
 from supervisor.batch._learning._templates import within
 from supervisor.batch._learning._traces import Trace, traces_of
 from supervisor.batch._rows import Row, read_rows
-from supervisor.batch._task import filled, lack
+from supervisor.batch._task import filled, missing_field
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -66,7 +66,7 @@ def read_samples(
             )
         answer = row.inputs[expected] if expected else None
         inputs = _without(common | row.inputs, expected)
-        if lacking := lack(task, inputs):
+        if lacking := missing_field(task, inputs):
             raise SupervisorError(f"Sample {row.key} {lacking}")
         sample = Trace(filled(task, inputs), inputs, expected=None if answer == "" else answer)
         found.setdefault(canonical(inputs), sample)

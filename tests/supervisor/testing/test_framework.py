@@ -97,7 +97,7 @@ class Operations(RuleBasedStateMachine):
         if result.pending:
             wanted = result.pending[index % len(result.pending)].id
             [request] = [e for e in self.state().all(HumanRequest) if e.id == wanted]
-            self.world.habits[request.path] = "reject" if reject else "approve"
+            self.world.planned_decisions[request.path] = "reject" if reject else "approve"
             with contextlib.suppress(*[SupervisorError] * bool(self.state().cancel)):
                 self.process(lambda runtime: self.simulation.decide(runtime, request))
 
