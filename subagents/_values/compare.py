@@ -12,6 +12,7 @@ _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.
 PRESENCE = ("exists", "missing")
 OPERATORS = (*PRESENCE, "==", "!=", *_ORDER, "in", "not in", "contains", "not contains")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# Any three capitals, which are taken for a currency code, or the name of a common currency.
 _CURRENCY = re.compile(
     r"(?<![A-Za-z])(?:[A-Z]{3}|(?i:usd|eur|gbp|dollar|euro|pound|yen|rupee))(?=s?(?![A-Za-z]))"
 )
@@ -31,11 +32,12 @@ _SYMBOLS = {
 
 
 def folded(text: str) -> str:
+    """Return the text with its case folded and each run of white space made one space."""
     return " ".join(text.split()).casefold()
 
 
-def _figure(value: Json) -> Decimal | None:
-    """The number that a value is, with nothing else in it. "007" is a name, not a number."""
+def _as_number(value: Json) -> Decimal | None:
+    """Return the number if the value is one and nothing more. "007" counts as an identifier."""
     if type(value) in (int, float):
         return Decimal(str(value))
     if isinstance(value, str) and len(value) < 60 and not re.match(r"\s*0\d", value):
@@ -46,19 +48,26 @@ def _figure(value: Json) -> Decimal | None:
 
 
 def _currency(value: Json) -> str | None:
-    """That of the value's money. A code outranks a symbol: "CAD $5" is not in US dollars."""
+    """Return the first currency that an amount in the value has, as a symbol or a code.
+
+    A code takes priority over a symbol, since "CAD $5" is not in US dollars.
+    """
     for amount in find_amounts(value) if isinstance(value, str) else ():
         if found := _CURRENCY.search(amount.text) or _SYMBOL.search(amount.text):
             return _SYMBOLS.get(found[0].upper(), found[0])
     return None
 
 
-def _one_currency(left: Json, right: Json) -> bool:
+def _currencies_agree(left: Json, right: Json) -> bool:
+    """Whether the two values do not name different currencies."""
     return len({_currency(left), _currency(right)} - {None}) < 2
 
 
 def _instants(left: Json, right: Json) -> tuple[datetime, datetime] | None:
-    """Two ISO dates or times. Where only one names its zone, the other is read in that zone."""
+    """Parse two ISO dates or times, or return None if either is something else.
+
+    If only one names its time zone, the other is read in that zone.
+    """
     if not all(isinstance(side, str) and _DATE.match(side) for side in (left, right)):
         return None
     try:
@@ -70,6 +79,11 @@ def _instants(left: Json, right: Json) -> tuple[datetime, datetime] | None:
 
 
 def same(left: Json, right: Json) -> bool:
+    """Whether two values mean the same to a person.
+
+    Case, spacing and a final full stop are ignored. Dates and amounts are compared by value, and
+    amounts in different currencies differ. Lists and objects are compared item by item.
+    """
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(map(same, left, right))
     if isinstance(left, dict) and isinstance(right, dict):
@@ -78,8 +92,8 @@ def same(left: Json, right: Json) -> bool:
         return True
     if instants := _instants(left, right):
         return instants[0] == instants[1]
-    figure = _figure(left)
-    return figure is not None and figure == _figure(right) and _one_currency(left, right)
+    figure = _as_number(left)
+    return figure is not None and figure == _as_number(right) and _currencies_agree(left, right)
 
 
 def holds(value: Json, op: str, wanted: Json) -> bool:
@@ -98,6 +112,6 @@ def holds(value: Json, op: str, wanted: Json) -> bool:
         return bool(_ORDER[op](*(_instants(value, wanted) or (value, wanted))))
     if not all(type(side) in (str, int, float) for side in (value, wanted)):
         raise ValueError("only amounts and ISO dates have an order")
-    if not _one_currency(value, wanted):
+    if not _currencies_agree(value, wanted):
         raise ValueError("they are in different currencies")
     return bool(_ORDER[op](read_amount(value), read_amount(wanted)))

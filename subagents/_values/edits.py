@@ -1,4 +1,10 @@
-"""Relating a person's edit of some data to the data as it was given and as it was shown."""
+"""Applying a person's edit to data that was converted before they saw it.
+
+There are three versions of the data. `given` is the original JSON. `shown` is what it became once
+converted to its type, with defaults filled in and validators run. `edit` is the person's changed
+copy of `shown`. Converting an unchanged part a second time could alter it, for example if a
+validator turns dollars into cents, so those parts are traced back to `given`.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,16 +15,16 @@ Key = str | int
 
 
 def as_given(edit: Json, given: Json, shown: Json) -> Json:
-    """The edit, with each part that only repeats what was shown put back as it was given.
+    """Return the edit, with each part that the person left unchanged put back as it was given.
 
-    What is shown has been converted, and must not be converted again. A part that was shown but
-    not given is a default, and comes back as ABSENT.
+    A part that was shown but not given is a default. It is left out of an object, and if it is the
+    whole value, the result is ABSENT.
     """
     if canonical(edit) == canonical(shown):
         return given
     if {type(edit), type(given), type(shown)} not in ({dict}, {list}):
         return edit
-    # A set is shown in another order than it was given in, so those are paired too.
+    # A set is shown in a different order from the one given, so `shown` and `given` are paired too.
     shown_as, given_as = _pairs(edit, shown), _pairs(shown, given)
     parts = dict(_parts(edit))
     for key, was in shown_as.items():
@@ -31,7 +37,7 @@ def as_given(edit: Json, given: Json, shown: Json) -> Json:
 
 
 def moved(place: Place, given: Json, edited: Json) -> Place | None:
-    """Where a place in the given data is after an edit. It is None if the edit changed it."""
+    """Return where a place in the given data is after an edit, or None if its value was edited."""
     now: list[Key] = []
     for key in place:
         if isinstance(given, dict | list) and part_at(given, (key,)) is not ABSENT:
@@ -52,10 +58,10 @@ def _parts(container: Json) -> Mapping[Key, Json]:
 
 
 def _pairs(one: Json, other: Json) -> dict[Key, Key]:
-    """For each part of a list or an object, the part of the other that it most likely stands for.
+    """Map each key or index of `one` to that of the part of `other` that most likely matches it.
 
-    Keys of an object go with their namesakes. Items of a list, and records whose keys were renamed,
-    go with those that share the most values, and failing that, with those in the same position.
+    Keys that both objects have are paired with each other. Items of a list, and records whose keys
+    were renamed, are paired with those that share the most values, or else by position.
     """
     ours, theirs = _parts(one), _parts(other)
     is_object = isinstance(one, dict)
@@ -81,6 +87,7 @@ def _pairs(one: Json, other: Json) -> dict[Key, Key]:
 
 
 def _leaves(value: Json, place: Place = ()) -> Iterator[tuple[Place, bytes]]:
+    """Yield the place and the canonical form of every scalar in the value."""
     if isinstance(value, dict | list):
         for key, part in _parts(value).items():
             yield from _leaves(part, (*place, key))

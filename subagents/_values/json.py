@@ -12,7 +12,8 @@ JsonObject: TypeAlias = dict[str, Any]
 DEEPEST_VALUE = 200
 
 
-def _unfold(value: object) -> Json:
+def _to_builtin(value: object) -> Json:
+    """Convert a value that msgspec cannot encode, such as a Pydantic model or a NumPy array."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True)
     if isinstance(value, os.PathLike):
@@ -27,31 +28,35 @@ def _unfold(value: object) -> Json:
     raise TypeError(f"a {type(value).__name__} is not JSON data")
 
 
-_encode = msgspec.json.Encoder(enc_hook=_unfold).encode
+_encode = msgspec.json.Encoder(enc_hook=_to_builtin).encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 loads = msgspec.json.Decoder().decode
 
 
-def _scrub(value: Json) -> Json:
+def _replace_surrogates(value: Json) -> Json:
+    """Replace each lone surrogate in the value's text with U+FFFD."""
     if isinstance(value, str):
         return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, dict):
-        return {_scrub(key): _scrub(item) for key, item in value.items()}
+        return {_replace_surrogates(key): _replace_surrogates(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_scrub(item) for item in value]
+        return [_replace_surrogates(item) for item in value]
     return value
 
 
 def encode(value: object) -> bytes:
-    """Compact JSON. Half of a surrogate pair, which UTF-8 cannot hold, becomes U+FFFD."""
+    """Return compact JSON. Half of a surrogate pair, which UTF-8 cannot hold, becomes U+FFFD."""
     try:
         return _encode(value)
     except UnicodeEncodeError:
-        return _encode(_scrub(msgspec.to_builtins(value, enc_hook=_unfold)))
+        return _encode(_replace_surrogates(msgspec.to_builtins(value, enc_hook=_to_builtin)))
 
 
 def plain(value: object) -> Json:
-    """A copy of the value as it will read back from a journal. Raises TypeError if it cannot."""
+    """Return a copy of the value as it would be read back from a journal.
+
+    Raises TypeError if the value cannot be written as JSON.
+    """
     if value is None or type(value) is bool or (type(value) is str and value.isascii()):
         return value
     try:
@@ -61,36 +66,39 @@ def plain(value: object) -> Json:
 
 
 def storable(value: object) -> Json:
-    """A value from outside as plain data. Raises TypeError if JSON cannot hold it.
+    """Return a value from outside the framework as plain data that is safe to store.
 
-    JSON has no infinity and no NaN, and would write null for them. They are kept as text.
+    JSON has no infinity and no NaN, and would write null for them, so they are kept as text. Raises
+    TypeError if the value cannot be written as JSON or is nested too deep.
     """
     if value is None or isinstance(value, str | int):
         return plain(value)
     try:
         data = encode(value)
+        # Counting brackets is cheap, and spares most values the full check of their depth.
         if data.count(b"[") + data.count(b"{") > DEEPEST_VALUE and is_deeper(loads(data)):
             raise TypeError(f"the value is nested more than {DEEPEST_VALUE} deep")
         if b"null" in data:
-            value = _spell_out(msgspec.to_builtins(value, enc_hook=_unfold))
+            value = _non_finite_as_text(msgspec.to_builtins(value, enc_hook=_to_builtin))
             data = encode(value)
         return loads(data)
     except (RecursionError, ValueError) as error:
         raise TypeError(f"the value is not JSON data ({error})") from None
 
 
-def _spell_out(value: Json) -> Json:
+def _non_finite_as_text(value: Json) -> Json:
+    """Replace each infinite or NaN float with its name."""
     if isinstance(value, dict):
-        return {key: _spell_out(item) for key, item in value.items()}
+        return {key: _non_finite_as_text(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_spell_out(item) for item in value]
+        return [_non_finite_as_text(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return str(Decimal(value))
     return value
 
 
 def is_deeper(value: Json, limit: int = DEEPEST_VALUE) -> bool:
-    """Whether lists and objects are nested more than so deep."""
+    """Whether lists and objects are nested more than `limit` deep."""
     level = [value]
     for _ in range(limit + 1):
         if not (level := [part for part in level if isinstance(part, dict | list)]):
@@ -105,7 +113,7 @@ def dumps(value: object) -> str:
 
 
 def as_text(value: Json) -> str:
-    """Text as it is, a whole number as its digits, and anything else as JSON."""
+    """Return text as it is, a whole number as its digits, and anything else as JSON."""
     if type(value) is str:
         return value
     if type(value) is float and value.is_integer() and abs(value) < 1e16:
@@ -114,16 +122,17 @@ def as_text(value: Json) -> str:
 
 
 def call_text(args: JsonObject) -> str:
-    """Arguments as they stand between the brackets of a call."""
+    """Format arguments as they are written in a call: `name="Ann", count=2`."""
     return ", ".join(f"{name}={dumps(value)}" for name, value in args.items())
 
 
-def _level(value: Json) -> Json:
+def _normalise_numbers(value: Json) -> Json:
+    """Write equal numbers alike, by making whole floats ints and trimming a Decimal's zeros."""
     kind = type(value)
     if kind is dict:
-        return {key: _level(item) for key, item in value.items()}
+        return {key: _normalise_numbers(item) for key, item in value.items()}
     if kind is list or kind is tuple:
-        return [_level(item) for item in value]
+        return [_normalise_numbers(item) for item in value]
     if kind is float and value.is_integer():
         return int(value)
     if kind is Decimal:
@@ -133,15 +142,16 @@ def _level(value: Json) -> Json:
 
 
 def canonical(value: object) -> bytes:
-    """Equal for values that mean the same: 89 and 89.0, or keys in another order.
+    """Return bytes that are equal for equal data, such as 89 and 89.0, whatever the key order.
 
     Effect identities are hashes of this, so its output can never change.
     """
     builtins = msgspec.to_builtins(
-        value, builtin_types=(Decimal,), enc_hook=_unfold, order="deterministic"
+        value, builtin_types=(Decimal,), enc_hook=_to_builtin, order="deterministic"
     )
-    return _encode_sorted(_level(builtins))
+    return _encode_sorted(_normalise_numbers(builtins))
 
 
 def shorten(text: str, limit: int) -> str:
+    """Cut the text to at most `limit` characters, ending with an ellipsis if it was cut."""
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -11,7 +11,11 @@ from subagents._values.json import Json, JsonObject
 
 
 def misplaced_keys(data: Json, schema: JsonObject) -> Iterator[tuple[str, Json, list[str]]]:
-    """Each unknown key that seems meant for a field that is left out, its value, and the fields."""
+    """Find the unknown keys whose data seems to be meant for a field that was left out.
+
+    Such a key is a misspelt field, a field of a nested record that was put one level too high, or a
+    wrapper around the real fields. Yields the key, its value and the record's field names.
+    """
     options = [option for option in (schema, *schema.get("anyOf", ())) if isinstance(option, dict)]
     if isinstance(data, list):
         for items in (o["items"] for o in options if isinstance(o.get("items"), dict)):
@@ -39,6 +43,7 @@ def _has_field(schema: Json, name: str) -> bool:
 
 
 def _holds_any(value: Json, names: list[str]) -> bool:
+    """Whether any of the names is a key in the value, at any depth."""
     if isinstance(value, dict):
         return any(key in names or _holds_any(item, names) for key, item in value.items())
     return isinstance(value, list) and any(_holds_any(item, names) for item in value)

@@ -10,15 +10,21 @@ import attrs
 from subagents._values.json import Json, as_text
 
 _MOST_CHOICES = 1500
+# The most words in a choice, for a field that sets no `max_words`.
 _LONGEST_SPAN = 12
-_EDGES = "\"'“”‘’()[]{},;:."
+# Punctuation that is stripped from both ends of a choice.
+_PUNCTUATION = "\"'“”‘’()[]{},;:."
 
 
 @attrs.frozen
 class Quote:
-    """Narrows a quoted field: `Annotated[str, Quote(max_words=4)]`.
+    """Marks a field of an output as quoted from the evidence, and narrows what it may hold.
 
-    `pattern` is a regular expression that the whole quote must match.
+    Use it as `Annotated[str, Quote(max_words=4)]`. `Quoted` is the same with no limits.
+
+    Attributes:
+        max_words: The most words that the quote may have.
+        pattern: A regular expression that the whole quote must match.
     """
 
     max_words: int | None = None
@@ -31,10 +37,17 @@ class Quote:
 
 
 Quoted = Annotated[str, Quote()]
-Place = tuple[str, ...]  # field names from the top of the output; "*" is every item
+"""The type of a text field whose value must appear word for word in the agent's evidence."""
+
+# The field names that lead from the top of the output to a field. "*" stands for every item.
+Place = tuple[str, ...]
 
 
 def quoted_fields(kind: Any, inside: tuple[Any, ...] = ()) -> Iterator[tuple[Place, Quote]]:
+    """Yield the place and the `Quote` of every quoted field in a type.
+
+    `inside` holds the enclosing classes, so that a recursive type is followed only three deep.
+    """
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if origin is Annotated:
         marks = [part for part in parts if isinstance(part, Quote)]
@@ -57,6 +70,7 @@ def _fields(kind: type) -> dict[str, Any]:
 
 
 def values_at(value: Json, place: Place) -> Iterator[Json]:
+    """Yield the values at a place. There may be several if the place has a "*" in it."""
     if not place:
         yield value
     elif place[0] == "*" and isinstance(value, list | dict):
@@ -67,7 +81,7 @@ def values_at(value: Json, place: Place) -> Iterator[Json]:
 
 
 def texts(value: Json) -> Iterator[str]:
-    """Every piece of text and every number in a value, with white space folded."""
+    """Yield every string and number in a value as text, with runs of white space made one space."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from texts(item)
@@ -76,11 +90,11 @@ def texts(value: Json) -> Iterator[str]:
 
 
 def occurs(span: str, text: str) -> bool:
-    """Whether the span stands whole in the text: "$125" does not stand in "$125,000"."""
+    """Whether the span is in the text as whole words: "$125" is not in "$125,000"."""
     span = " ".join(span.split())
     if not span or span not in text:
         return False
-    # Only scripts that put spaces between words have edges to respect.
+    # Word boundaries apply only to scripts that put spaces between words.
     word = "[0-9A-Za-zÀ-ԯ]"
     left = rf"(?<!{word})" if re.match(word, span[0]) else ""
     right = rf"(?!{word})" if re.match(word, span[-1]) else ""
@@ -90,9 +104,10 @@ def occurs(span: str, text: str) -> bool:
 
 
 def choices(place: Place, quote: Quote, evidence: Sequence[Json]) -> list[str]:
-    """What a constrained model may write here.
+    """Return the quotes that a constrained model may choose from for a field.
 
-    A field that the evidence holds under the same name is copied, not chosen afresh.
+    If the evidence has suitable values at the same place, those are the only choices. Otherwise
+    they are the runs of words in the evidence, latest evidence first, up to about 1,500 of them.
     """
     named = [text for value in evidence for item in values_at(value, place) for text in texts(item)]
     if place and (copies := [text for text in named if text and quote._admits(text)]):
@@ -102,7 +117,7 @@ def choices(place: Place, quote: Quote, evidence: Sequence[Json]) -> list[str]:
         words = text.split()
         for start in range(len(words)):
             for end in range(start, min(len(words), start + (quote.max_words or _LONGEST_SPAN))):
-                span = " ".join(words[start : end + 1]).strip(_EDGES + " ")
+                span = " ".join(words[start : end + 1]).strip(_PUNCTUATION + " ")
                 if span and quote._admits(span):
                     found[span] = None
             if len(found) >= _MOST_CHOICES:

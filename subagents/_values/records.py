@@ -15,7 +15,7 @@ import msgspec
 
 
 def field_names(value: object) -> dict[str, str] | None:
-    """The attribute behind each JSON key of a record. It is None if the value is no record."""
+    """Map each JSON key of a record to its attribute. Returns None if the value is not a record."""
     kind: Any = type(value)
     if hasattr(kind, "model_fields"):
         extras = getattr(value, "model_extra", None) or {}
@@ -31,7 +31,7 @@ def field_names(value: object) -> dict[str, str] | None:
 
 
 def with_field(record: Any, name: str, value: object) -> Any:
-    """A copy of the record with one field changed. No validator or converter runs."""
+    """Return a copy of the record with one field changed. No validator or converter runs."""
     changed = copy.copy(record)
     if isinstance(changed, msgspec.Struct):
         msgspec.structs.force_setattr(changed, name, value)
@@ -67,7 +67,11 @@ class Constructed(abc.ABC):
 
     @classmethod
     def make(cls, fields: dict[str, Any], raw: dict[str, Any]) -> object:
-        """A converter gets the field's own type, or the raw data if it is one that parses."""
+        """Call the target's `__init__` with the converted fields.
+
+        An attrs converter is given the value as the field's own type. One that rejects that type is
+        taken to be a parser, and is given the field's data from `raw` instead.
+        """
         for field in attrs.fields(cls.target) if attrs.has(cls.target) else ():
             if field.name in fields and callable(field.converter):
                 try:
@@ -79,7 +83,7 @@ class Constructed(abc.ABC):
 
 
 def readable(kind: Any) -> Any:
-    """The type for msgspec to read, with a stand-in for each class that needs its `__init__`."""
+    """Return the type for msgspec to read, with a stand-in for each class that needs `__init__`."""
     if not any(map(_needs_init, _reachable(kind))):
         return kind
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
@@ -88,7 +92,7 @@ def readable(kind: Any) -> Any:
         stand_in.register(kind)
         return stand_in
     if origin in (typing.Union, types.UnionType):
-        # msgspec allows a class that it does not know in a union with None alone.
+        # msgspec allows an unknown class in a union only if the other member is None.
         is_optional = len(parts) == 2 and type(None) in parts
         return functools.reduce(operator.or_, map(readable, parts)) if is_optional else kind
     if origin is Annotated:
@@ -106,20 +110,24 @@ def _is_record(kind: Any) -> bool:
 
 
 def _needs_init(kind: Any) -> bool:
+    """Whether the class has converters or validators that only its `__init__` runs."""
     if isinstance(kind, type) and attrs.has(kind):
         return any(field.converter for field in attrs.fields(kind))
     return dataclasses.is_dataclass(kind) and hasattr(kind, "__pydantic_validator__")
 
 
 def _parameters(kind: Any) -> dict[str, str]:
-    """The parameter of `__init__` that sets each field."""
+    """Map each field to the parameter of `__init__` that sets it."""
     if attrs.has(kind):
         return {field.name: field.alias for field in attrs.fields(kind) if field.init}
     return {field.name: field.name for field in dataclasses.fields(kind) if field.init}
 
 
 def _reachable(kind: Any) -> list[Any]:
-    """The type and every type inside it. Pydantic reads what is inside its own models."""
+    """Return the type and every type inside it, except those inside a Pydantic model.
+
+    Pydantic converts the fields of its own models, so msgspec never meets those types.
+    """
     found = [kind]
     for each in found:
         parts = [*typing.get_args(each), getattr(each, "__supertype__", each)]

@@ -12,22 +12,24 @@ from subagents._values.snapshots import ABSENT, Place, differences, part_at, put
 def restore(
     convert: Callable[[Json], Any], given: Json, first: Json, edited: Json = None
 ) -> tuple[Any, bool]:
-    """Convert `given`, and put back each part that differs from the snapshot `first`.
+    """Convert `given` again, and put back each part that differs from the snapshot `first`.
 
     With `edited`, that is converted instead, and the parts that the edit changed stay changed.
 
-    Returns the value, and whether it is faithful. It is if all that differed could be put back,
-    and was a default or differs at every conversion. Otherwise the code reads the same data in
-    another way than it did.
+    Returns the value and whether it is faithful. It is faithful if every part that differed could
+    be put back, and either was a default or differs at every conversion, as a timestamp does.
+    Otherwise the code has changed, and reads the same data differently.
     """
     value = convert(given)
     now = snapshot(value)
+    # This maps each place that differs to its place in the result, or to None if it was edited.
     drifted: Mapping[Place, Place | None] = {place: place for place in differences(first, now)}
     if edited is not None:
         value = convert(edited)
         drifted = {place: moved(place, given, edited) for place in drifted}
     if not any(target is not None for target in drifted.values()):
         return value, True
+    # One more conversion shows which parts differ every time.
     varying = set(differences(now, snapshot(convert(given))))
     is_faithful = True
     wanted = {to: part_at(first, place) for place, to in drifted.items() if to is not None}
@@ -42,7 +44,10 @@ def restore(
 
 
 def settled(convert: Callable[[Json], Any], given: Json) -> Json:
-    """A snapshot with secrets revealed, less the defaults that differ at every conversion."""
+    """Return a snapshot of the converted data that does not depend on generated defaults.
+
+    Secrets are revealed. A default that differs at each conversion, such as a UUID, becomes None.
+    """
     data = snapshot(convert(given), reveal=True)
     for place in list(differences(data, snapshot(convert(given), reveal=True))):
         if part_at(given, place) is ABSENT and part_at(data, place) is not ABSENT:

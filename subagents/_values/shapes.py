@@ -21,10 +21,11 @@ class Misfit(ValueError):
     """Data does not fit a type. The message can be shown to a model."""
 
 
-def _build(kind: type, value: Json) -> object:
+def _decode_hook(kind: type, value: Json) -> object:
+    """Convert data to a type that msgspec does not know. This is its `dec_hook`."""
     if hasattr(kind, "model_validate"):
         try:
-            # As JSON, since a strict model takes a date or a tuple only from that.
+            # A strict model accepts a date as text, or a tuple as a list, only from JSON.
             return kind.model_validate_json(encode(value))  # type: ignore[attr-defined]
         except ValueError as error:
             faults: list[JsonObject] = getattr(error, "errors", list)()
@@ -41,14 +42,15 @@ def _build(kind: type, value: Json) -> object:
 
 
 def _convert(value: Json, kind: Any) -> Any:
-    # Strictly first: a lax reading would turn the text "null" or "007" into something else.
+    # The strict mode is tried first, since the lax one would convert the text "null" or "007".
     try:
-        return msgspec.convert(value, kind, dec_hook=_build, str_keys=True)
+        return msgspec.convert(value, kind, dec_hook=_decode_hook, str_keys=True)
     except msgspec.ValidationError:
-        return msgspec.convert(value, kind, strict=False, dec_hook=_build)
+        return msgspec.convert(value, kind, strict=False, dec_hook=_decode_hook)
 
 
-def _describe(kind: type) -> JsonObject:
+def _schema_hook(kind: type) -> JsonObject:
+    """Return the schema of a type that msgspec does not know. This is its `schema_hook`."""
     if hasattr(kind, "model_json_schema"):
         return inline(kind.model_json_schema())
     if issubclass(kind, PurePath):
@@ -58,24 +60,26 @@ def _describe(kind: type) -> JsonObject:
     raise NotImplementedError
 
 
-def _describe_result(kind: type) -> JsonObject:
+def _result_schema_hook(kind: type) -> JsonObject:
+    """The schema hook for return types, which takes any unknown class to be any value."""
     if hasattr(kind, "model_json_schema"):
         return inline(kind.model_json_schema(mode="serialization"), titled=True)
     return {"type": "string"} if issubclass(kind, PurePath) else {"description": "any value"}
 
 
 def result_schema(annotation: Any) -> JsonObject:
-    """What a function with this return annotation gives, as JSON. It is empty if not known."""
+    """Return the JSON schema for a return annotation, or an empty one if it has none."""
     try:
-        return inline(msgspec.json.schema(annotation, schema_hook=_describe_result), titled=True)
+        return inline(msgspec.json.schema(annotation, schema_hook=_result_schema_hook), titled=True)
     except Exception:  # A result's type is only advice, so no annotation may stop a tool.
         return {}
 
 
 def inline(schema: JsonObject, titled: bool = False) -> JsonObject:
-    """The schema without references. A type met inside itself is any object.
+    """Return the schema with its references expanded. A recursive reference becomes any object.
 
-    Titles are dropped, except that with `titled` a record keeps the name of its class.
+    Titles are dropped, except that with `titled` a record keeps the name of its class. A record
+    allows no other properties unless its schema says that it does.
     """
     definitions = schema.get("$defs") or schema.get("definitions") or {}
 
@@ -111,7 +115,7 @@ def inline(schema: JsonObject, titled: bool = False) -> JsonObject:
 
 
 def closed(properties: JsonObject, required: list[str] | None = None) -> JsonObject:
-    """The schema of an object with these properties alone, all required unless told."""
+    """Return the schema of an object with only these properties, by default all required."""
     return {
         "type": "object",
         "properties": properties,
@@ -132,9 +136,9 @@ RecordNamer = Callable[[JsonObject], str | None]
 
 
 def sketch(schema: JsonObject, name: RecordNamer | None = None) -> str:
-    """A schema in the few tokens of a type hint, for a prompt.
+    """Write a schema briefly, in the style of a type hint, for a prompt.
 
-    `name` may give the name that stands for a record, which is otherwise spelt out.
+    `name` may return a name to write for a record, whose fields are otherwise written out.
     """
     if "enum" in schema:
         return "|".join(msgspec.json.encode(option).decode() for option in schema["enum"])
@@ -150,6 +154,7 @@ def sketch(schema: JsonObject, name: RecordNamer | None = None) -> str:
 
 
 def sketch_fields(schema: JsonObject, name: RecordNamer | None = None) -> str:
+    """Write a record's fields as `sketch` does, with `?` after each optional one."""
     required = schema.get("required", ())
     parts = {k: v if isinstance(v, dict) else {} for k, v in schema["properties"].items()}
     return ", ".join(
@@ -160,6 +165,7 @@ def sketch_fields(schema: JsonObject, name: RecordNamer | None = None) -> str:
 
 
 def _finite(value: object) -> bool:
+    """Whether the value holds no infinity, no NaN and no Decimal with an extreme exponent."""
     if isinstance(value, float):
         return math.isfinite(value)
     if isinstance(value, Decimal):
@@ -170,13 +176,14 @@ def _finite(value: object) -> bool:
 
 
 def _leaves(value: Json) -> set[str]:
+    """Return the text of every scalar in the value, other than null."""
     if isinstance(value, dict | list):
         return set().union(*map(_leaves, value.values() if isinstance(value, dict) else value))
     return set() if value is None else {as_text(value)}
 
 
 def _refuse_private(schema: Json) -> None:
-    """A field such as `_total` would be read, and then left out when the value is stored."""
+    """Raise TypeError for a field such as `_total`, which would be lost when it is stored."""
     if isinstance(schema, dict | list):
         for part in schema.values() if isinstance(schema, dict) else schema:
             _refuse_private(part)
@@ -187,12 +194,16 @@ def _refuse_private(schema: Json) -> None:
 
 
 class Shape:
-    """One type: attrs, dataclass, TypedDict, Pydantic, or anything else that msgspec reads."""
+    """A Python type with its JSON schema, and the means to convert data to it.
+
+    The type may be an attrs class, a dataclass, a TypedDict, a Pydantic model, or anything else
+    that msgspec reads.
+    """
 
     def __init__(self, kind: Any, schema: JsonObject | None = None) -> None:
         self.kind = kind
         if schema is None:
-            schema = inline(msgspec.json.schema(kind, schema_hook=_describe))
+            schema = inline(msgspec.json.schema(kind, schema_hook=_schema_hook))
             if attrs.has(kind):
                 _refuse_private(schema)
         self.schema = schema
@@ -219,7 +230,10 @@ class Shape:
         return loaded
 
     def load(self, value: Json) -> Any:
-        """The data as this type. "3" is a number and 3 is text where the type asks for it."""
+        """Convert data to this type, or raise Misfit.
+
+        "3" becomes a number, and 3 becomes text, where the type asks for it.
+        """
         kind = type(value)
         if kind is self.kind and (kind is str or kind is int):
             return value

@@ -1,8 +1,8 @@
-"""What a converted value holds, as JSON, and making a later conversion hold the same.
+"""JSON snapshots of converted values, which let a later conversion be made to match.
 
 The journal keeps data as it was given, and each use converts it anew. Two conversions differ if a
 field has a default factory, or if the code has changed in between. A snapshot of the first
-conversion tells where, and lets those parts be put back.
+conversion shows where they differ, and lets those parts be put back.
 """
 
 import math
@@ -15,13 +15,15 @@ import msgspec
 from subagents._values.json import Json, as_text, canonical, plain
 from subagents._values.records import field_names, with_field
 
+# The keys and indexes that lead from the top of some data to a part of it.
 Place = tuple[str | int, ...]
+# This stands for a part that is missing, as opposed to one that is null.
 ABSENT: Any = object()
 MASK = "**********"
 
 
 def snapshot(value: Any, reveal: bool = False) -> Json:
-    """The value's fields as JSON, with sets in order. Secrets are masked unless revealed."""
+    """Return the value's fields as JSON, with sets sorted. Secrets are masked unless `reveal`."""
     if hasattr(value, "get_secret_value"):
         return snapshot(value.get_secret_value()) if reveal else MASK
     if (names := field_names(value)) is not None:
@@ -63,7 +65,7 @@ def part_at(data: Json, place: Place) -> Json:
 
 
 def put(value: Any, place: Place, data: Json) -> Any:
-    """A copy of the value that holds `data` at this place. Raises ValueError if it cannot."""
+    """Return a copy of the value with `data` at this place. Raises ValueError if it cannot."""
     if _is_root_model(value):
         return with_field(value, "root", put(value.root, place, data))
     if not place:
@@ -80,6 +82,7 @@ def put(value: Any, place: Place, data: Json) -> Any:
 
 
 def _as_type_of(value: Any, data: Json) -> Any:
+    """Convert `data` to the type that `value` has. Raises ValueError if it cannot."""
     if data is None or (type(value) in (int, float) and type(data) in (int, float)):
         return data
     # A container's class does not say what its items are, so only an empty one is sure to fit.

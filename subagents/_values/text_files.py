@@ -1,24 +1,28 @@
-"""Text files as people save them."""
+"""Decoding text files whose encoding is not known."""
 
 import codecs
 import re
 
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
-_MARKS = (
+_BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+# How much of the start of a file is examined to guess what it is.
 _SAMPLE = 8192
+# Control characters that text rarely has. Tabs, line ends, Ctrl-Z and Escape are not among them.
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19\x1c-\x1f]")
+# A byte that is not valid UTF-8, as the `surrogateescape` error handler represents it.
 STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _MULTIBYTE = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
 _NOT_TEXT = "it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 text"
 
 
 def wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
+    """Return the name of the encoding if the data is UTF-16 or UTF-32, and otherwise None."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
             return encoding
     # Spaces, digits and Latin letters leave a zero in the same half of each UTF-16 unit.
@@ -30,6 +34,7 @@ def wide_encoding(data: bytes) -> str | None:
 
 
 def decode_narrow(data: bytes) -> str:
+    """Decode data that is UTF-8, Windows-1252, or UTF-8 with a few Windows-1252 bytes in it."""
     try:
         return data.decode()
     except UnicodeDecodeError:
