@@ -7,21 +7,27 @@ from subagents._core.model import Call, Message, Reply, Request
 from subagents._values.json import JsonObject, loads
 from subagents.models._http import Api, HttpModel, Stop
 from subagents.models._strict import fits_anthropic
-from subagents.models._verbatim import answer_in, weave, worth_keeping
+from subagents.models._verbatim import answer_in, merge_blocks, needs_verbatim
 
 _CACHE = {"type": "ephemeral"}
+# The most requests that are made for one turn that the server keeps pausing.
 _MOST_PAUSES = 8
 _STOPS: dict[str, Stop] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
-    "pause_turn": "length",  # still paused after the last continuation
+    # This is the final reason only if the turn is still paused after the last request.
+    "pause_turn": "length",
     "refusal": "refusal",
     "schema_enforcement_failed": "discard",
 }
 
 
 class Anthropic(HttpModel):
-    """A Claude model, with prompt caching on."""
+    """A Claude model, through the Messages API, with prompt caching on.
+
+    It reads `ANTHROPIC_BASE_URL` and `ANTHROPIC_API_KEY`. The window is 200,000 tokens by default,
+    and a reply may take a quarter of it, up to 16,384. See `__init__` for the arguments.
+    """
 
     provider = "anthropic"
     window = 200_000
@@ -52,7 +58,8 @@ class Anthropic(HttpModel):
             blocks = self._blocks(message)
             if message["role"] == "system" and not turns:
                 system += blocks
-            elif turns and turns[-1]["role"] == role:  # a turn's results must share one message
+            elif turns and turns[-1]["role"] == role:
+                # The API requires all the tool results of a turn to be in one message.
                 turns[-1]["content"] += blocks
             elif blocks:
                 turns.append({"role": role, "content": blocks})
@@ -62,9 +69,10 @@ class Anthropic(HttpModel):
             "cache_control": _CACHE,
         }
         if system:
-            # The mark above serves this conversation's next turn; this one, the agent's next task.
+            # The cache mark on the body serves this conversation's next turn. This one on the
+            # system prompt serves the agent's next task.
             body["system"] = [*system[:-1], system[-1] | {"cache_control": _CACHE}]
-        # There is no lenient mode for replies: a schema that cannot be enforced is left out.
+        # The API has no lenient mode for replies, so a schema it cannot enforce is left out.
         shapes = [request.schema] if request.schema and fits_anthropic([request.schema]) else []
         if shapes:
             body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
@@ -88,26 +96,31 @@ class Anthropic(HttpModel):
         if message["role"] == "tool":
             result = {
                 "type": "tool_result",
-                "tool_use_id": _id(message["call_id"]),
+                "tool_use_id": _safe_id(message["call_id"]),
                 "content": text,
             }
             return [result | {"is_error": message.get("failed", False)}]
         calls = [
-            {"type": "tool_use", "id": _id(call["id"]), "name": call["tool"], "input": call["args"]}
+            {
+                "type": "tool_use",
+                "id": _safe_id(call["id"]),
+                "name": call["tool"],
+                "input": call["args"],
+            }
             for call in message.get("calls", ())
         ]
-        kept = self._kept(message).get("blocks", ())
-        return weave(kept, text, {"type": "text", "text": text}, calls)
+        kept = self._own_verbatim(message).get("blocks", ())
+        return merge_blocks(kept, text, {"type": "text", "text": text}, calls)
 
-    async def _converse(self, request: Request) -> Reply | None:
-        """A paused turn is sent back until it ends, and its parts make one reply."""
+    async def _request_reply(self, request: Request) -> Reply | None:
+        """Send a paused turn back until it ends, and join its parts into one reply."""
         body = self._body(request)
         asked = body["messages"]
         events: list[JsonObject] = []
         for _ in range(_MOST_PAUSES):
-            more = await self._exchange(body, request)
+            more = await self._post_supported_fields(body, request)
             events += more
-            with self._reading():
+            with self._checking_shape():
                 if not _messages(more):
                     return None
                 parts = _messages(events)
@@ -115,7 +128,7 @@ class Anthropic(HttpModel):
                     break
                 so_far = [block for part in parts for block in part["content"]]
             body["messages"] = [*asked, {"role": "assistant", "content": so_far}]
-        with self._reading():
+        with self._checking_shape():
             return self._reply(events)
 
     def _text(self, event: JsonObject) -> str:
@@ -148,17 +161,17 @@ class Anthropic(HttpModel):
             reasoning_tokens=total("thinking_tokens"),
             model=parts[-1].get("model") or "",
             id=parts[-1].get("id") or "",
-            verbatim=self._sign(blocks=blocks) if worth_keeping(blocks) else None,
+            verbatim=self._tag_verbatim(blocks=blocks) if needs_verbatim(blocks) else None,
         )
 
 
-def _id(call_id: str) -> str:
-    """An id from another provider, earlier in the run, may hold characters that are refused."""
+def _safe_id(call_id: str) -> str:
+    """Escape the characters that the API refuses, which another provider's call id may have."""
     return re.sub(r"[^A-Za-z0-9_-]", lambda found: f"_{ord(found[0]):x}_", call_id)
 
 
 def _messages(events: list[JsonObject]) -> list[JsonObject]:
-    """The whole messages among the events: sent as such, or streamed up to their last event."""
+    """Return the complete messages among the events, whether sent whole or streamed."""
     messages = []
     message: JsonObject = {}
     blocks: dict[int, JsonObject] = {}
@@ -188,6 +201,7 @@ def _messages(events: list[JsonObject]) -> list[JsonObject]:
 
 
 def _input(text: str) -> object:
+    """Parse a call's streamed arguments, or return the text if it is not valid JSON."""
     try:
         return loads(text)
     except ValueError:

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions API, which most other servers speak too."""
+"""OpenAI's Chat Completions API, which most other servers implement too."""
 
 import attrs
 
@@ -9,7 +9,11 @@ from subagents.models._strict import fits_openai
 
 
 class ChatCompletions(HttpModel):
-    """A model of OpenAI's, or of any compatible server."""
+    """A model at OpenAI or any compatible server, through the Chat Completions API.
+
+    It reads `OPENAI_BASE_URL` and `OPENAI_API_KEY`. A server of your own needs no key. The window
+    is 128,000 tokens by default. See `__init__` for the arguments.
+    """
 
     provider = "openai"
     _api = Api(
@@ -39,7 +43,7 @@ class ChatCompletions(HttpModel):
         if message["role"] == "tool":
             turn["tool_call_id"] = message["call_id"]
         if calls := message.get("calls"):
-            kept = self._kept(message)
+            kept = self._own_verbatim(message)
             turn |= kept.get("message", {})
             turn["tool_calls"] = [
                 {
@@ -60,7 +64,7 @@ class ChatCompletions(HttpModel):
         reply = chat_reply(events)
         if reply is None or reply.verbatim is None:
             return reply
-        return attrs.evolve(reply, verbatim=self._sign(**reply.verbatim))
+        return attrs.evolve(reply, verbatim=self._tag_verbatim(**reply.verbatim))
 
 
 def _tool(tool: ToolSpec) -> JsonObject:
@@ -74,12 +78,13 @@ def _choice(event: JsonObject) -> JsonObject:
 
 
 def _delta(event: JsonObject) -> JsonObject:
-    """A whole message is read as a stream's only delta."""
+    """Return what an event adds to the message. An unstreamed message counts as one delta."""
     choice = _choice(event)
     return choice.get("delta") or choice.get("message") or {}
 
 
 def chat_text(event: JsonObject) -> str:
+    """Return the text that an event adds to the reply."""
     content = _delta(event).get("content") or ""
     if isinstance(content, str):
         return content
@@ -87,7 +92,9 @@ def chat_text(event: JsonObject) -> str:
 
 
 def _join_calls(events: list[JsonObject]) -> list[JsonObject]:
+    """Assemble the tool calls from the pieces in which they were streamed."""
     calls: list[JsonObject] = []
+    # This holds the latest call at each index. A piece with no index joins the last call seen.
     at: dict[Json, JsonObject] = {}
     for event in events:
         whole = not _choice(event).get("delta")
@@ -105,13 +112,17 @@ def _join_calls(events: list[JsonObject]) -> list[JsonObject]:
                 call["args"] += args
             elif args not in (None, ""):
                 call["args"] = args
-            if "extra_content" in piece:  # where Gemini signs its reasoning
+            # Gemini puts the signature of its reasoning here, so it is kept to be sent back.
+            if "extra_content" in piece:
                 call["extra"] = {"extra_content": piece["extra_content"]}
     return calls
 
 
 def _starts_another(call: JsonObject, id: Json, name: Json, args: Json) -> bool:
-    """Some servers give every call one index, and some of those give them one id as well."""
+    """Whether a piece begins a new call, although it has the same index as `call`.
+
+    Some servers give every call the same index, and some of those give them the same id too.
+    """
     if id and call["id"] and id != call["id"]:
         return True
     closed = not isinstance(call["args"], str) or call["args"].rstrip().endswith("}")
@@ -120,6 +131,7 @@ def _starts_another(call: JsonObject, id: Json, name: Json, args: Json) -> bool:
 
 
 def chat_reply(events: list[JsonObject]) -> Reply | None:
+    """Build the reply from a response's events, or return None if it is incomplete."""
     choices = [choice for choice in map(_choice, events) if choice]
     reasons = {choice.get("finish_reason") for choice in choices} - {None, ""}
     if not choices or "error" in reasons:
@@ -130,7 +142,7 @@ def chat_reply(events: list[JsonObject]) -> Reply | None:
     refusal = "".join(delta.get("refusal") or "" for delta in deltas)
     stop: Stop = "length" if "length" in reasons else "stop"
     calls = _join_calls(events)
-    # Models that reason between calls want the reasoning back with the calls.
+    # Models that reason between tool calls need that reasoning sent back with the calls.
     thought = "".join(delta.get("reasoning_content") or "" for delta in deltas)
     kept = {
         "message": {"reasoning_content": thought} if thought else {},

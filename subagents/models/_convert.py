@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 2048
 
 @attrs.frozen
 class Family:
-    """What llama.cpp must be told about a family of models, and the files that it comes in."""
+    """The llama.cpp settings for a family of models, and the file that has its chat template."""
 
     architecture: gguf.MODEL_ARCH
     pre_tokenizer: str
@@ -36,7 +36,10 @@ _SMOLLM3 = Family(gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe", _Type.Q4_0, "chat_templa
 
 
 def family_of(config: JsonObject) -> Family | None:
-    """Other Llama-shaped models split text in other ways, and would load but talk nonsense."""
+    """Return the family of a model's `config.json`, or None if it cannot be converted.
+
+    Other Llama models tokenize text differently, so they would load but produce nonsense.
+    """
     known = {("llama", 49152): _SMOLLM2, ("smollm3", 128256): _SMOLLM3}
     if config.get("rope_scaling"):
         return None
@@ -45,7 +48,7 @@ def family_of(config: JsonObject) -> Family | None:
 
 @attrs.frozen
 class _Tensor:
-    """Where one tensor lies in a safetensors file, and what it becomes."""
+    """A tensor's position in a safetensors file, and its type there and in the GGUF file."""
 
     name: str
     file: Path
@@ -83,7 +86,8 @@ def convert(folder: Path, family: Family, target: Path) -> None:
         for tensor in tensors:
             data = _quantized(tensor)
             if count := heads.get(tensor.name.split(".")[-2]):
-                # llama.cpp rotates neighbouring rows, where transformers rotates a head's halves.
+                # For rotary embeddings, llama.cpp pairs neighbouring rows, while transformers pairs
+                # the two halves of a head. The rows are reordered to match.
                 data = data.reshape(count, 2, -1, data.shape[1]).swapaxes(1, 2).reshape(data.shape)
             writer.write_tensor_data(data)
             progress.update(tensor.size)
@@ -126,6 +130,7 @@ def _tensors(folder: Path, config: JsonObject, family: Family) -> Iterator[_Tens
     names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     for path in sorted(folder.glob("model*.safetensors")):
         with path.open("rb") as file:
+            # The file starts with the length of its JSON index, in eight bytes.
             length = int.from_bytes(file.read(8), "little")
             index = json.loads(file.read(length))
         index.pop("__metadata__", None)

@@ -1,4 +1,4 @@
-"""Where a server is and how to sign in, with the secrets kept apart from what may be shown."""
+"""A server's address and credentials, with the secrets kept apart from what may be shown."""
 
 import base64
 import re
@@ -10,14 +10,27 @@ import attrs
 
 @attrs.frozen
 class Endpoint:
-    shown: str  # without credentials or query
+    """Where requests are sent.
+
+    Attributes:
+        shown: The URL without credentials or query, which is safe to put in messages.
+        url: The URL to post to.
+        headers: The key and the user's own headers.
+        secrets: The strings that `redact` hides.
+    """
+
+    shown: str
     url: str = attrs.field(repr=False)
     headers: Mapping[str, str] = attrs.field(repr=False)
     secrets: frozenset[str] = attrs.field(repr=False)
 
     @classmethod
     def of(cls, base_url: str, route: str, headers: Mapping[str, str]) -> "Endpoint":
-        """Every header's value counts as a secret. Raises a ValueError that quotes none."""
+        """Build an endpoint. A login in the URL becomes a header for basic authentication.
+
+        Every header's value counts as a secret. Raises ValueError for a bad URL or header, with a
+        message that quotes neither the URL nor the value.
+        """
         try:
             parts = urlsplit(base_url.strip())
             valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -46,6 +59,7 @@ class Endpoint:
         return cls(shown, url, headers, frozenset(secrets - {""}))
 
     def redact(self, text: str) -> str:
+        """Return the text with each secret replaced by "[hidden]"."""
         for secret in sorted(self.secrets, key=len, reverse=True):
             # A dummy key such as "x" is hidden as a word, not in every word that holds it.
             edge = r"\b" if len(secret) < 8 and secret.isalnum() else ""

@@ -1,4 +1,4 @@
-"""What a server's complaint means, and what to do about it."""
+"""Turning a server's error into a `ModelError` with a code and a remedy."""
 
 import math
 import re
@@ -8,15 +8,17 @@ from collections.abc import Callable, Mapping
 from subagents._core.model import ModelError
 from subagents._values.json import Json, JsonObject, as_text, shorten
 
+# How servers say that a request does not fit the model's window.
 _OVERFLOW = (
     r"context_length_exceeded|exceed_context_size|prompt is too long|exceed context limit"
     r"|maximum context length|exceeds the (available )?context|request_too_large"
 )
+# How servers say that the account has no credit left.
 _QUOTA = (
     r"insufficient_quota|billing_not_active|billing_error|credit.balance"
     r"|_spend_limit_(exceeded|reached)"
 )
-# An error inside a 200 has no status of its own, but may be named after one.
+# An error inside a 200 response has no status of its own, but its name may imply one.
 _STATUSES = {
     "authentication_error|invalid_api_key": 401,
     "permission_error": 403,
@@ -46,7 +48,17 @@ def diagnose(
     name_remedy: str = "",
     redact: Callable[[str], str] = str,
 ) -> ModelError:
-    """One error that says who failed, in the server's words, and the remedy."""
+    """Classify a server's error, and return a `ModelError` that quotes it and gives a remedy.
+
+    Args:
+        error: The error as the server sent it.
+        status: The HTTP status, or None if the error came inside a successful response.
+        headers: The response's headers, which may say whether and when to retry.
+        who: How the message names the model.
+        key_remedy: The advice to give if the key was refused.
+        name_remedy: The advice to give if the model or the URL was not found.
+        redact: Removes secrets from the server's text.
+    """
     headers, whole = headers or {}, as_text(error).lower()
     heading = f"{who} answered {status}" if status else f"{who} failed"
     status = status or _implied_status(error, whole)
@@ -84,6 +96,7 @@ def _implied_status(error: Json, whole: str) -> int:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Return the seconds that the server asks to wait, which it may give as a number or a date."""
     from email.utils import mktime_tz, parsedate_tz
 
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):

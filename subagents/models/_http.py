@@ -1,4 +1,4 @@
-"""What all models behind HTTP share. A subclass only writes a body and reads events."""
+"""The base class of HTTP models. A subclass only builds the body and reads the events."""
 
 import abc
 import contextlib
@@ -18,32 +18,41 @@ from subagents.models._prices import Prices, Tariff, given_tariff, listed_tariff
 
 Stop = Literal["stop", "length", "refusal", "discard"]
 # What reading a reply raises when it is JSON, but of another shape than the API's.
-_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
+_SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
+# How servers say that they do not support a field at all.
 _UNKNOWN_FIELD = "unknown|unrecognized|unsupported|not support|unavailable|not permitted"
 
 
 @attrs.frozen
 class Api:
-    """The fixed facts of one provider's API."""
+    """The fixed facts of one provider's API.
+
+    Attributes:
+        route: The path that is added to the base URL.
+        default_url: The base URL, unless the user or the environment gives another.
+        url_variable: The environment variable for the base URL.
+        key_variable: The environment variable for the key.
+        optional: The fields that a request can do without, each with a regular expression for what
+            a server says when it refuses that field.
+        key_header: The header that carries the key.
+        headers: Other headers that the API requires.
+        name_remedy: The advice to give when the model is not found.
+        free: Whether it needs no key, and costs nothing unless prices are given.
+    """
 
     route: str
     default_url: str
     url_variable: str
     key_variable: str
-    # Fields that a request can do without, each with what a server says when it refuses them.
     optional: Mapping[str, str]
     key_header: str = "authorization"
     headers: Mapping[str, str] = attrs.Factory(dict)
     name_remedy: str = "Check the model's name and the base URL."
-    free: bool = False  # needs no key, and costs nothing unless prices are given
+    free: bool = False
 
 
 class HttpModel(Model):
-    """A model on a server.
-
-    `settings` are merged into each request's body, where None removes a field. `timeout` is the
-    longest silence, in seconds. The environment's key is not sent to a `base_url` given here.
-    """
+    """A model that is called over HTTP."""
 
     _api: ClassVar[Api]
 
@@ -63,68 +72,101 @@ class HttpModel(Model):
         aids: bool = True,
         prices: Prices | None = None,
     ) -> None:
+        """Configure the client. No connection is made until the first call.
+
+        Args:
+            name: The model's name at the server.
+            base_url: The server's address. By default it is the environment's, or the provider's.
+            api_key: By default it is the environment's, which is never sent to a different
+                `base_url`.
+            headers: Headers to add to each request.
+            settings: Fields to merge into each request's body. A value of None removes a field.
+            concurrency: The most requests in flight for this model, in one runtime.
+            timeout: The longest silence from the server, in seconds, or None for no limit.
+            retries: How many times the runtime retries a failure that may be temporary.
+            window: The most tokens of request and reply together.
+            constrained: Whether the server enforces any JSON schema while it decodes.
+            aids: Whether a constrained model also gets the aids for tiny models.
+            prices: US dollars for a million tokens, under `input`, `output`, and optionally
+                `cache_read` and `cache_write`. By default they come from `genai-prices`, if that is
+                installed.
+
+        Raises:
+            ValueError: The URL, the key, a header, `concurrency` or `prices` is not valid.
+        """
         if concurrency < 1:
             raise ValueError(f"concurrency is {concurrency}; it must be 1 or more.")
         api = self._api
         self.name, self.retries, self.constrained = name, retries, constrained
         self.aids = aids
         self.window = window or self.window
-        usual = os.environ.get(api.url_variable) or api.default_url
-        base_url = base_url or usual
+        environment_url = os.environ.get(api.url_variable) or api.default_url
+        base_url = base_url or environment_url
         self._key_remedy = "Check the model's api_key."
-        if api_key is None and base_url.rstrip("/") == usual.rstrip("/"):
+        if api_key is None and base_url.rstrip("/") == environment_url.rstrip("/"):
             api_key = os.environ.get(api.key_variable)
             self._key_remedy = f"Check {api.key_variable}."
         scheme = "Bearer " if api.key_header == "authorization" else ""
-        signed = {api.key_header: scheme + api_key.strip()} if api_key else {}
-        self._endpoint = Endpoint.of(self._base(base_url), api.route, {**signed, **(headers or {})})
+        key_headers = {api.key_header: scheme + api_key.strip()} if api_key else {}
+        self._endpoint = Endpoint.of(
+            self._base(base_url), api.route, {**key_headers, **(headers or {})}
+        )
         self._headers = {"content-type": "application/json", "user-agent": "trio-supervisor"}
         self._headers |= {**api.headers, **self._endpoint.headers}
-        self._who = f"{name} at {self._endpoint.shown}"
+        self._label = f"{name} at {self._endpoint.shown}"
         self._settings = self._defaults() | (settings or {})
-        self._max_tokens = _cap(self._settings)
+        self._max_tokens = _max_tokens_in(self._settings)
         self._concurrency, self._timeout = concurrency, timeout
         if prices is None and api.free:
             prices = {"input": 0.0, "output": 0.0}
         self._tariff: Tariff | None = None if prices is None else given_tariff(prices)
-        self._refused: set[str] = set()
+        # These optional fields are ones that the server does not support, so they are not sent.
+        self._unsupported_fields: set[str] = set()
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self._who}>"
+        return f"<{type(self).__name__} {self._label}>"
 
     @abc.abstractmethod
     def _body(self, request: Request) -> JsonObject:
-        """The request in the API's terms."""
+        """Return the JSON body of the request."""
 
     @abc.abstractmethod
     def _text(self, event: JsonObject) -> str:
-        """What an event adds to the reply's text."""
+        """Return the text that an event adds to the reply."""
 
     @abc.abstractmethod
     def _reply(self, events: list[JsonObject]) -> Reply | None:
-        """The reply, or None if the events stop short. A plain body is a single event."""
+        """Build the reply, or return None if it is incomplete. An unstreamed body is one event."""
 
     def _defaults(self) -> JsonObject:
         """Settings that the API requires."""
         return {}
 
     def _base(self, url: str) -> str:
+        """Normalise the base URL that the user or the environment gave."""
         return url
 
-    async def _converse(self, request: Request) -> Reply | None:
-        events = await self._exchange(self._body(request), request)
-        with self._reading():
+    async def _request_reply(self, request: Request) -> Reply | None:
+        events = await self._post_supported_fields(self._body(request), request)
+        with self._checking_shape():
             return self._reply(events)
 
-    def _sign(self, **kept: object) -> JsonObject:
+    def _tag_verbatim(self, **kept: object) -> JsonObject:
+        """Tag data for `Reply.verbatim` with this API and model."""
         return {"by": f"{self._api.route} {self.name}", **kept}
 
-    def _kept(self, message: Message) -> JsonObject:
-        """What this model asked to have back with a message. Another model's would be refused."""
+    def _own_verbatim(self, message: Message) -> JsonObject:
+        """Return a message's verbatim data if this model wrote it. Another's would be refused."""
         kept = message.get("verbatim") or {}
-        return kept if kept.get("by") == self._sign()["by"] else {}
+        return kept if kept.get("by") == self._tag_verbatim()["by"] else {}
 
     async def complete(self, request: Request) -> Reply:
+        """Make one attempt at the request, and return the reply with its cost, if that is known.
+
+        Raises:
+            ModelError: No complete reply came. Its `code` says why, and `retryable` says whether
+                another attempt may work.
+        """
         api, endpoint = self._api, self._endpoint
         if endpoint.url == api.default_url + api.route and not (endpoint.headers or api.free):
             raise ModelError(
@@ -132,10 +174,12 @@ class HttpModel(Model):
                 f"or {api.url_variable} for a server of your own.",
                 code="auth",
             )
-        reply = await self._converse(request)
+        reply = await self._request_reply(request)
         if reply is None:
             raise ModelError(
-                f"{self._who} sent no whole reply. Try again later.", code="cut_off", retryable=True
+                f"{self._label} sent no whole reply. Try again later.",
+                code="cut_off",
+                retryable=True,
             )
         if self._tariff is None:
             self._tariff = await trio.to_thread.run_sync(
@@ -144,48 +188,54 @@ class HttpModel(Model):
         return attrs.evolve(reply, model=reply.model or self.name, cost=_cost(self._tariff, reply))
 
     @contextlib.contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _checking_shape(self) -> Iterator[None]:
+        """Turn the errors of reading a wrongly shaped reply into a `ModelError`."""
         try:
             yield
-        except _MISSHAPEN as error:
+        except _SHAPE_ERRORS as error:
             raise ModelError(
-                f"{self._who} sent a reply of the wrong shape ({type(error).__name__}). "
+                f"{self._label} sent a reply of the wrong shape ({type(error).__name__}). "
                 "Check that the server speaks this API.",
                 code="bad_reply",
                 retryable=True,
             ) from None
 
-    async def _exchange(self, body: JsonObject, request: Request) -> list[JsonObject]:
-        """Post the body, and again without any optional field that the server refuses."""
-        body = {field: value for field, value in body.items() if field not in self._refused}
+    async def _post_supported_fields(self, body: JsonObject, request: Request) -> list[JsonObject]:
+        """Post the body, and post it again without any optional field that the server refuses."""
+        body = {
+            field: value for field, value in body.items() if field not in self._unsupported_fields
+        }
         dropped = set()
         while True:
             try:
                 events = await self._post(_merge(body, self._settings), request)
             except ModelError as error:
-                said = str(error).removeprefix(self._who).lower()
+                said = str(error).removeprefix(self._label).lower()
                 named = [
                     f for f, s in self._api.optional.items() if f in body and re.search(s, said)
                 ]
                 if error.code not in ("bad_request", "server") or not named:
                     raise
                 del body[named[0]]
-                # A complaint about this one schema says nothing of later requests.
+                # A field is left out of later requests only if the server does not support it at
+                # all. An error about this particular schema does not show that.
                 if re.search(_UNKNOWN_FIELD, said) and "invalid schema" not in said:
                     dropped.add(named[0])
             else:
-                self._refused |= dropped
+                self._unsupported_fields |= dropped
                 return events
 
     async def _post(self, body: JsonObject, request: Request) -> list[JsonObject]:
-        from subagents.models._transport import FAILURES, Connections, Endless
+        """Post the body once, and return the response's events. Raises ModelError if it fails."""
+        from subagents.models._transport import FAILURES, Connections, ReplyTooLong
 
-        def read_along(event: JsonObject) -> None:
+        def forward_text(event: JsonObject) -> None:
             if request.on_text is None:
                 return
             try:
                 text = self._text(event)
-            except _MISSHAPEN:  # reported when the whole reply is read
+            except _SHAPE_ERRORS:
+                # The error is reported later, when the whole reply is read.
                 return
             if text:
                 request.on_text(text)
@@ -194,34 +244,37 @@ class HttpModel(Model):
         resources = request.resources or Resources()
         try:
             connections = resources.get((url, self.name, limit), lambda: Connections(url, limit))
-            answer = await connections.post(encode(body), self._headers, self._timeout, read_along)
+            answer = await connections.post(
+                encode(body), self._headers, self._timeout, forward_text
+            )
         except FAILURES as error:
             raise self._unreachable(error) from None
-        except Endless as error:
+        except ReplyTooLong as error:
             raise ModelError(
-                f"{self._who} was cut off after {error}, as its reply did not end. "
+                f"{self._label} was cut off after {error}, as its reply did not end. "
                 "Give it a limit on tokens in its settings.",
                 code="too_long",
             ) from None
         finally:
             if request.resources is None:
                 await resources.aclose()
-        complaint = next(filter(None, map(error_in, answer.events)), None)
-        if complaint is None and answer.status < 300:
+        server_error = next(filter(None, map(error_in, answer.events)), None)
+        if server_error is None and answer.status < 300:
             return answer.events
         raise diagnose(
-            complaint or next(iter(answer.events), ""),
+            server_error or next(iter(answer.events), ""),
             answer.status if answer.status >= 300 else None,
             answer.headers,
-            who=self._who,
+            who=self._label,
             key_remedy=self._key_remedy,
             name_remedy=self._api.name_remedy.format(name=self.name),
             redact=self._endpoint.redact,
         )
 
     def _unreachable(self, error: Exception) -> ModelError:
+        """Describe a network failure as a `ModelError` that can be retried."""
         kind = type(error).__name__
-        cause = self._endpoint.redact(_first_words(error)) or kind
+        cause = self._endpoint.redact(_first_message(error)) or kind
         if kind in ("ReadTimeout", "WriteTimeout"):
             code, what = "timeout", f"was silent for {self._timeout:g} s. Raise its timeout"
         elif kind in ("ReadError", "WriteError", "RemoteProtocolError"):
@@ -232,25 +285,25 @@ class HttpModel(Model):
             code = "unreachable"
             what = f"cannot be reached ({cause}). Start the server, or check the base URL"
             what += f" ({self._api.url_variable})"
-        return ModelError(f"{self._who} {what}.", code=code, retryable=True)
+        return ModelError(f"{self._label} {what}.", code=code, retryable=True)
 
 
 def _cost(tariff: Tariff, reply: Reply) -> float | None:
-    """The cost is unknown if the server left out a count of tokens, unless the model is free."""
+    """Return the cost, or None if the server left out a token count and the model is not free."""
     is_counted = reply.input_tokens and (reply.output_tokens or not (reply.text or reply.calls))
     if is_counted or tariff(Reply(input_tokens=1, output_tokens=1)) == 0:
         return tariff(reply)
     return None
 
 
-def _first_words(error: BaseException | None) -> str:
-    """A failed TLS handshake arrives inside several errors that say nothing."""
+def _first_message(error: BaseException | None) -> str:
+    """Return the first message in a chain of errors. A TLS failure is wrapped in empty ones."""
     while error is not None and not str(error):
         error = error.__cause__ or error.__context__
     return str(error or "")
 
 
-def _cap(settings: JsonObject) -> int | None:
+def _max_tokens_in(settings: JsonObject) -> int | None:
     """The limit on a reply's tokens, under whichever name an API has for it."""
     given = settings | (settings.get("options") or {})
     names = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
@@ -258,6 +311,7 @@ def _cap(settings: JsonObject) -> int | None:
 
 
 def _merge(body: JsonObject, settings: JsonObject) -> JsonObject:
+    """Merge the settings into a copy of the body, at every depth. None removes a field."""
     merged = dict(body)
     for field, value in settings.items():
         if value is None:

@@ -17,10 +17,11 @@ from subagents._core.model import LineGrammar, Model, ModelError, Reply, Request
 from subagents._values.json import JsonObject, dumps, encode, loads
 from subagents.models._chat import chat_reply, chat_text
 from subagents.models._errors import diagnose, error_in
-from subagents.models._lines import LARK, HandOver, write_by_lines
+from subagents.models._lines import LARK, OnEvent, write_by_lines
 
-# One line, spaced as in the examples that the model is shown: given a choice of white space, a
-# small model may write nothing else. A keyword that cannot be enforced is left to validation.
+# JSON is generated on one line, spaced as in the examples that the model is shown. If a small model
+# may choose its white space, it can end up writing nothing else. A schema keyword that cannot be
+# enforced is left to validation.
 _STYLE = {
     "whitespace_flexible": False,
     "item_separator": ", ",
@@ -40,11 +41,23 @@ To call one, write:
 
 
 class Local(Model):
-    """A GGUF model: a path, OWNER/REPO or OWNER/REPO/FILE.gguf. It loads on the first call.
+    """A GGUF model that runs in this process. It needs the `local` extra.
 
-    Calls take turns on one thread. Share the object between agents, to load the weights once.
-    `aids` turns the aids for tiny models on or off. By default a model gets them if its name
-    gives a size of under a billion parameters, or if its file is under 700 MB.
+    The weights are downloaded if need be, and loaded, on the first call. Calls take turns on one
+    thread. Share the object between agents, so that the weights are loaded once.
+
+    Args:
+        repo: A path to a GGUF file, or `OWNER/REPO` or `OWNER/REPO/FILE.gguf` on Hugging Face. The
+            default is Qwen3-4B-Instruct-2507, or SmolLM3-3B if that cannot be downloaded.
+        window: The most tokens of request and reply together.
+        max_tokens: The most tokens in a reply.
+        threads: How many CPU threads to use. The default is `SUPERVISOR_THREADS`, or else half the
+            usable CPUs, up to 8.
+        aids: Whether to use the aids for tiny models. By default they are on if the name gives a
+            size under a billion parameters or, when it gives none, if the file is under 700 MB.
+
+    Raises:
+        ValueError: `SUPERVISOR_THREADS` is needed, and is not a whole number of 1 or more.
     """
 
     provider = "local"
@@ -74,7 +87,14 @@ class Local(Model):
         self._server: Any = None
 
     async def complete(self, request: Request) -> Reply:
-        # A download has a daemon thread instead, which delays neither an exit nor any tool.
+        """Generate the reply to a request, at a cost of 0. Cancelling the call stops the model.
+
+        Raises:
+            ModelError: The extra is not installed, the weights cannot be found, downloaded or
+                loaded, or llama.cpp gave no complete reply.
+        """
+        # A download runs on a daemon thread with its own limiter, so that it delays neither the
+        # program's exit nor any tool that needs a thread.
         weights = self._weights or await trio.to_thread.run_sync(
             self._fetch, abandon_on_cancel=True, limiter=trio.CapacityLimiter(1)
         )
@@ -86,12 +106,13 @@ class Local(Model):
             with contextlib.suppress(trio.RunFinishedError):
                 token.run_sync_soon(action, *args)
 
-        def hand_over(event: JsonObject) -> bool:
+        def on_event(event: JsonObject) -> bool:
             post(send.send_nowait, event)
-            return unwanted.is_set()  # true stops llama.cpp
+            # Returning True makes llama.cpp stop generating.
+            return unwanted.is_set()
 
         job = self._worker.submit(
-            self._generate, weights, self._body(request), request._lines, hand_over
+            self._generate, weights, self._body(request), request._lines, on_event
         )
         job.add_done_callback(lambda _: post(send.close))
         events = []
@@ -116,7 +137,8 @@ class Local(Model):
             "messages": _plain_turns(request),
             "max_tokens": self._max_tokens,
             "temperature": 0.8 if request.varied else 0,
-            # Always streamed, with progress through the prompt: each event is a chance to stop.
+            # The reply and the progress through the prompt are always streamed, because llama.cpp
+            # can be stopped only when it delivers an event.
             "stream": True,
             "return_progress": True,
             "stream_options": {"include_usage": True},
@@ -130,20 +152,21 @@ class Local(Model):
         from subagents.models._weights import fetch, local_extra
 
         with self._fetching, local_extra():
-            import xllamacpp  # noqa: F401  (fail before a long download, not after it)
+            # A missing package should be reported before a long download, not after it.
+            import xllamacpp  # noqa: F401
 
             self._weights = self._weights or fetch(self._repo)
             return self._weights
 
     def _generate(
-        self, weights: Path, body: JsonObject, lines: LineGrammar | None, hand_over: HandOver
+        self, weights: Path, body: JsonObject, lines: LineGrammar | None, on_event: OnEvent
     ) -> None:
         if self._server is None:
             self._server = self._load(weights)
         if lines is None:
-            self._server.handle_chat_completions(encode(body), lambda e: hand_over(loads(e)))
+            self._server.handle_chat_completions(encode(body), lambda e: on_event(loads(e)))
         else:
-            write_by_lines(self._server, body, lines, hand_over)
+            write_by_lines(self._server, body, lines, on_event)
 
     def _load(self, weights: Path) -> Any:
         import secrets
@@ -153,13 +176,15 @@ class Local(Model):
         params = xllamacpp.CommonParams()
         params.model.path = str(weights)
         params.n_ctx = self.window
-        params.n_batch = 256  # the longest stretch of a prompt that cannot be cancelled
+        # A call can be cancelled only between batches of the prompt, so they are kept small.
+        params.n_batch = 256
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = self._threads
-        params.cache_ram_mib = 2048  # where an agent's prompt waits while others take their turn
+        # This cache keeps an agent's prompt while other agents use the model.
+        params.cache_ram_mib = 2048
         params.enable_reasoning = 0
         params.prefill_assistant = params.warmup = False
         params.verbosity = -1
-        # The binding always opens a port, which nothing here uses.
+        # The binding always opens a port. Nothing here uses it, so it is locked down.
         params.hostnames = ["127.0.0.1"]
         params.api_keys = [secrets.token_urlsafe()]
         params.cors_origins = ""
@@ -176,6 +201,7 @@ class Local(Model):
 
 
 def _is_tiny(repo: str | None) -> bool:
+    """Whether a size in the name, such as "135M", or else the file's size shows a tiny model."""
     if repo is None:
         return False
     if size := re.search(r"(?i)(?<![a-z\d.])(\d+(?:\.\d+)?)([mb])(?![a-z])", Path(repo).name):
@@ -195,7 +221,7 @@ def _default_threads() -> int:
 
 
 def _plain_turns(request: Request) -> list[JsonObject]:
-    """Tools, calls and results written out as text, which no chat template can drop."""
+    """Return the messages with tools, calls and results as text, which no template can drop."""
     turns: list[JsonObject] = []
     messages = request.messages
     if request.tools:
@@ -209,7 +235,8 @@ def _plain_turns(request: Request) -> list[JsonObject]:
         for call in message.get("calls", ()):
             written = dumps({"name": call["tool"], "arguments": call["args"]})
             text = f"{text}\n<tool_call>\n{written}\n</tool_call>".lstrip()
-        if turns and turns[-1]["role"] == role:  # some templates insist that roles alternate
+        # Some chat templates require the roles to alternate.
+        if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += "\n\n" + text
         else:
             turns.append({"role": role, "content": text})

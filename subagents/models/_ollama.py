@@ -8,10 +8,15 @@ from subagents.models._http import Api, HttpModel
 
 
 class Ollama(HttpModel):
-    """A model that Ollama serves."""
+    """A model that Ollama serves, through its `/api/chat` route.
+
+    It reads `OLLAMA_HOST` and `OLLAMA_API_KEY`, needs no key, and costs 0 unless `prices` is given.
+    The window is 16,384 tokens by default. See `__init__` for the arguments.
+    """
 
     provider = "ollama"
-    window = 16_384  # the server sets memory aside for all of it
+    # The default is small because the server allocates memory for the whole window.
+    window = 16_384
     _api = Api(
         "/api/chat",
         "http://127.0.0.1:11434",
@@ -43,7 +48,7 @@ class Ollama(HttpModel):
                 ]
             if message["role"] == "tool":
                 turn["tool_name"] = tools.get(message["call_id"], "")
-            if thought := self._kept(message).get("thinking"):
+            if thought := self._own_verbatim(message).get("thinking"):
                 turn["thinking"] = thought
             turns.append(turn)
         body: JsonObject = {
@@ -51,13 +56,14 @@ class Ollama(HttpModel):
             "messages": turns,
             "stream": request.on_text is not None,
             "options": {"num_ctx": self.window},
-            # Otherwise the start of a long conversation, the task included, is dropped in silence.
+            # Without these, Ollama silently drops the start of a long conversation, task included.
             "truncate": False,
             "shift": False,
         }
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-        elif request.schema is not None:  # a format would leave no way to write a call
+        elif request.schema is not None:
+            # A format is never sent with tools, since it would stop the model from writing a call.
             body["format"] = request.schema
         return body
 
@@ -77,7 +83,7 @@ class Ollama(HttpModel):
             input_tokens=int(last.get("prompt_eval_count") or 0),
             output_tokens=int(last.get("eval_count") or 0),
             model=last.get("model") or "",
-            verbatim=self._sign(thinking=thought) if thought and calls else None,
+            verbatim=self._tag_verbatim(thinking=thought) if thought and calls else None,
         )
 
 

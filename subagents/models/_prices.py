@@ -1,4 +1,4 @@
-"""What a reply cost."""
+"""Working out what a reply cost."""
 
 import functools
 import importlib.util
@@ -7,11 +7,12 @@ from typing import NotRequired, TypedDict
 
 from subagents._core.model import Reply
 
+# A function that returns a reply's cost in US dollars, or None if that is unknown.
 Tariff = Callable[[Reply], float | None]
 
 
 class Prices(TypedDict):
-    """US dollars for a million tokens. Cached tokens cost as much as input unless told."""
+    """US dollars for a million tokens. By default, cached tokens cost as much as other input."""
 
     input: float
     output: float
@@ -20,6 +21,7 @@ class Prices(TypedDict):
 
 
 def given_tariff(prices: Prices) -> Tariff:
+    """Return the tariff for a user's prices. Raises ValueError for a missing or unknown key."""
     if not {"input", "output"} <= set(prices) <= set(Prices.__annotations__):
         raise ValueError("prices needs input and output, and may have cache_read and cache_write.")
     return functools.partial(_cost, prices)
@@ -36,7 +38,10 @@ def _cost(prices: Prices, reply: Reply) -> float:
 
 
 def listed_tariff(name: str, url: str, maker: str) -> Tariff:
-    """The price that genai-prices lists for this host, or else the maker's. Slow the first time."""
+    """Return the tariff that genai-prices lists for this host, or else for the model's maker.
+
+    Without that package or a listing, every cost is None. The first call is slow.
+    """
     if importlib.util.find_spec("genai_prices") is None:
         return lambda reply: None
     from genai_prices import Usage, calc_price
@@ -59,7 +64,8 @@ def listed_tariff(name: str, url: str, maker: str) -> Tariff:
         )
         try:
             return float(listing.model.calc_price(usage, listing.provider).total_price)
-        except ValueError:  # the server's counts do not add up
+        except ValueError:
+            # The server's token counts are inconsistent with each other.
             return None
 
     return cost

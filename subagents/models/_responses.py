@@ -4,11 +4,15 @@ from subagents._core.model import Call, Message, Reply, Request
 from subagents._values.json import JsonObject, dumps
 from subagents.models._http import Api, HttpModel, Stop
 from subagents.models._strict import fits_openai
-from subagents.models._verbatim import answer_in, weave, worth_keeping
+from subagents.models._verbatim import answer_in, merge_blocks, needs_verbatim
 
 
 class Responses(HttpModel):
-    """A model of OpenAI's that keeps its reasoning between calls. Nothing is stored remotely."""
+    """A model at OpenAI, through the Responses API, which keeps its reasoning between calls.
+
+    Requests ask the server to store nothing. It reads `OPENAI_BASE_URL` and `OPENAI_API_KEY`, and
+    the window is 128,000 tokens by default. See `__init__` for the arguments.
+    """
 
     provider = "openai"
     _api = Api(
@@ -57,7 +61,7 @@ class Responses(HttpModel):
             }
             for call in message.get("calls", ())
         ]
-        return weave(self._kept(message).get("blocks", ()), text, written, calls)
+        return merge_blocks(self._own_verbatim(message).get("blocks", ()), text, written, calls)
 
     def _text(self, event: JsonObject) -> str:
         if event.get("type") == "response.output_text.delta":
@@ -93,5 +97,5 @@ class Responses(HttpModel):
             reasoning_tokens=int(written.get("reasoning_tokens") or 0),
             model=final.get("model") or "",
             id=final.get("id") or "",
-            verbatim=self._sign(blocks=items) if worth_keeping(items) else None,
+            verbatim=self._tag_verbatim(blocks=items) if needs_verbatim(items) else None,
         )

@@ -1,4 +1,4 @@
-"""The one retry loop, and the list of models that stand in for each other."""
+"""Retrying a model call, and falling back to the next model in a list."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -8,9 +8,11 @@ import trio
 from subagents._core.model import Model, ModelError, Reply, Request
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
-_PATIENCE = 120.0  # a server that asks for a longer wait is down, not busy
+# A server that asks for a wait of more seconds than this is treated as down, and is not retried.
+_MAX_RETRY_AFTER = 120.0
 
-OnRetry = Callable[[ModelError, Model], None]  # told which model is asked next
+# A callback that is given an error and the model that will be asked next.
+OnRetry = Callable[[ModelError, Model], None]
 
 
 class Fallback(Model):
@@ -34,13 +36,18 @@ def _members(model: Model) -> Sequence[Model]:
 
 
 def _pause(error: ModelError, attempt: int) -> float:
+    """Return the seconds to wait: what the server asked for, or else a backoff with jitter."""
     if error.retry_after is not None:
         return max(error.retry_after, 0.0)
     return min(_FIRST_PAUSE * 2.0 ** min(attempt, 10), _LONGEST_PAUSE) * random.uniform(0.75, 1)
 
 
 async def complete(model: Model, request: Request, on_retry: OnRetry | None = None) -> Reply:
-    """Ask until there is a reply or no hope. `on_retry` hears each error that is not the last."""
+    """Return the first reply, giving each model its retries before the next one is asked.
+
+    `on_retry` is called for each error after which another attempt is made. Raises ModelError once
+    every model has failed, or at once for an overflow, so that the agent can send less.
+    """
     models = _members(model)
     given_up: list[str] = []
     attempt = 0
@@ -52,7 +59,7 @@ async def complete(model: Model, request: Request, on_retry: OnRetry | None = No
             if error.code == "overflow":
                 raise
             pause = _pause(error, attempt)
-            if error.retryable and attempt < model.retries and pause <= _PATIENCE:
+            if error.retryable and attempt < model.retries and pause <= _MAX_RETRY_AFTER:
                 attempt += 1
             elif len(models) == 1:
                 raise

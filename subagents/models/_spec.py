@@ -1,4 +1,4 @@
-"""From what a user writes, such as "openai:NAME", to a model."""
+"""Turning a model spec, such as "openai:NAME", into a model."""
 
 from collections.abc import Callable, Sequence
 
@@ -20,7 +20,10 @@ _PROVIDERS: dict[str, Callable[[str], Model]] = {
 
 
 def resolve(spec: str | Model | Sequence[str | Model]) -> Model:
-    """The model that a spec names, without any I/O. A list is tried in order."""
+    """Return the model that a spec names, without connecting to it or loading it.
+
+    The models of a list are tried in order. Raises ValueError if the spec names no model.
+    """
     if isinstance(spec, Model):
         return spec
     if spec == "local":

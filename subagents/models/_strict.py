@@ -1,12 +1,20 @@
-"""Whether a provider can enforce a schema as it stands. Schemas are judged, never rewritten."""
+"""Whether a provider can enforce a schema as it is. Schemas are checked, and never rewritten."""
 
 from collections.abc import Iterator, Sequence
 
 from subagents._values.json import Json, JsonObject
 from subagents._values.shapes import json_types
 
-_NOTES = {"description", "title"}
-_SHARED = _NOTES | {"type", "properties", "required", "additionalProperties", "items", "minItems"}
+# The schema keywords and string formats that the providers' strict modes accept.
+_ANNOTATIONS = {"description", "title"}
+_SHARED = _ANNOTATIONS | {
+    "type",
+    "properties",
+    "required",
+    "additionalProperties",
+    "items",
+    "minItems",
+}
 _SHARED |= {"anyOf", "enum", "const", "format"}
 _OPENAI = _SHARED | {"maxItems", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 _ANTHROPIC = _SHARED | {"default"}
@@ -14,6 +22,7 @@ _FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4"
 
 
 def _nodes(schema: Json, depth: int = 1) -> Iterator[tuple[JsonObject, int]]:
+    """Yield the schema and every schema inside it, each with its depth."""
     node = schema if isinstance(schema, dict) else {}
     yield node, depth
     for option in node.get("anyOf", ()):
@@ -32,10 +41,10 @@ def _optional(node: JsonObject) -> set[str]:
     return set(node.get("properties", ())) - set(node.get("required", ()))
 
 
-def _plain(node: JsonObject, keywords: set[str]) -> bool:
-    """Typed, closed, and free of keywords that the provider does not know."""
+def _is_supported(node: JsonObject, keywords: set[str]) -> bool:
+    """Whether a node has a type, allows no extra properties, and uses only these keywords."""
     if "anyOf" in node:
-        return node.keys() <= (_NOTES | {"anyOf", "default"}) & keywords
+        return node.keys() <= (_ANNOTATIONS | {"anyOf", "default"}) & keywords
     types = json_types(node)
     return (
         bool(types)
@@ -51,12 +60,15 @@ def _plain(node: JsonObject, keywords: set[str]) -> bool:
 
 
 def fits_openai(schema: JsonObject) -> bool:
+    """Whether the schema is within the limits of OpenAI's strict mode."""
     nodes = list(_nodes(schema))
     names = [name for node, _ in nodes for name in node.get("properties", ())]
     values = [str(value) for node, _ in nodes for value in _values(node)]
     return (
         schema.get("type") == "object"
-        and all(_plain(n, _OPENAI) and not _optional(n) and depth <= 10 for n, depth in nodes)
+        and all(
+            _is_supported(n, _OPENAI) and not _optional(n) and depth <= 10 for n, depth in nodes
+        )
         and len(names) <= 5000
         and len(values) <= 1000
         and len("".join(names + values)) <= (120_000 if len(values) <= 250 else 15_000)
@@ -65,11 +77,11 @@ def fits_openai(schema: JsonObject) -> bool:
 
 
 def fits_anthropic(schemas: Sequence[JsonObject]) -> bool:
-    """Its limits are on all the strict schemas of a request together."""
+    """Whether a request's strict schemas are, taken together, within Anthropic's limits."""
     nodes = [node for schema in schemas for node, _ in _nodes(schema)]
     return (
         len(schemas) <= 20
-        and all(_plain(node, _ANTHROPIC) and node.get("minItems", 0) <= 1 for node in nodes)
+        and all(_is_supported(node, _ANTHROPIC) and node.get("minItems", 0) <= 1 for node in nodes)
         and sum(len(_optional(node)) for node in nodes) <= 24
         and sum("anyOf" in node or isinstance(node["type"], list) for node in nodes) <= 16
     )

@@ -1,4 +1,4 @@
-"""Moves JSON to a server and back. Imported on the first request, as httpx is slow to load."""
+"""Posting JSON and reading the response. Imported on first use, since httpx is slow to load."""
 
 import functools
 import json
@@ -16,29 +16,37 @@ from subagents._values.json import JsonObject, loads
 
 FAILURES = (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError)
 _CONNECT_TIMEOUT = 10.0
+# The JSON escape of either half of a surrogate pair.
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
-# A reply of the largest size that is read fits well inside these, however it is streamed.
+# These limits stop a reply that never ends. Each streamed event is allowed some extra bytes for its
+# framing, so that the longest real reply fits well inside them however it is streamed.
 _MOST_BYTES, _BYTES_AN_EVENT, _MOST_EVENTS = 16_000_000, 400, 300_000
 
 
-class Endless(Exception):
+class ReplyTooLong(Exception):
     """The server has sent more than any reply could hold."""
 
 
 @attrs.frozen
 class Answer:
+    """An HTTP response, read to its end. A body that was not streamed is a single event."""
+
     status: int
     headers: Mapping[str, str]
-    events: list[JsonObject]  # a body that is not a stream is one event
+    events: list[JsonObject]
 
 
 @functools.cache
 def _tls(needed: bool) -> ssl.SSLContext:
-    """Reading the certificates is slow. httpx wants a context even for http: it gets a bare one."""
+    """Return a TLS context, with certificates only if they are needed, as loading them is slow.
+
+    httpx requires a context even for plain HTTP.
+    """
     return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _proxy(url: httpx.URL) -> str | None:
+    """Return the environment's proxy for a URL, if any. Loopback never goes through one."""
     if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
         return None
     proxies = urllib.request.getproxies()
@@ -47,10 +55,10 @@ def _proxy(url: httpx.URL) -> str | None:
 
 
 class Connections:
-    """Kept-alive connections to one URL.
+    """Kept-alive connections to one URL, of which at most `limit` are in use at once.
 
-    An httpx pool looks at all of its connections for each request, so here each has a pool of its
-    own, and a request costs the same however many are in flight.
+    An httpx pool scans all of its connections for each request. Here each connection has a pool of
+    its own, so that a request costs the same however many are in flight.
     """
 
     def __init__(self, url: str, limit: int) -> None:
@@ -71,7 +79,13 @@ class Connections:
         timeout: float | None,
         on_event: Callable[[JsonObject], None],
     ) -> Answer:
-        if clock_jumps():  # it would fire any time-out
+        """Post the body and read the whole response, calling `on_event` as each event arrives.
+
+        Raises one of `FAILURES` if the connection fails, and `ReplyTooLong` if the response exceeds
+        the limits. An error status is returned like any other.
+        """
+        # A mock clock that jumps ahead would fire any timeout while the server is working.
+        if clock_jumps():
             timeout = None
         limits = httpx.Timeout(timeout, connect=timeout and min(timeout, _CONNECT_TIMEOUT))
         request = httpx.Request(
@@ -100,7 +114,11 @@ class Connections:
 async def _read(
     response: httpx.Response, on_event: Callable[[JsonObject], None]
 ) -> list[JsonObject]:
-    """By content type: servers stream when not asked to, and send plain errors when asked."""
+    """Read a response's events in the format that its content type gives.
+
+    The request is no guide, since servers may stream when not asked to, and may send a plain error
+    when asked to stream.
+    """
     kind = response.headers.get("content-type", "").lower()
     framing = _Framing("event-stream" in kind, streamed="event-stream" in kind or "ndjson" in kind)
     events = []
@@ -114,7 +132,7 @@ async def _read(
     async for data in response.aiter_bytes():
         size += len(data)
         if size > _MOST_BYTES + _BYTES_AN_EVENT * len(events) or len(events) > _MOST_EVENTS:
-            raise Endless(f"{size // 1_000_000} MB in {len(events):,} events")
+            raise ReplyTooLong(f"{size // 1_000_000} MB in {len(events):,} events")
         take(data)
     take(b"", last=True)
     return events
@@ -130,10 +148,12 @@ class _Framing:
     _data: list[bytes] = attrs.Factory(list)
 
     def feed(self, data: bytes, last: bool) -> list[bytes]:
+        """Take more bytes, and return the payloads that they complete. `last` ends the body."""
         self._rest += data
         if not self.streamed or not (last or b"\n" in data):
             return [bytes(self._rest)] if last else []
-        # Split as bytes: text would also be split at U+2028, which JSON strings may hold.
+        # The split is done on bytes, since splitting text into lines would also split at U+2028,
+        # which JSON strings may hold.
         *lines, rest = (bytes(self._rest) + b"\n\n" * last).split(b"\n")
         self._rest = bytearray(rest)
         payloads = []
@@ -149,6 +169,7 @@ class _Framing:
 
 
 def _parse(payload: bytes) -> JsonObject:
+    """Parse a payload as an event. Anything but a JSON object or "[DONE]" becomes an error."""
     if payload == b"[DONE]":
         return {"done": True}
     try:

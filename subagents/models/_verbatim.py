@@ -1,4 +1,4 @@
-"""Puts a model's reasoning back among the text and calls that it came with."""
+"""Sending a model's reasoning back to it, in order with the text and calls that it came with."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ _REASONING = ("thinking", "redacted_thinking", "reasoning")
 
 def answer_in(blocks: Sequence[JsonObject]) -> str:
     """The text in Anthropic's content blocks or OpenAI's output items."""
-    # Remarks on the way to a final answer are no part of it, and would spoil its JSON.
+    # Commentary before a final answer is left out, since it would spoil the answer's JSON.
     return _text([block for block in blocks if block.get("phase") == "final_answer"] or blocks)
 
 
@@ -25,29 +25,32 @@ def _text(blocks: Sequence[JsonObject]) -> str:
     )
 
 
-def worth_keeping(blocks: Sequence[JsonObject]) -> bool:
+def needs_verbatim(blocks: Sequence[JsonObject]) -> bool:
+    """Whether the blocks hold something, such as reasoning, that text and calls would not keep."""
     return any(block["type"] not in _TEXT + _CALL or block.get("phase") for block in blocks)
 
 
-def weave(
+def merge_blocks(
     kept: Sequence[JsonObject], text: str, written: JsonObject, calls: Sequence[JsonObject]
 ) -> list[JsonObject]:
-    """The kept blocks in their order, brought into line with the message as it now stands.
+    """Return a reply's original blocks in order, updated to match the message as it is now.
 
-    The history has the last word on text and calls: ids may have been replaced, and broken calls
-    mended or left out. `written` is the block for `text`, should the kept ones no longer match.
+    The message's `text` and `calls` take priority over the `kept` blocks, because ids may have been
+    replaced, and broken calls repaired or left out. `written` is the block to use for `text` if the
+    kept blocks no longer match it.
     """
     intact = answer_in(kept).strip() == text.strip()
     fresh = [written] if text.strip() and not intact else []
     waiting = list(calls)
-    woven = []
+    merged = []
     for block in kept:
         if block["type"] in _CALL:
-            woven += [*fresh, block | waiting.pop(0)] if waiting else fresh
+            merged += [*fresh, block | waiting.pop(0)] if waiting else fresh
             fresh = []
         elif block["type"] not in _TEXT or (intact and _text([block])):
-            woven.append(block)
-    woven += fresh + waiting
-    while woven and woven[-1]["type"] in _REASONING:  # refused when it leads to nothing
-        woven.pop()
-    return woven
+            merged.append(block)
+    merged += fresh + waiting
+    # Providers refuse reasoning that has nothing after it.
+    while merged and merged[-1]["type"] in _REASONING:
+        merged.pop()
+    return merged

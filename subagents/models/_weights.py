@@ -13,12 +13,13 @@ from subagents._core.model import ModelError
 
 DEFAULT = "unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B"
+# The seconds until a failed download of the default model is tried again.
 _ASK_AGAIN_AFTER = 24 * 3600
 
 
 @contextlib.contextmanager
 def local_extra() -> Iterator[None]:
-    """Turns a failed import into the command that cures it."""
+    """Turn a failed import into a `ModelError` that says how to install the `local` extra."""
     try:
         yield
     except ImportError as error:
@@ -29,9 +30,10 @@ def local_extra() -> Iterator[None]:
 
 
 def fetch(repo: str | None = None) -> Path:
-    """The GGUF file for a path, OWNER/REPO or OWNER/REPO/FILE.gguf. Only None falls back.
+    """Return the GGUF file for a path, OWNER/REPO or OWNER/REPO/FILE.gguf.
 
-    Blocks while it downloads. What is cached is found without the network.
+    None means the default model, and only that falls back to another. It blocks while it downloads,
+    and finds cached files without the network. Raises ModelError if there is no file to be had.
     """
     if repo is not None and (path := Path(repo).expanduser()).is_file():
         return path
@@ -42,8 +44,8 @@ def fetch(repo: str | None = None) -> Path:
 
 
 def _default_or_fallback() -> Path:
-    # A refusal is remembered for a while, or every start would wait for the network.
-    refused = _home() / "default-refused"
+    # A failed download is remembered for a day, or else every start would wait for the network.
+    refused = _cache_folder() / "default-refused"
     due = not refused.exists() or time.time() - refused.stat().st_mtime > _ASK_AGAIN_AFTER
     if due:
         with contextlib.suppress(ModelError):
@@ -57,13 +59,14 @@ def _default_or_fallback() -> Path:
     return path
 
 
-def _home() -> Path:
+def _cache_folder() -> Path:
     from huggingface_hub import constants
 
     return Path(constants.HF_ASSETS_CACHE, "trio-supervisor")
 
 
 def _split(spec: str) -> tuple[str, str]:
+    """Split a spec into OWNER/REPO and the name of a file, which may be empty."""
     parts = spec.split("/", 2)
     if len(parts) < 2 or parts[0] in ("", ".", "..", "~") or parts[1].endswith(".gguf"):
         raise ModelError(
@@ -74,11 +77,15 @@ def _split(spec: str) -> tuple[str, str]:
 
 
 def _converted(repo: str, quantization: str) -> Path:
-    return _home() / f"{repo.replace('/', '--')}-{quantization}.gguf"
+    """Return the path at which the converted copy of a model is cached."""
+    return _cache_folder() / f"{repo.replace('/', '--')}-{quantization}.gguf"
 
 
 def _choose(paths: Iterable[str]) -> str | None:
-    """The usual trade of size for quality, among files that hold a whole model."""
+    """Pick a GGUF file, preferring Q4_K_M and then Q8_0 for their balance of size and quality.
+
+    Shards and vision projectors are skipped, since they do not hold a whole model.
+    """
     names = {path: Path(path).name.lower() for path in paths if path.endswith(".gguf")}
     ranked = [
         ("q4_k_m" not in name, "q8_0" not in name, path)
@@ -106,14 +113,16 @@ def _download(spec: str) -> Path:
     repo, file = _split(spec)
     try:
         if file:
-            # One short try first: the download itself waits and retries when there is no network.
+            # This fails quickly with no network, whereas the download would wait and retry.
             hub.get_hf_file_metadata(hub.hf_hub_url(repo, file), timeout=5)
         names = [file] if file else hub.list_repo_files(repo)
         name = file or _choose(names)
         return Path(hub.hf_hub_download(repo, name)) if name else _convert(repo, names)
     except (ModelError, ImportError):
         raise
-    except Exception as error:  # the hub's errors, its HTTP library's and the disk's share no base
+    except Exception as error:
+        # The errors of the hub, its HTTP library and the disk have no narrower base class in
+        # common.
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(
             f"{spec} could not be downloaded from Hugging Face ({cause}). Check the name and the "
@@ -123,6 +132,7 @@ def _download(spec: str) -> Path:
 
 
 def _convert(repo: str, names: Iterable[str]) -> Path:
+    """Download a repository's safetensors, and return the GGUF file that is made from them."""
     from huggingface_hub import hf_hub_download
 
     from subagents.models._convert import convert, family_of
@@ -140,6 +150,7 @@ def _convert(repo: str, names: Iterable[str]) -> Path:
         hf_hub_download(repo, name, revision=config.parent.name)
     target = _converted(repo, family.quantization.name)
     target.parent.mkdir(parents=True, exist_ok=True)
+    # The file is moved into place only when complete, so that a partial one is never cached.
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         draft = Path(scratch, target.name)
         convert(config.parent, family, draft)
