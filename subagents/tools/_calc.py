@@ -10,13 +10,17 @@ from fractions import Fraction
 from subagents._core.tool import ToolError, tool
 from subagents._values.json import shorten
 
-_LENGTH = 1000
-_DEPTH = 50
-_EXPONENT = 10_000
-_DIGITS = 100
+# The limits on an expression's characters, its nesting, its exponents and its values' digits.
+_MAX_LENGTH = 1000
+_MAX_DEPTH = 50
+_MAX_EXPONENT = 10_000
+_MAX_DIGITS = 100
+# A fraction that needs more bits than this is approximated.
 _EXACT_BITS = 4000
 
+# This turns typographic operators into ASCII ones, and removes currency symbols.
 _SIGNS = str.maketrans("×·÷−–", "**/--", "$€£¥₹")
+# A token is a number, which may have commas and an exponent, or a word, or an operator.
 _TOKEN = re.compile(
     r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|\*\*|//|\S"
 )
@@ -36,18 +40,19 @@ def _approximate(value: Fraction) -> decimal.Decimal:
 
 
 def _bounded(value: Fraction | decimal.Decimal | int) -> Fraction:
-    if not -(10**_DIGITS) <= value <= 10**_DIGITS:
-        raise ToolError(f"A value is too large; keep within 1e{_DIGITS}.")
+    """Return the value as a fraction of bounded size. Raises ToolError if it is out of range."""
+    if not -(10**_MAX_DIGITS) <= value <= 10**_MAX_DIGITS:
+        raise ToolError(f"A value is too large; keep within 1e{_MAX_DIGITS}.")
     if value and -1e-100 < value < 1e-100:
-        raise ToolError(f"A value is too small; keep above 1e-{_DIGITS}.")
+        raise ToolError(f"A value is too small; keep above 1e-{_MAX_DIGITS}.")
     exact = Fraction(value)
     # A long chain of fractions would otherwise grow without limit.
     return Fraction(_approximate(exact)) if exact.denominator.bit_length() > _EXACT_BITS else exact
 
 
 def _power(base: Fraction, exponent: Fraction) -> Fraction:
-    if abs(exponent) > _EXPONENT:
-        raise ToolError(f"An exponent is beyond {_EXPONENT}; use a smaller one.")
+    if abs(exponent) > _MAX_EXPONENT:
+        raise ToolError(f"An exponent is beyond {_MAX_EXPONENT}; use a smaller one.")
     size = max(base.numerator.bit_length(), base.denominator.bit_length())
     if exponent.denominator == 1 and size * abs(exponent) <= _EXACT_BITS:
         return _bounded(base**exponent.numerator)
@@ -60,9 +65,9 @@ def _power(base: Fraction, exponent: Fraction) -> Fraction:
 
 
 def _round(value: Fraction, places: Fraction = Fraction(0)) -> Fraction:
-    """Halves go away from zero, as on an invoice."""
-    if places.denominator != 1 or abs(places) > _DIGITS:
-        raise ToolError(f"round takes a whole number of places, up to {_DIGITS}.")
+    """Round to a number of decimal places. Halves go away from zero, as on an invoice."""
+    if places.denominator != 1 or abs(places) > _MAX_DIGITS:
+        raise ToolError(f"round takes a whole number of places, up to {_MAX_DIGITS}.")
     unit = Fraction(10) ** -places.numerator
     return math.floor(abs(value) / unit + Fraction(1, 2)) * unit * (-1 if value < 0 else 1)
 
@@ -86,21 +91,28 @@ def _apply(name: str, arguments: list[Fraction]) -> Fraction | int:
     raise ToolError(f"{name} cannot take {len(arguments)} arguments; give it fewer.")
 
 
-class _Reader:
-    """Recursive descent that computes as it reads."""
+class _Parser:
+    """A recursive descent parser that computes the value as it reads.
+
+    From the lowest precedence to the highest, its rules are `sum`, `product`, `signed` and `atom`.
+    """
 
     def __init__(self, expression: str) -> None:
         tokens: list[str] = _TOKEN.findall(expression.translate(_SIGNS).strip().removesuffix("="))
-        self.left = ["", "", *reversed(tokens)]
+        # The next token is last. Two empty tokens mark the end, so looking ahead is always safe.
+        self.tokens = ["", "", *reversed(tokens)]
         self.depth = 0
+        # Inside a function of several arguments, a comma in a number is ambiguous.
         self.in_call = False
         self.was_percentage = False
 
     def take(self, *wanted: str) -> str | None:
-        return self.left.pop() if self.left[-1] in wanted else None
+        """Consume and return the next token if it is one of those wanted."""
+        return self.tokens.pop() if self.tokens[-1] in wanted else None
 
-    def fault(self) -> ToolError:
-        token = self.left[-1]
+    def unexpected_token(self) -> ToolError:
+        """Return the error for a next token that cannot be used here."""
+        token = self.tokens[-1]
         if token == ",":
             return ToolError("A comma is out of place; write numbers as 1250.5.")
         if not token:
@@ -125,8 +137,8 @@ class _Reader:
 
     def signed(self) -> Fraction:
         self.depth += 1
-        if self.depth > _DEPTH:
-            raise ToolError(f"The expression is nested over {_DEPTH} deep; split it up.")
+        if self.depth > _MAX_DEPTH:
+            raise ToolError(f"The expression is nested over {_MAX_DEPTH} deep; split it up.")
         if sign := self.take("+", "-"):
             value = self.signed() * (-1 if sign == "-" else 1)
         else:
@@ -140,25 +152,25 @@ class _Reader:
         return value
 
     def take_percent(self) -> bool:
-        """Whether a percent sign comes next. Before an operand, % is the remainder."""
-        if self.left[-1] != "%" or re.match(r"[\w.(]", self.left[-2]):
+        """Consume a percent sign if one comes next. Before an operand, % means the remainder."""
+        if self.tokens[-1] != "%" or re.match(r"[\w.(]", self.tokens[-2]):
             return False
-        if self.left[-2] in ("+", "-"):
+        if self.tokens[-2] in ("+", "-"):
             raise ToolError("% before a sign is ambiguous; use brackets: (10%) - 3 or 10 % (-3).")
         return bool(self.take("%"))
 
     def atom(self) -> Fraction:
-        if _NUMBER.match(self.left[-1]):
-            return self.number(self.left.pop())
+        if _NUMBER.match(self.tokens[-1]):
+            return self.number(self.tokens.pop())
         name = self.take(*_FUNCTIONS)
         if not self.take("("):
-            raise self.fault()
+            raise self.unexpected_token()
         outer, self.in_call = self.in_call, name in ("max", "min", "round")
         arguments = [self.sum()]
         while name and self.take(","):
             arguments.append(self.sum())
         if not self.take(")"):
-            raise self.fault()
+            raise self.unexpected_token()
         self.in_call = outer
         return _bounded(_apply(name, arguments)) if name else arguments[0]
 
@@ -168,28 +180,30 @@ class _Reader:
                 f"{shorten(token, 30)} may be one number or several; "
                 "drop the comma or put a space after it."
             )
-        if abs(int(token.lower().partition("e")[2] or 0)) > _EXPONENT:
-            raise ToolError(f"An exponent is beyond {_EXPONENT}; use a smaller one.")
+        if abs(int(token.lower().partition("e")[2] or 0)) > _MAX_EXPONENT:
+            raise ToolError(f"An exponent is beyond {_MAX_EXPONENT}; use a smaller one.")
         return _bounded(Fraction(token.replace(",", "")))
 
 
 def evaluate(expression: str) -> int | float:
-    """The value, as an int when it is whole. Raises ToolError and nothing else."""
-    if len(expression) > _LENGTH:
-        raise ToolError(f"The expression is over {_LENGTH} characters; split it up.")
-    reader = _Reader(expression)
+    """Return the expression's value, as an int if it is whole. It raises only ToolError."""
+    if len(expression) > _MAX_LENGTH:
+        raise ToolError(f"The expression is over {_MAX_LENGTH} characters; split it up.")
+    parser = _Parser(expression)
     try:
-        value = reader.sum()
+        value = parser.sum()
     except ZeroDivisionError:
         raise ToolError("The expression divides by zero; check the divisor.") from None
-    if reader.left[-1]:
-        raise reader.fault()
+    if parser.tokens[-1]:
+        raise parser.unexpected_token()
     # Roots are approximate, so sqrt(2) ** 2 is whole only after rounding to a float.
     if value.denominator == 1 or (abs(value) < 2**53 and float(value).is_integer()):
         return round(value)
     return float(value)
 
 
+# The docstring is shown to models. A whole result is an int. An expression that is malformed,
+# ambiguous or beyond the limits above raises ToolError.
 @tool
 async def calc(expression: str) -> int | float:
     """Work out arithmetic, such as round((1250 - 80) * 0.15, 2)."""

@@ -13,7 +13,9 @@ def _read(name: str, given: str | float) -> Decimal:
         raise ToolError(f"Cannot use the {name}. {error}") from None
 
 
-# Async although it never waits, so that it needs no thread.
+# The docstring is shown to models. Currencies are neither converted nor compared, and a side
+# without exactly one clear amount raises ToolError. The function never waits, but is async so that
+# it needs no thread.
 @tool
 async def compare_value(value: str | float, threshold: str | float) -> bool:
     """True if value is strictly above threshold. Each is a number, or text with one amount."""

@@ -1,4 +1,4 @@
-"""A text, PDF or Word file as pages of text."""
+"""Reading a text, PDF or Word file as pages of text, and splitting text into sentences."""
 
 import functools
 import io
@@ -20,19 +20,21 @@ MAX_MEGABYTES = 50
 
 # PDFium has one state for the whole process, and sync tools run in threads.
 _PDFIUM = threading.Lock()
+# The XML namespace of the tags in a Word file.
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _NO_EXTRA = "PDF and Word files need an extra; run pip install 'trio-supervisor[documents]'"
 _LOCKED = "it is protected by a password; save a copy without one"
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
+# A soft hyphen, and the characters of zero width.
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 
 
 class Unreadable(Exception):
-    """The cause and the remedy, as a clause that can follow the file's name."""
+    """A file cannot be read. The message, a cause and a remedy, can follow the file's name."""
 
 
 def tidy(text: str) -> str:
-    """The text without differences that a reader cannot see."""
+    """Normalise what a reader cannot see: line ends, ligatures, accents and invisible marks."""
     text = re.sub("\r\n?|[\v\x85\u2028\u2029]", "\n", text)
     if text.isascii():
         return text
@@ -42,6 +44,7 @@ def tidy(text: str) -> str:
 
 
 def split_pages(text: str) -> tuple[str, ...]:
+    """Tidy the text, and split it into pages at form feeds."""
     return tuple(page.strip("\n") for page in tidy(text).split("\f"))
 
 
@@ -68,7 +71,10 @@ def _pdf_text(data: bytes) -> str:
 
 
 def _word_pieces(parent: Any) -> Iterator[str]:
-    """Text in reading order. python-docx's own `text` omits tracked insertions and form fields."""
+    """Yield an XML element's text in reading order, with tracked changes accepted.
+
+    python-docx's own `text` omits tracked insertions and form fields.
+    """
     for node in parent:
         name = str(node.tag).removeprefix(_WORD)
         if name == "t":
@@ -83,7 +89,8 @@ def _word_pieces(parent: Any) -> Iterator[str]:
                 yield "\f"
         elif name == "tc":
             cell = "".join(_word_pieces(node)).strip()
-            # A cell that holds a table or several fields is layout, and keeps its lines.
+            # A cell that holds a table or several fields is there for layout, so it keeps its
+            # lines.
             yield (cell if re.search("[\t:]", cell) else " ".join(cell.split())) + "\t"
         elif name == "tr":
             yield "".join(_word_pieces(node)).strip("\t") + "\n"
@@ -114,11 +121,13 @@ def _word_text(data: bytes) -> str:
         return "".join(piece for part in parts for piece in _word_pieces(part))
     except Unreadable:
         raise
-    except Exception as error:  # zipfile, zlib, lxml and python-docx share no base class
+    except Exception as error:
+        # The errors of zipfile, zlib, lxml and python-docx have no narrower base class in common.
         raise Unreadable("the Word file is damaged; save it again as .docx") from error
 
 
 def _text(data: bytes) -> str:
+    """Extract a file's text, recognising its format by its first bytes."""
     if re.match(rb"(?:\xef\xbb\xbf)?[\s\0]{0,1024}%PDF-", data):
         return _pdf_text(data)
     if data.startswith(b"PK\x03\x04"):
@@ -136,7 +145,7 @@ def _text(data: bytes) -> str:
 
 
 def parse_file(path: Path) -> tuple[str, ...]:
-    """The file's pages, read afresh. Its content tells its kind. Raises Unreadable."""
+    """Read a file's pages, with no cache. Its content decides its format. Raises Unreadable."""
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -154,7 +163,8 @@ def parse_file(path: Path) -> tuple[str, ...]:
 
 
 @functools.lru_cache(maxsize=8)
-def _remembered(path: Path, version: tuple[int, int] | None) -> tuple[str, ...]:
+def _cached_pages(path: Path, version: tuple[int, int] | None) -> tuple[str, ...]:
+    """Cache `parse_file`. `version` is only part of the key, so a changed file is read again."""
     return parse_file(path)
 
 
@@ -165,9 +175,10 @@ def read_pages(path: str | os.PathLike[str]) -> tuple[str, ...]:
         status = path.stat()
         version = (status.st_size, status.st_mtime_ns)
     except OSError:
-        version = None  # parse_file says why
+        # `parse_file` will meet the same error, and report it.
+        version = None
     try:
-        pages = _remembered(path, version)
+        pages = _cached_pages(path, version)
         if not any(page.strip() for page in pages):
             raise Unreadable("it is empty; give a document that has text")
     except Unreadable as error:
@@ -176,20 +187,22 @@ def read_pages(path: str | os.PathLike[str]) -> tuple[str, ...]:
 
 
 def fold(text: str) -> str:
-    """One line with single spaces, with words that a line end broke made whole."""
+    """Return the text on one line with single spaces, rejoining words hyphenated at line ends."""
     text = re.sub(r"(?<=[a-zà-ÿ]{2})-[ \t]*\n\s*(?=[a-zà-ÿ]{2})", "", text)
     return " ".join(text.split())
 
 
 def clip(line: str, limit: int) -> str:
-    """At most `limit` characters, ending at the edge of a word if there is one near."""
+    """Cut a line to at most `limit` characters, at the end of a word if there is one near."""
     if len(line) <= limit:
         return line
     edge = line.rfind(" ", limit // 2, limit + 1)
     return line[: limit if edge < 0 else edge]
 
 
+# Punctuation that may end a sentence. The group is the first character of the next word.
 _STOP = re.compile(r"[.!?][\"”’')]?(?=\s+[\"“(]?(\w)|\s*\Z)|[。！？]")
+# An initial or an abbreviation, after which a full stop does not usually end the sentence.
 _ABBREVIATION = re.compile(
     r"(?i)(?<![\w'’])(?:[a-z]|inc|ltd|corp|co|bros|nos?|nr|mrs?|ms|dr|prof|st|jr|sr|vs|art|sec|rs"
     r"|approx|incl|excl|ref|amt|sdn|pvt|pty|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\Z"
@@ -201,9 +214,9 @@ _OPENING = re.compile(
 
 
 def sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
-    """The position of each mark that ends a sentence."""
+    """Yield the position of each mark between `start` and `end` that ends a sentence."""
     for stop in _STOP.finditer(text, start, end):
         at = stop.start()
-        goes_on = (stop[1] or "").islower() or _ABBREVIATION.search(text, max(0, at - 8), at)
-        if not goes_on or _OPENING.match(text, stop.end()):
+        continues = (stop[1] or "").islower() or _ABBREVIATION.search(text, max(0, at - 8), at)
+        if not continues or _OPENING.match(text, stop.end()):
             yield at

@@ -1,6 +1,10 @@
 """Finding a label in text, and the value that follows it.
 
-Every look around an occurrence is bounded, since a whole file may be one line.
+A label such as "Total" may occur many times. For each occurrence, `_find_value` finds the span of
+its value and grades how much it looks like a field of a form, as a `_Fit`. `best` then takes the
+best grade, and the earliest of equals. When an amount is wanted, `_ranked_amount` ranks them.
+
+Every search around an occurrence is bounded, since a whole file may be one line.
 """
 
 import enum
@@ -14,38 +18,58 @@ import attrs
 from subagents._values.amounts import Amount, Unclear, find_figures
 from subagents.tools._documents import clip, fold, sentence_ends, tidy
 
-_VALUE = 600
+# The most characters in a value.
+_MAX_VALUE_CHARS = 600
+# The most characters in a label, and the farthest back that the start of a line is looked for.
 LINE = 200
-_OCCURRENCES = 1000
+_MAX_OCCURRENCES = 1000
 
+# Horizontal white space, which is any but a line end.
 _H = r"[^\S\n]"
-_ALIKE = {mark: f"[{marks}]" for marks in ("'‘’ʼ`´", '"“”„«»') for mark in marks}
+# This maps each quotation mark to a pattern that matches any style of it.
+_ANY_QUOTE_STYLE = {mark: f"[{marks}]" for marks in ("'‘’ʼ`´", '"“”„«»') for mark in marks}
 _DASHES = "-‐‑–—"
+# The number of a heading or a list item, such as "Section 4", "2.1" or "(a)".
 _NUMBERING = (
     r"(?:(?i:section|article) [\dIVX.]+|\d+(?:\.\d+)+\.?|\(?(?:\d{1,2}|[a-zA-Z]|[IVX]+)[.)])"
 )
+# What may precede a label that starts a line: indentation, bullets, Markdown and a number.
 _LEAD = re.compile(rf"[\s#>*_•·▪|\"“-]*(?:(?P<number>{_NUMBERING})[\s*_\"“–—-]*)?")
+# The text just before a label that starts a cell of a table.
 _CELL_EDGE = re.compile(r"(?:[\t|]|\s\s)[\s*_]*\Z")
+# A row of dots or dashes that leads from a label to its value.
 _LEADERS = r"(?:(?:\. ?){2,}+|…+|_{2,}+|-{3,}+|·{2,}+)"
+# What lies between a label and its value. It is a `colon`, which may follow a short `aside` such as
+# "(USD)", or a `rule` of leaders, a bar or a dash, or a full `stop`. Any `gap` comes after it.
 _SEPARATOR = re.compile(
     rf"[*_\"”]{{0,3}}+(?:\.?{_H}*+(?P<aside>\([^()\n]{{1,8}}\){_H}*+)?(?P<colon>[:：=](?:-(?=\s))?)(?:\*+|_+(?=\s))?"
     rf"|{_H}*+(?P<rule>{_LEADERS}:?|\||[-–—]++(?=\s|[^\W\d]))|(?P<stop>\.)\**(?=\s|\Z)|,)?"
     rf"(?P<gap>(?:{_H}|\||{_LEADERS})*+)"
 )
-_COLON = r"(?:(?<!\d):|:(?!\d)|：)(?!//)"  # not that of a time or a URL
+# A colon that is not part of a time or a URL.
+_COLON = r"(?:(?<!\d):|:(?!\d)|：)(?!//)"
 _WORD = r"[\w'’/#&().-]{1,30}"
+# A field's name, of up to five words, and its colon.
 FIELD = rf"(?=[^\W\d_]){_WORD}(?:[ \u00a0]{_WORD}){{0,4}}\**{_H}{{0,20}}{_COLON}"
+# Another field on the same line, which ends the value before it.
 _NEXT_FIELD = re.compile(rf"(?:[\t|;]|{_H}{{2}}){_H}?\**{FIELD}")
+# These two match the start of a line that begins a field, and of one that begins a list item, a
+# heading or a table row.
 _OPENS_FIELD = re.compile(rf"[\s*•>|-]*{FIELD}")
 _OPENS_ITEM = re.compile(rf"\s*(?:[-*•]\s|#+\s|\||{_NUMBERING}\s+[A-Z])")
+# The rest of a field's name, up to a colon, the edge of a cell or leaders.
 _FIELD_NAME = re.compile(rf"[^\n.,:]{{1,50}}?(?:{_COLON}|[\t|]|{_LEADERS})")
 _LINE_ENDS = re.compile(r"\n+")
+# A line that only underlines a heading or divides a table.
 _UNDERLINE = re.compile(r"\s*[-=_*|:+][-=_*|:+\s]{2,}")
+# An ending that shows that a line continues: a word such as "the", a comma or a hyphen.
 _UNFINISHED = re.compile(
     r"(?i)(?:\b(?:the|an|of|to|in|by|and|or|with|for|from|under|on|at|as|be|is)|(?-i:\ba)|,|\w-)\Z"
 )
+# The rest of a line that ends in a small number, as an entry in a table of contents does.
 _PAGE_NUMBER = re.compile(rf"[^\n:]{{0,80}}?(?P<leaders>\.\s?\.|…|\s){_H}?\d{{1,3}}{_H}*(?:\n|\Z)")
 _SCALE_WORD = re.compile(r"(?i)(?:thousand|[a-z]+illion|lakh|crore)s?\b")
+# A unit of time, which shows that the number before it is not an amount.
 _PERIOD = re.compile(r"(?i)\)?\s(?:(?:business|calendar)\s)?(?:hour|day|week|month|year)s?\b")
 _CONTENTS = re.compile(r"(?m)(?:[Cc]ontents|CONTENTS|Index|INDEX)[^\n\w]*+$")
 
@@ -53,11 +77,12 @@ _CONTENTS = re.compile(r"(?m)(?:[Cc]ontents|CONTENTS|Index|INDEX)[^\n\w]*+$")
 class _Fit(enum.IntEnum):
     """How much an occurrence looks like a field, best first."""
 
-    FIELD = enum.auto()  # Total: 5
-    HEADING = enum.auto()  # Total, alone on its line or before a number or a full stop
-    END_OF_FIELD = enum.auto()  # Net total: 5
-    START_OF_LINE = enum.auto()  # Total with tax 5
-    LIKE_CONTENTS = enum.auto()  # Total ..... 5
+    FIELD = enum.auto()  # "Total: 5"
+    # The label is alone on its line, or comes before a number or a full stop.
+    HEADING = enum.auto()
+    END_OF_FIELD = enum.auto()  # "Net total: 5"
+    START_OF_LINE = enum.auto()  # "Total with tax 5"
+    LIKE_CONTENTS = enum.auto()  # "Total ..... 5"
     PROSE = enum.auto()
 
 
@@ -72,14 +97,17 @@ class _Hit:
 
 
 def label_pattern(label: str) -> re.Pattern[str]:
-    """Matches the label as whole words, in any case and however it was typeset."""
+    """Return a pattern that matches the label as whole words, however it was typeset.
+
+    It ignores case, spacing, the style of dashes and quotes, and hyphenation at a line end.
+    """
     label = tidy(label).strip()
     pattern = ""
     for piece in re.findall(rf"(?<=\w)[{_DASHES}\s]+(?=\w)|\s+|.", label):
         if piece.isspace() or piece[0] in _DASHES:
             pattern += rf"(?:\s*+[{_DASHES}]\s*+|\s++)"
         else:
-            pattern += _ALIKE.get(piece, re.escape(piece))
+            pattern += _ANY_QUOTE_STYLE.get(piece, re.escape(piece))
             pattern += rf"(?:[-‐]{_H}*+\n\s*+(?=\w))??" * piece.isalpha()
     # Chinese and Japanese, from U+2E80 up, put no spaces between words.
     edges = [mark.isalnum() and mark < "\u2e80" for mark in (label[:1], label[-1:])]
@@ -91,13 +119,13 @@ def _line_start(text: str, at: int) -> int:
 
 
 def _line_end(text: str, at: int) -> int:
-    end = text.find("\n", at, at + _VALUE)
-    return min(len(text), at + _VALUE) if end < 0 else end
+    end = text.find("\n", at, at + _MAX_VALUE_CHARS)
+    return min(len(text), at + _MAX_VALUE_CHARS) if end < 0 else end
 
 
 def _lines_after(text: str, end: int) -> Iterator[tuple[int, str]]:
-    """The next few lines that say something, each with its position."""
-    stop = end + 2 * _VALUE
+    """Yield the position and text of the next few lines, skipping blanks and underlines."""
+    stop = end + 2 * _MAX_VALUE_CHARS
     while gap := _LINE_ENDS.match(text, end, stop):
         start, end = gap.end(), _line_end(text, gap.end())
         if text[start:end].strip() and not _UNDERLINE.fullmatch(text, start, end):
@@ -105,7 +133,11 @@ def _lines_after(text: str, end: int) -> Iterator[tuple[int, str]]:
 
 
 def _wraps(line: str, following: str, is_field: bool, spaced: bool) -> bool:
-    """Whether a line ran out of room, rather than ended."""
+    """Whether the text of `line` continues on `following`, having run out of room.
+
+    `is_field` says that the line holds a field's value, which wraps less often than prose does.
+    `spaced` says that there is a blank line between the two.
+    """
     line, following = line.strip(), following.strip()
     if not line or not following or "\t" in line or line.endswith("|"):
         return False
@@ -119,10 +151,16 @@ def _wraps(line: str, following: str, is_field: bool, spaced: bool) -> bool:
 
 
 def _value_end(text: str, start: int, is_field: bool) -> int:
+    """Return where the value that begins at `start` ends.
+
+    It runs over wrapped lines, up to the next field. Prose and long values end with the sentence.
+    """
     end = _line_end(text, start)
     line = text[_line_start(text, start) : end]
     for at, following in _lines_after(text, end):
-        if end - start > _VALUE or not _wraps(line, following, is_field, "\n\n" in text[end:at]):
+        if end - start > _MAX_VALUE_CHARS or not _wraps(
+            line, following, is_field, "\n\n" in text[end:at]
+        ):
             break
         line, end = following, at + len(following)
     if field := _NEXT_FIELD.search(text, start, end):
@@ -133,7 +171,7 @@ def _value_end(text: str, start: int, is_field: bool) -> int:
 
 
 def _value_below(text: str, at: int, end: int, numbered: bool) -> int | None:
-    """Where the value of a label that stands alone begins."""
+    """Return where the value of a label that is alone on its line begins, or None."""
     below = list(itertools.islice(_lines_after(text, end), 16))
     # A PDF may hold a column of labels and then the column of their values.
     above = text[max(0, at - LINE) : _line_start(text, at)].splitlines()[::-1]
@@ -148,12 +186,14 @@ def _value_below(text: str, at: int, end: int, numbered: bool) -> int | None:
         return None
     start, line = below[0]
     lead = _LEAD.match(line)
+    # This is the next heading, as in a table of contents without page numbers.
     if numbered and lead and lead["number"] and len(line) < 60 and "." not in line[lead.end() :]:
-        return None  # the next heading, as in a table of contents without page numbers
+        return None
     return start + len(line) - len(line.lstrip())
 
 
 def _is_under_contents(text: str, at: int) -> bool:
+    """Whether this position is inside a table of contents."""
     headings = list(_CONTENTS.finditer(text, max(0, at - 6000), at))
     if not headings:
         return False
@@ -162,13 +202,19 @@ def _is_under_contents(text: str, at: int) -> bool:
     return 2 * sum(line[-1:].isdigit() for line in lines) >= sum(map(bool, lines))
 
 
-def _hit(text: str, label: re.Match[str]) -> _Hit | None:
-    """The occurrence with its value, unless it has none or is an entry in a table of contents."""
+def _find_value(text: str, label: re.Match[str]) -> _Hit | None:
+    """Find and grade the value of one occurrence of a label.
+
+    Returns None if it has no value, or is an entry in a table of contents.
+    """
     at, line_start = label.start(), _line_start(text, label.start())
-    separator = _SEPARATOR.match(text, label.end(), label.end() + _VALUE)
-    assert separator is not None  # every part of the pattern is optional
+    separator = _SEPARATOR.match(text, label.end(), label.end() + _MAX_VALUE_CHARS)
+    # Every part of the pattern is optional, so it always matches.
+    assert separator is not None
     start, line_end = separator.end(), _line_end(text, separator.end())
     lead = _LEAD.fullmatch(text, line_start, at)
+    # A label that starts a line or a cell may be a field's whole name, unless the line only
+    # continues the one above.
     opens = bool(lead or (_CELL_EDGE.search(text, line_start, at) and not text[at].islower()))
     if lead and line_start and text[at].islower():
         above = text[_line_start(text, line_start - 1) : line_start]
@@ -208,7 +254,8 @@ def _hit(text: str, label: re.Match[str]) -> _Hit | None:
             return None
         start, is_field = below, bool(separator["colon"])
     elif separator["gap"] and _NEXT_FIELD.match(text, start - 2) and separator["colon"]:
-        return None  # a blank in a form, with the next field beside it
+        # The field was left blank, and what follows is the next field.
+        return None
     elif fit is _Fit.START_OF_LINE and text[start].islower():
         is_field = False
     end = _value_end(text, start, is_field)
@@ -216,22 +263,29 @@ def _hit(text: str, label: re.Match[str]) -> _Hit | None:
 
 
 def looks_priced(figure: Amount | Unclear) -> bool:
+    """Whether a figure has a currency mark, or anything else beyond bare digits."""
     return figure.is_money or not figure.text.isdecimal()
 
 
-def _amount(text: str, hit: _Hit) -> tuple[tuple[float, ...], str] | None:
-    """The amount in a value, with a rank among occurrences in which less is better."""
+def _ranked_amount(text: str, hit: _Hit) -> tuple[tuple[float, ...], str] | None:
+    """Return the rank and the text of the amount in a hit's value, or None if it has none.
+
+    Among the occurrences of a label, the lowest rank is best.
+    """
     value = text[hit.start : hit.end].strip()
     figures = [f for f in find_figures(value) if f.is_money or not _PERIOD.match(value, f.end)]
     if not figures:
         return None
     first = figures[0]
     words_before = re.findall(r"[^\W\d]+", value[: first.start])
+    # A value is like a table row if it is one line, with few words before its first figure and none
+    # after it.
     is_row = "\n" not in value and not re.search(r"[^\W\d]{3}", value[first.end :])
     is_row = is_row and not text.startswith(".", hit.end) and len(words_before) <= 6
     is_below = not text[_line_start(text, hit.start) : hit.start].strip()
     if is_below and is_row and words_before and hit.fit is not _Fit.PROSE:
-        return None  # the row below has a label of its own
+        # The row below has a label of its own, so the amount belongs to that.
+        return None
     if hit.fit is _Fit.PROSE:
         lead = text[_line_start(text, hit.at) : hit.at]
         is_row = is_row and len(lead.split()) <= 4 and not any(map(str.islower, words_before))
@@ -248,10 +302,13 @@ def _amount(text: str, hit: _Hit) -> tuple[tuple[float, ...], str] | None:
     columns = is_row and not money and (len(figures) > 1 or may_be_two)
     fit, size = hit.fit, 0.0
     # "VAT 5" and "20% band: 5" begin like an amount, but are the rest of the field's name.
-    goes_on = fit is _Fit.HEADING and not is_below and re.search(r"\w{3}|%", value[: first.start])
-    if is_row and (goes_on or fit in (_Fit.END_OF_FIELD, _Fit.START_OF_LINE, _Fit.PROSE)):
-        # Of several fields that share the label's words, the largest is likeliest to be the whole.
-        # An unclear one might be, so it is given, to be refused by whatever reads it.
+    name_continues = (
+        fit is _Fit.HEADING and not is_below and re.search(r"\w{3}|%", value[: first.start])
+    )
+    if is_row and (name_continues or fit in (_Fit.END_OF_FIELD, _Fit.START_OF_LINE, _Fit.PROSE)):
+        # Of several fields that share the label's words, the largest is likeliest to be the total.
+        # An unclear amount might be the largest, so it ranks first, and whatever reads it will
+        # refuse it.
         fit = _Fit.END_OF_FIELD
         size = abs(float(chosen.value)) if isinstance(chosen, Amount) else math.inf
     rank = (not looks_priced(chosen), columns, fit, not chosen.is_money, -size)
@@ -265,16 +322,22 @@ def _in_a_form(text: str, hit: _Hit, value: str) -> bool:
 
 
 def best(text: str, label: str, amount: bool, prose: bool = True) -> tuple[_Hit, str] | None:
+    """Return the occurrence of the label that is most like a field, and its value, or None.
+
+    With `amount`, the value is the amount after the label, and occurrences without one are skipped.
+    Without `prose`, only occurrences inside a field's name count.
+    """
     ranked: list[tuple[tuple[float, ...], _Hit, str]] = []
-    for found in itertools.islice(label_pattern(label).finditer(text), _OCCURRENCES):
+    for found in itertools.islice(label_pattern(label).finditer(text), _MAX_OCCURRENCES):
+        # A possessive, such as "Buyer's", is not the label "Buyer".
         if re.match(r"['’]s\b", text[found.end() : found.end() + 3]):
             continue
-        if (hit := _hit(text, found)) is None:
+        if (hit := _find_value(text, found)) is None:
             continue
         if not amount:
-            value = clip(fold(text[hit.start : hit.end]), _VALUE).rstrip(" |")
+            value = clip(fold(text[hit.start : hit.end]), _MAX_VALUE_CHARS).rstrip(" |")
             ranked.append(((hit.fit,), hit, re.sub(r"\*\*(.+?)\*\*", r"\1", value).strip("* ")))
-        elif priced := _amount(text, hit):
+        elif priced := _ranked_amount(text, hit):
             ranked.append((priced[0], hit, priced[1]))
     ranked = [entry for entry in ranked if prose or _in_a_form(text, *entry[1:])]
     return min(ranked, key=lambda entry: entry[0])[1:] if ranked else None

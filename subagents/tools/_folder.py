@@ -1,6 +1,7 @@
 """`search` and `lookup` over the run's folder.
 
-Neither remembers a call, because calls run in parallel and are replayed from the journal.
+Neither depends on an earlier call, because calls run in parallel and are replayed from the journal.
+Each call lists the folder, and the index is built again only if the listing has changed.
 """
 
 import difflib
@@ -23,18 +24,25 @@ from subagents.tools._fields import label_pattern
 
 _MAX_FILES = 20_000
 _MAX_CHARACTERS = 50_000_000
-_PASSAGE = 600
-_SENTENCE = 300
+# About how many characters are shown of a passage and of a sentence.
+_PASSAGE_CHARS = 600
+_SENTENCE_CHARS = 300
+# How many titles or sentences one result lists.
 _SHOWN = 5
+# Each word of a file's name counts as this many occurrences in its text.
 _TITLE_WEIGHT = 3
-_K1, _B = 1.2, 0.75  # BM25's customary constants
+# These are the customary constants of the BM25 ranking.
+_K1, _B = 1.2, 0.75
 
 # Parallel first calls wait for one index rather than each building its own.
 _INDEXING = threading.Lock()
 _ACCENTS = re.compile("[\u0300-\u036f]")
+# A word, or a single Chinese or Japanese character, since those scripts have no spaces.
 _WORD = re.compile(r"[\u2e80-\u9fff]|[^\W_\u2e80-\u9fff]+")
+# The break before a paragraph, a list item, a heading or a table row.
 _BLOCK = re.compile(r"\n\s*\n|\n(?=[ \t]*(?:[-*•|]|#+|\d+[.)])\s)")
-_COMMON = frozenset(
+# Stop words as `_terms` gives them, which is why "does" and "this" lack their last letter.
+_STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
         "a an and are as at be by did do doe for from how in is it of on or that the thi to "
@@ -45,7 +53,10 @@ _COMMON = frozenset(
 
 @attrs.frozen
 class _File:
-    """A file as listed. Equal listings share an index."""
+    """A file in the folder's listing, which is the key of the cached index.
+
+    `version` changes when the file does. `fault` says why the file cannot be read, if it cannot.
+    """
 
     name: str
     version: tuple[int, int, int] | None = None
@@ -54,6 +65,8 @@ class _File:
 
 @attrs.frozen
 class _Document:
+    """A file's pages, with the count of each of its terms and their total as `length`."""
+
     name: str
     title: str
     pages: tuple[str, ...]
@@ -63,6 +76,8 @@ class _Document:
 
 @attrs.frozen
 class _Index:
+    """A folder's documents, the same by normalised name, and why each other file was not read."""
+
     documents: tuple[_Document, ...]
     named: Mapping[str, list[_Document]]
     faults: Mapping[str, str]
@@ -75,11 +90,12 @@ def _words(text: str) -> list[str]:
 
 
 def _terms(text: str) -> list[str]:
-    """Words without a plural's s, which is all the stemming that is safe in any language."""
+    """Return the words without a final s, which is the only stemming safe in any language."""
     return [word.removesuffix("s") if len(word) > 3 else word for word in _words(text)]
 
 
 def _key(name: str) -> str:
+    """Normalise a name, so that case, accents and punctuation do not matter."""
     return " ".join(_words(name)) or name
 
 
@@ -88,6 +104,7 @@ def _is_hidden(name: str) -> bool:
 
 
 def _listed(root: Path, name: str, entry: os.DirEntry[str]) -> _File:
+    """Describe one directory entry. A link may lead only to a visible file inside the folder."""
     if entry.is_symlink():
         target = Path(os.path.realpath(entry))
         if not target.is_relative_to(root) or any(map(_is_hidden, target.relative_to(root).parts)):
@@ -100,6 +117,7 @@ def _listed(root: Path, name: str, entry: os.DirEntry[str]) -> _File:
 
 
 def _listing(root: Path) -> tuple[_File, ...]:
+    """List the visible files under a folder, by name. Raises InputError if there are too many."""
     files, folders = [], [""]
     while folders:
         folder = folders.pop()
@@ -120,7 +138,7 @@ def _listing(root: Path) -> tuple[_File, ...]:
 
 
 @functools.lru_cache(maxsize=4)
-def _build(root: Path, files: tuple[_File, ...]) -> _Index:
+def _build_index(root: Path, files: tuple[_File, ...]) -> _Index:
     stems = Counter(PurePosixPath(file.name).stem for file in files)
     documents, faults, size = [], {}, 0
     named: dict[str, list[_Document]] = {}
@@ -148,7 +166,8 @@ def _build(root: Path, files: tuple[_File, ...]) -> _Index:
 
 def _unread(index: _Index) -> str:
     """A last line that names the files which were not searched, if there are any."""
-    # A remedy that applies to every PDF is worth its length; the others are for people.
+    # The remedy is kept only for a missing extra, which affects every PDF. The other remedies are
+    # for people, and would only lengthen what the model reads.
     names = [
         f"{name} ({fault if 'pip install' in fault else fault.partition(';')[0]})"
         for name, fault in list(index.faults.items())[:3]
@@ -158,6 +177,7 @@ def _unread(index: _Index) -> str:
 
 
 def _index(context: ToolContext) -> _Index:
+    """Return the index of the run's `folder` input. Raises InputError if it cannot be searched."""
     given = context.inputs.get("folder")
     if not given or not isinstance(given, str | os.PathLike):
         raise InputError("There is nothing to search; give the run a path as the input 'folder'.")
@@ -167,7 +187,7 @@ def _index(context: ToolContext) -> _Index:
     root = Path(given).resolve()
     files = _listing(root)
     with _INDEXING:
-        index = _build(root, files)
+        index = _build_index(root, files)
     if not index.documents:
         raise InputError(
             f"The folder {root} has nothing to read; add text, PDF or Word files.{_unread(index)}"
@@ -176,13 +196,14 @@ def _index(context: ToolContext) -> _Index:
 
 
 def _named(index: _Index, name: str) -> list[_Document]:
-    """The documents of this title or path. "C++" is not "C" when there are both."""
+    """Return the documents with this title or path. An exact match wins, so "C++" is not "C"."""
     alike = index.named.get(_key(name), [])
     name = name.strip().casefold()
     return [d for d in alike if name in (d.title.casefold(), d.name.casefold())] or alike
 
 
 def _sentences(document: _Document) -> Iterator[tuple[int, str]]:
+    """Yield each sentence of the document with its page number."""
     for number, page in enumerate(document.pages, 1):
         for block in _BLOCK.split(page):
             start = 0
@@ -202,13 +223,13 @@ def _around(text: str, at: int, limit: int) -> str:
 
 
 def _rank(index: _Index, query: str) -> tuple[list[_Document], dict[str, float]]:
-    """The matching documents by BM25, and the weight of each of the query's terms."""
+    """Return the matching documents, best first by BM25, and the weight of each query term."""
     terms = set(_terms(query))
     total = len(index.documents)
     average = sum(document.length for document in index.documents) / total or 1
     scores: dict[int, float] = {}
     weights = {}
-    for term in sorted(terms - _COMMON or terms):
+    for term in sorted(terms - _STOP_WORDS or terms):
         holders = [(n, d) for n, d in enumerate(index.documents) if term in d.terms]
         weights[term] = math.log(1 + (total - len(holders) + 0.5) / (len(holders) + 0.5))
         for n, document in holders:
@@ -218,25 +239,30 @@ def _rank(index: _Index, query: str) -> tuple[list[_Document], dict[str, float]]
 
 
 def _passage(document: _Document, weights: Mapping[str, float]) -> tuple[int, str]:
-    """The page and text from the weightiest sentence on, which without weights is the first."""
+    """Return the page number and text of the passage that best matches the weighted terms.
+
+    It starts at the sentence that scores highest, or with no weights at the first sentence.
+    """
     sentences = list(_sentences(document))
     if not sentences:
         return 1, "(empty)"
-    if sum(len(sentence) + 1 for _, sentence in sentences) <= _PASSAGE:
-        weights = {}  # all of it fits
+    if sum(len(sentence) + 1 for _, sentence in sentences) <= _PASSAGE_CHARS:
+        # The whole document fits, so it is shown from its start.
+        weights = {}
     held = [sorted(weights.keys() & _terms(sentence)) for _, sentence in sentences]
     best = max(range(len(held)), key=lambda n: sum(weights[term] for term in held[n]))
     page, text = sentences[best]
     rarest = max(held[best], key=weights.__getitem__, default="")
     at = max(0, text.casefold().find(rarest))
     for _, sentence in sentences[best + 1 :]:
-        if len(text) + len(sentence) >= _PASSAGE and len(text) > _PASSAGE // 3:
+        if len(text) + len(sentence) >= _PASSAGE_CHARS and len(text) > _PASSAGE_CHARS // 3:
             break
         text += " " + sentence
-    return page, _around(text, at, _PASSAGE)
+    return page, _around(text, at, _PASSAGE_CHARS)
 
 
 def _similar(index: _Index, name: str) -> str:
+    """Return a sentence for an error message that suggests titles to try."""
     titles = {document.title.casefold(): document.title for document in index.documents}
     close = difflib.get_close_matches(name[:100].casefold(), titles, _SHOWN)
     if close:
@@ -244,6 +270,9 @@ def _similar(index: _Index, name: str) -> str:
     return f" Some titles: {'; '.join(list(titles.values())[:_SHOWN])}"
 
 
+# The docstring is shown to models. The result has the document's title, a page number, a passage
+# and other matching titles. It raises ToolError if nothing matches, and InputError if the run's
+# `folder` input cannot be searched.
 @tool
 def search(query: str, context: ToolContext) -> str:
     """Find the best document for a title or some keywords, and read a passage of it."""
@@ -263,6 +292,7 @@ def search(query: str, context: ToolContext) -> str:
 
 
 def _chosen(index: _Index, document: str) -> list[_Document]:
+    """Return the documents that a caller named. Raises ToolError if none is readable."""
     # The name is only ever compared with the listing, never opened, so it cannot lead outside.
     if found := _named(index, document):
         return found
@@ -272,6 +302,9 @@ def _chosen(index: _Index, document: str) -> list[_Document]:
     raise ToolError(f"There is no document {shorten(document, 80)!r}.{_similar(index, document)}")
 
 
+# The docstring is shown to models. The result has up to five sentences, after skipping `start` of
+# them. It raises ToolError for a bad argument or if nothing matches, and InputError if the run's
+# `folder` input cannot be searched.
 @tool
 def lookup(keyword: str, context: ToolContext, document: str = "", start: int = 0) -> str:
     """Read sentences that hold a word or phrase. To look in one document, give its title."""
@@ -293,7 +326,9 @@ def lookup(keyword: str, context: ToolContext, document: str = "", start: int = 
             lines.append(f"For more, call again with start={start + _SHOWN}.")
             break
         if count > start:
-            lines.append(f"{count}. {title} (page {page}): {_around(sentence, at, _SENTENCE)}")
+            lines.append(
+                f"{count}. {title} (page {page}): {_around(sentence, at, _SENTENCE_CHARS)}"
+            )
     else:
         lines.append("No more.")
     shown, unread = repr(shorten(keyword, 80)), "" if document.strip() else _unread(index)

@@ -20,43 +20,55 @@ _READER = system("Do as asked, from the text given. Reply with the answer alone.
 
 
 def inner_tool(name: str, description: str, parameter: str, function: Inner, **rules: Any) -> Tool:
-    """A tool of one text parameter, whose function takes (context, name, args, why, cites)."""
+    """Make a tool that works through the agent's context, and has one text parameter.
+
+    `function` is given the context, the call's path relative to the agent, its arguments, the
+    reason for the call and the observations that it cites. `rules` are other fields of `Tool`.
+    """
     return Tool(name, description, function, {parameter: _TEXT}, (parameter,), inner=True, **rules)
 
 
-def _said(text: str, _: object) -> str:
+def _require_text(text: str, _: object) -> str:
     if not text:
         raise Unreadable("The reply is empty.")
     return text
 
 
-async def _read(
+async def _ask_model(
     tool_name: str, fixed: JsonObject, context: Context, name: Path, args: JsonObject, *_: object
 ) -> Observation:
     """Ask the model. `fixed` holds the arguments that the tool's author gave."""
     path, given = context.path / name, args | fixed
-    # The request comes after the text, where a small model is likeliest to heed it.
+    # The instruction comes after the text, where a small model is likeliest to follow it.
     prompt = "\n\n".join(given[part] for part in ("text", "prompt") if part in given)
+    # A token is taken to be three characters. A reply that is already journaled is still used.
     if len(prompt) > context.model.window * 3 and context.recall(name, ModelReply) is None:
         error = f"The prompt, of {len(prompt):,} characters, is too long for the model. Pass less."
         return Observation(path, tool_name, args, error=error)
     retries_at = name.with_call_number if name.name == tool_name else name
     try:
         transcript = Transcript(context, [_READER], prompt)
-        said = await transcript.ask(name, "read", _said, retries_at=retries_at)
+        said = await transcript.ask(name, "read", _require_text, retries_at=retries_at)
     except AgentFailed as failure:
         return Observation(path, tool_name, args, error=str(failure))
     return Observation(path, tool_name, args, said.parsed, is_model_text=True)
 
 
 def prompt_tool(name: str, description: str, prompt: str) -> Tool:
-    """Make a tool that puts a fixed prompt to the agent's model, about the `text` it is given.
+    """Make a tool that sends the agent's model the `text` it is given, then a fixed prompt.
 
-    A reply of the one word "none" gives null, which a plan can test for.
+    Args:
+        name: The tool's name.
+        description: What the agent is told that the tool does.
+        prompt: The instruction that follows the text.
+
+    Returns:
+        A tool whose result is the model's reply. A reply of the one word "none" gives null, which a
+        plan can test for. A call fails if the text is too long for the model.
     """
 
     async def read(context: Context, place: Path, args: JsonObject, *_: object) -> Observation:
-        seen = await _read(name, {"prompt": prompt}, context, place, args)
+        seen = await _ask_model(name, {"prompt": prompt}, context, place, args)
         is_none = seen.error is None and seen.value.strip('."*').lower() == "none"
         return attrs.evolve(seen, value=None) if is_none else seen
 
@@ -80,9 +92,19 @@ llm = attrs.evolve(
         "llm",
         "Ask a model to do as the prompt says with the text.",
         "prompt",
-        functools.partial(_read, "llm", {}),
+        functools.partial(_ask_model, "llm", {}),
     ),
     shapes={"prompt": _TEXT, "text": _TEXT},
     returns=_TEXT.schema,
 )
+"""A tool that sends the agent's model an optional `text`, then a `prompt`, and returns the reply.
+
+The model sees nothing else of the run, and its reply does not count as evidence. A call fails if
+the text is too long for the model.
+"""
+
 ask_user = inner_tool("ask_user", "Ask the person, and wait for the answer.", "question", _ask_user)
+"""A tool that puts a `question` to a person, waits, and returns the answer.
+
+A call fails if the person rejects the question.
+"""

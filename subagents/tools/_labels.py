@@ -13,11 +13,17 @@ from subagents._values.json import JsonObject, shorten
 from subagents.tools._documents import clip, fold, read_pages, split_pages, tidy
 from subagents.tools._fields import FIELD, LINE, best, looks_priced
 
-_PASSAGE = 220
-_OFFERED = 8
+# The most characters in a result's passage.
+_PASSAGE_CHARS = 220
+# The most labels that are suggested when nothing matches.
+_MAX_SUGGESTIONS = 8
 
 
 def given_pages(inputs: Mapping[str, Any]) -> tuple[str, ...]:
+    """Return the pages of the run's `document` input, or else of its `text` input.
+
+    Raises InputError if neither is given, or if the one given cannot be read.
+    """
     name = "text" if inputs.get("document") in (None, "") else "document"
     given = inputs.get(name)
     if given is None:
@@ -40,11 +46,13 @@ def given_pages(inputs: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def _field_labels(text: str) -> Iterator[str]:
+    """Yield the name of each field that is written as "Name: value"."""
     for field in re.finditer(rf"(?m)(?:^|[\t|]|  )[*•>-]{{0,2}} ?\**+({FIELD})", text):
         yield field[1].rstrip(":：").strip().rstrip("*")
 
 
 def _money_labels(text: str) -> Iterator[str]:
+    """Yield the last few words before each amount, which may be its label."""
     figures = find_figures(text)
     money = [figure for figure in figures if figure.is_money]
     for figure in money or filter(looks_priced, figures):
@@ -54,22 +62,25 @@ def _money_labels(text: str) -> Iterator[str]:
 
 
 def _no_match(pages: tuple[str, ...], labels: Iterable[str], amount: bool) -> ToolError:
+    """Return the error for labels that were not found, with some that the document does have."""
     text = "\n".join(pages)[:200_000]
-    offered: dict[str, str] = {}
+    suggested: dict[str, str] = {}
     for label in itertools.islice((_money_labels if amount else _field_labels)(text), 100):
-        # Only labels that would work are offered.
-        is_new = re.search(r"[^\W\d]{2}", label) and label.lower() not in offered
-        if is_new and len(offered) < _OFFERED and best(text, label, amount):
-            offered[label.lower()] = repr(fold(label))
+        # Only labels that would give a result are suggested.
+        is_new = re.search(r"[^\W\d]{2}", label) and label.lower() not in suggested
+        if is_new and len(suggested) < _MAX_SUGGESTIONS and best(text, label, amount):
+            suggested[label.lower()] = repr(fold(label))
     asked = shorten(" or ".join(map(repr, labels)), 160)
     message = f"The document has no {'amount' if amount else 'value'} after {asked}."
     if blank := sum(not page.strip() for page in pages[:-1]):
         message += f" {blank} of its {len(pages)} pages had no text to search."
-    if offered:
-        message += f" Labels that it has: {', '.join(offered.values())}."
+    if suggested:
+        message += f" Labels that it has: {', '.join(suggested.values())}."
     return ToolError(message)
 
 
+# The docstring is shown to models. It raises ToolError for a bad label or if no label matches, and
+# InputError if the run has no readable `document` or `text` input.
 @tool
 def search_document(
     labels: str | list[str], context: ToolContext, amount: bool = False, prose: bool = True
@@ -90,7 +101,7 @@ def search_document(
             page_ends = list(itertools.accumulate(len(page) + 1 for page in pages))
             return {
                 "value": value,
-                "passage": clip(fold(text[hit.at : hit.at + 20 * _PASSAGE]), _PASSAGE),
+                "passage": clip(fold(text[hit.at : hit.at + 20 * _PASSAGE_CHARS]), _PASSAGE_CHARS),
                 "page": bisect.bisect_right(page_ends, hit.at) + 1,
             }
     raise _no_match(pages, wanted, amount)

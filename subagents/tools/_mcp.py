@@ -13,7 +13,7 @@ from subagents._values.json import Json, JsonObject, as_text, loads
 from subagents._values.shapes import Misfit, Shape, inline
 
 
-class _Described(Shape):
+class _SchemaShape(Shape):
     """A parameter that has a JSON schema and no Python type."""
 
     def __init__(self, schema: JsonObject) -> None:
@@ -34,7 +34,7 @@ class _Described(Shape):
 
 
 def _value(result: Any) -> Json:
-    """Structured where the server gives structure, so that a plan can use its fields."""
+    """Return a call's result as JSON data where possible, so that a plan can use its fields."""
     data = result.structured_content
     if data is not None:
         return data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
@@ -57,10 +57,30 @@ def _returns(declared: JsonObject) -> JsonObject:
 
 
 class MCPTools:
-    """Connects now, and stays connected until `close` or the program's end. Pass it as `tools=`.
+    """The tools of an MCP server. Pass it as `tools=`, or unpack it beside other tools.
 
-    `server` is a command to start, or the URL of one that speaks streamable HTTP. A tool that the
-    server does not mark read-only is an effect; `read_only` and `effects` name the exceptions.
+    It connects at once, and stays connected until `close`, the end of a `with` block or the end of
+    the program. A tool that the server does not mark as read-only is treated as an effect.
+
+    Args:
+        server: A command to start, as text or a list, or the URL of a server that speaks streamable
+            HTTP.
+        only: The names of the tools to take. By default all are taken.
+        read_only: Tools to treat as read-only, although the server does not mark them so.
+        effects: Tools to treat as effects, although the server marks them as read-only.
+        approval: True if a person must approve every effect, or the names of the tools that need
+            it.
+        errors_in_doubt: Whether an effect may have happened when the server reports an error, so
+            that a person must be asked. By default such an error means that nothing happened.
+        prefix: Text to put before each tool's name. The other arguments use names without it.
+        timeout: The most seconds that a call may take, or None for no limit.
+        env: Environment variables for the command.
+        headers: HTTP headers for the URL.
+
+    Raises:
+        ImportError: The `mcp` extra is not installed.
+        ConnectionError: The server cannot be reached, or does not list its tools.
+        ValueError: `server` is empty, or an argument names a tool that the server does not have.
     """
 
     def __init__(
@@ -123,6 +143,7 @@ class MCPTools:
             except Unreachable as error:
                 raise ToolError(str(error)) from None
             if result.is_error:
+                # A ToolError says that nothing happened. Any other error leaves an effect in doubt.
                 unsure = self._errors_in_doubt and rules["effect"]
                 raise (RuntimeError if unsure else ToolError)(as_text(_value(result)))
             return _value(result)
@@ -135,7 +156,7 @@ class MCPTools:
             re.sub(r"[^A-Za-z0-9_-]", "_", prefix + listed.name)[:64],
             " ".join((listed.description or "").split()),
             function,
-            {name: _Described(part) for name, part in parts.items()},
+            {name: _SchemaShape(part) for name, part in parts.items()},
             tuple(name for name in schema.get("required", ()) if name in parts),
             {name: part["default"] for name, part in parts.items() if "default" in part},
             returns=_returns(listed.output_schema or {}),
@@ -146,6 +167,7 @@ class MCPTools:
         return iter(self._tools)
 
     def close(self) -> None:
+        """Disconnect, and stop the server if it was started here. Later calls of its tools fail."""
         atexit.unregister(self.close)
         self._link.close()
 

@@ -1,4 +1,8 @@
-"""A connection to an MCP server, on a loop of its own, that is made again when it breaks."""
+"""A connection to an MCP server, which is opened again whenever it breaks.
+
+The connection lives in a trio loop on its own thread. That lets it be opened before any runtime
+exists, and be used from both trio and asyncio.
+"""
 
 import contextlib
 import sys
@@ -15,22 +19,27 @@ from mcp.client.streamable_http import streamable_http_client
 
 from telemetry._causes import causes
 
-_CONNECTING = 60.0
-_PARTING = 5.0
+# The seconds allowed for connecting, and for listing the tools.
+_CONNECT_TIMEOUT = 60.0
+# The seconds allowed for a clean shutdown, after which it is cancelled.
+_CLOSE_TIMEOUT = 5.0
 
 
 class Unreachable(ConnectionError):
-    """No call was sent."""
+    """The tool did not run, because the call was never sent or the server refused it."""
 
 
 def _cause(error: BaseException) -> str:
     error = causes(error)[0]
-    if isinstance(error, httpx2.HTTPStatusError):  # its own text holds the URL, and so any secret
+    # This error's own text includes the URL, which may hold a secret.
+    if isinstance(error, httpx2.HTTPStatusError):
         return f"HTTP {error.response.status_code}"
     return str(error) or type(error).__name__
 
 
 class Link:
+    """The connection and its thread. Other threads use only `tools`, `call` and `close`."""
+
     def __init__(
         self, server: str | Sequence[str], env: Mapping[str, str], headers: Mapping[str, str]
     ) -> None:
@@ -40,7 +49,7 @@ class Link:
         self.label = httpx2.URL(server).netloc.decode() if isinstance(server, str) else server[0]
         self._lock = trio.Lock()
         self._client: mcp.Client | None = None
-        self._hang_up = trio.Event()
+        self._disconnect = trio.Event()
         self._closing = trio.Event()
         started: Future[None] = Future()
         self._thread = threading.Thread(target=trio.run, args=(self._main, started), daemon=True)
@@ -52,10 +61,11 @@ class Link:
             self._token = trio.lowlevel.current_trio_token()
             started.set_result(None)
             await self._closing.wait()
-            self._hang_up.set()
-            self._nursery.cancel_scope.deadline = trio.current_time() + _PARTING
+            self._disconnect.set()
+            self._nursery.cancel_scope.deadline = trio.current_time() + _CLOSE_TIMEOUT
 
     def _submit(self, scope: trio.CancelScope, work: Callable[[], Awaitable[Any]]) -> Future[Any]:
+        """Start `work` on the connection's thread, inside `scope`, and return its future."""
         future: Future[Any] = Future()
 
         async def task() -> None:
@@ -90,29 +100,34 @@ class Link:
                 transport = mcp.stdio_client(launch, sys.__stderr__ or sys.stderr)
             yield await stack.enter_async_context(mcp.Client(transport))
 
-    async def _hold(self, outcome: list[Any], ready: trio.Event) -> None:
-        """One connection's life. A client must be entered and left by the same task."""
-        hang_up = self._hang_up = trio.Event()
+    async def _keep_connection(self, outcome: list[Any], ready: trio.Event) -> None:
+        """Open one connection, and keep it open until it is dropped or the link is closed.
+
+        This is a task of its own because a client must be entered and left by the same task. It
+        appends the client or the error to `outcome`, and then sets `ready`.
+        """
+        disconnect = self._disconnect = trio.Event()
         try:
-            with trio.fail_after(_CONNECTING) as scope:
+            with trio.fail_after(_CONNECT_TIMEOUT) as scope:
                 async with self._open() as client:
                     scope.deadline = float("inf")
                     outcome.append(client)
                     ready.set()
-                    await hang_up.wait()
+                    await disconnect.wait()
         except Exception as error:
             outcome.append(error)
         finally:
-            if self._hang_up is hang_up:
+            if self._disconnect is disconnect:
                 self._client = None
             ready.set()
 
     async def _connected(self) -> mcp.Client:
+        """Return the client, connecting first if need be. Raises Unreachable if that fails."""
         async with self._lock:
             if self._client is None:
                 outcome: list[Any] = []
                 ready = trio.Event()
-                self._nursery.start_soon(self._hold, outcome, ready)
+                self._nursery.start_soon(self._keep_connection, outcome, ready)
                 await ready.wait()
                 if not outcome or isinstance(outcome[-1], Exception):
                     cause = _cause(outcome[-1]) if outcome else "it was closed"
@@ -122,14 +137,15 @@ class Link:
             return self._client
 
     def _drop(self, client: mcp.Client) -> None:
+        """Close a client that has failed, unless it has been replaced already."""
         if self._client is client:
             self._client = None
-            self._hang_up.set()
+            self._disconnect.set()
 
-    async def _listed(self) -> list[mcp.Tool]:
+    async def _list_tools(self) -> list[mcp.Tool]:
         client, tools, cursor = await self._connected(), [], None
         try:
-            with trio.fail_after(_CONNECTING):
+            with trio.fail_after(_CONNECT_TIMEOUT):
                 while True:
                     page = await client.list_tools(cursor=cursor, cache_mode="bypass")
                     tools += page.tools
@@ -143,9 +159,10 @@ class Link:
 
     async def _call(self, name: str, args: dict[str, Any], is_effect: bool) -> Any:
         if is_effect and self._client is not None:
-            # A server that died a while ago must not leave this effect in doubt.
+            # The connection is tested first. Otherwise a server that died earlier would leave this
+            # effect in doubt, although it never received the call.
             with contextlib.suppress(Unreachable):
-                await self._listed()
+                await self._list_tools()
         client = await self._connected()
         try:
             return await client.call_tool(name, args)
@@ -159,11 +176,14 @@ class Link:
             raise ConnectionError(f"The MCP server {self.label} failed: {_cause(error)}.") from None
 
     def tools(self) -> list[mcp.Tool]:
-        listed: list[mcp.Tool] = self._submit(trio.CancelScope(), self._listed).result()
+        listed: list[mcp.Tool] = self._submit(trio.CancelScope(), self._list_tools).result()
         return listed
 
     async def call(self, name: str, args: dict[str, Any], is_effect: bool) -> Any:
-        """From trio or from asyncio."""
+        """Call a tool from trio or asyncio, and return the server's result.
+
+        Raises Unreachable if the tool did not run, and another ConnectionError if it may have.
+        """
         scope = trio.CancelScope()
         future = self._submit(scope, lambda: self._call(name, args, is_effect))
         try:

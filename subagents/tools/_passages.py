@@ -10,16 +10,20 @@ from subagents.tools._documents import fold
 from subagents.tools._fields import label_pattern
 from subagents.tools._labels import given_pages
 
+# The most characters of a passage before and after its amount.
 _BEFORE, _AFTER = 200, 80
 _MOST_RANKED = 5000
 _SENTENCE_END = re.compile(r"(?<=[a-z)]{2})[.;] (?=[A-Z(\d])")
 
 
+# This has no docstring, because one would become part of the schema that models are shown.
 class Passage(TypedDict):
     amount: str
     passage: str
 
 
+# The docstring is shown to models. At most `limit` sums are returned. It raises ToolError if that
+# is under 1, and InputError if the run has no readable `document` or `text` input.
 @tool
 def list_amounts(
     context: ToolContext, near: Sequence[str] = (), not_near: Sequence[str] = (), limit: int = 10
@@ -37,7 +41,7 @@ def list_amounts(
         [label_pattern(w) for w in words if w.strip()] for words in (near, not_near)
     )
     money = [figure for figure in find_figures(text) if figure.is_money][:_MOST_RANKED]
-    # In "Five Thousand and 00/100 Dollars", the 100 is no sum.
+    # In "Five Thousand and 00/100 Dollars", the 100 is not a sum of money.
     money = [figure for figure in money if text[figure.start - 1 : figure.start] != "/"]
     best: dict[object, tuple[int, int, Passage]] = {}
     for figure in money:
