@@ -9,6 +9,6 @@ def causes(error: BaseException) -> list[BaseException]:
 
 
 def sole(error: BaseException) -> BaseException:
-    """The one exception inside a group, if it holds no other."""
+    """Return the exception inside a group that holds only one, and otherwise the error itself."""
     first, *others = causes(error)
     return error if others else first

@@ -1,4 +1,7 @@
-"""Prompts, replies and results in the conventions' form. They are exported only on request."""
+"""Prompts, replies and results, formatted as OpenTelemetry's GenAI conventions ask.
+
+They are exported only if the user turns content capture on.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -8,23 +11,24 @@ from telemetry._observer import Reply
 
 
 def encodable(text: str) -> str:
-    """Protobuf refuses a lone surrogate, and the whole batch of spans would go with it."""
+    """Replace lone surrogates, which protobuf refuses at the cost of a whole batch of spans."""
     return text.encode("utf-8", "replace").decode("utf-8")
 
 
 def as_json(value: Any) -> str:
-    """Span attributes cannot nest in every back end, so structured content travels as JSON."""
+    """Encode content as JSON text, since not every back end accepts nested span attributes."""
     return encodable(json.dumps(value, ensure_ascii=False, default=str))
 
 
 def tool_calls(reply: Reply, request: Any) -> Sequence[Mapping[str, Any]]:
-    """The calls that the provider made. Actions that were parsed from text are only text."""
+    """Return the reply's native tool calls. Actions that were parsed from text do not count."""
     if not request.tools:
         return ()
     return reply.calls or (reply.parsed or {}).get("actions", ())
 
 
 def finish_reason(reply: Reply, request: Any) -> str:
+    """Return why the reply ended, in the terms of the GenAI conventions."""
     if reply.stop is None:
         return "tool_call" if tool_calls(reply, request) else "stop"
     return {"refusal": "content_filter", "discard": "error"}.get(reply.stop, reply.stop)

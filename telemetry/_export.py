@@ -15,10 +15,11 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExport
 
 from telemetry._exit import flush_at_exit
 from telemetry._names import SCOPE
-from telemetry._outage import Outage
+from telemetry._outage import OutageFilter
 
-# The SDK's 2,048 would drop spans of one wide plan or a batch, even with a healthy collector.
-_QUEUE = 16_384
+# The SDK's default queue of 2,048 spans would overflow on one wide plan or a batch, even with a
+# healthy collector.
+_SPAN_QUEUE_SIZE = 16_384
 _OTLP = {
     "traces": ("trace_exporter", "OTLPSpanExporter"),
     "metrics": ("metric_exporter", "OTLPMetricExporter"),
@@ -27,16 +28,22 @@ _PACKAGES = {"http": "'trio-supervisor[otlp]'", "grpc": "opentelemetry-exporter-
 
 
 def install(wanted: Mapping[str, Sequence[str]]) -> None:
-    """Set the global provider of each wanted signal, unless the host has."""
+    """Set the global provider of each wanted signal, unless the host program has set one.
+
+    `wanted` maps "traces" or "metrics" to its kinds of exporter. Raises ImportError if one of those
+    is not installed.
+    """
     current = {"traces": trace.get_tracer_provider(), "metrics": metrics.get_meter_provider()}
     unset = [signal for signal in wanted if "Proxy" in type(current[signal]).__name__]
     if not unset:
         return
     # Every import comes first, so that a missing one leaves nothing half set up.
-    makers = {signal: [_maker(signal, kind) for kind in wanted[signal]] for signal in unset}
-    outage = Outage()
-    outage.listen()
-    exporters = {signal: [make() for make in makers[signal]] for signal in unset}
+    factories = {
+        signal: [_exporter_factory(signal, kind) for kind in wanted[signal]] for signal in unset
+    }
+    outage = OutageFilter()
+    outage.install()
+    exporters = {signal: [make() for make in factories[signal]] for signal in unset}
     resource = Resource.create()
     if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
         resource = resource.merge(Resource({SERVICE_NAME: SCOPE}))
@@ -46,8 +53,10 @@ def install(wanted: Mapping[str, Sequence[str]]) -> None:
     flush_at_exit(shutdowns, outage.too_slow)
 
 
-def _maker(signal: str, kind: str) -> Any:
-    if kind == "console":  # standard output is for results
+def _exporter_factory(signal: str, kind: str) -> Any:
+    """Return a callable that makes an exporter of this kind for the signal."""
+    # Console exporters write to standard error, since standard output is for results.
+    if kind == "console":
         console = ConsoleSpanExporter if signal == "traces" else ConsoleMetricExporter
         return lambda: console(out=sys.stderr)
     module, name = _OTLP[signal]
@@ -64,7 +73,7 @@ def _maker(signal: str, kind: str) -> Any:
 
 def _traces(exporters: Sequence[Any], resource: Resource) -> Any:
     provider = TracerProvider(resource=resource, shutdown_on_exit=False)
-    queue = None if os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") else _QUEUE
+    queue = None if os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") else _SPAN_QUEUE_SIZE
     for exporter in exporters:
         provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=queue))
     trace.set_tracer_provider(provider)

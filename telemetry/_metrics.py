@@ -1,15 +1,18 @@
-"""The instruments."""
+"""The OpenTelemetry instruments that metrics are recorded with."""
 
 from opentelemetry.metrics import MeterProvider
 
 from telemetry import _names as names
 
+# The boundaries of the histograms' buckets.
 _SECONDS = [0.01 * 2**power for power in range(16)]
 _CALLS = [2.0**power for power in range(10)]
 _TOKENS = [4.0**power for power in range(12)]
 
 
 class Metrics:
+    """The histograms and counters of one meter provider."""
+
     def __init__(self, provider: MeterProvider) -> None:
         meter = provider.get_meter(names.SCOPE)
         self.durations = {

@@ -38,7 +38,7 @@ MESSAGING_DESTINATION = "messaging.destination.name"
 MESSAGE_ID = "messaging.message.id"
 
 ERROR_TYPE = "error.type"
-# Phoenix knows no kind for plan and bus spans unless it is told.
+# Without this attribute, Arize Phoenix shows no kind for the spans of plans and dispatches.
 OPENINFERENCE_KIND = "openinference.span.kind"
 
 RUN_ID = "supervisor.run.id"

@@ -1,9 +1,10 @@
-"""Saying once that telemetry is being lost, in place of the SDK's line for every try."""
+"""Warning once that telemetry is being lost, where the SDK would log every failed attempt."""
 
 import logging
 
 from telemetry._names import SCOPE
 
+# The SDK's loggers that report failed exports, each with the name of what was lost.
 _SOURCES = {
     "opentelemetry.exporter.otlp.proto.http.trace_exporter": "traces",
     "opentelemetry.exporter.otlp.proto.http.metric_exporter": "metrics",
@@ -11,17 +12,21 @@ _SOURCES = {
     "opentelemetry.sdk._shared_internal": "traces",
     "opentelemetry.sdk.metrics._internal.export": "metrics",
 }
+# The SDK's logger that reports a malformed header.
 _HEADERS = "opentelemetry.util.re"
 
 
-class Outage(logging.Filter):
-    """The SDK's words are never passed on: they may quote a header or an address with a key."""
+class OutageFilter(logging.Filter):
+    """Replaces the SDK's warnings and errors about export with a single warning.
+
+    The SDK's own text is never passed on, since it may quote a header or a URL that holds a key.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._said = False
+        self._has_warned = False
 
-    def listen(self) -> None:
+    def install(self) -> None:
         for name in (*_SOURCES, _HEADERS):
             logging.getLogger(name).addFilter(self)
 
@@ -29,8 +34,11 @@ class Outage(logging.Filter):
         if record.levelno < logging.WARNING:
             return True
         if record.name == _HEADERS:
-            self._say("An OTLP header is not in the form name=value, URL-encoded, and is left out.")
-        elif not str(record.msg).startswith("Transient"):  # that batch may yet arrive
+            self._warn_once(
+                "An OTLP header is not in the form name=value, URL-encoded, and is left out."
+            )
+        elif not str(record.msg).startswith("Transient"):
+            # Transient errors are skipped, because the SDK retries and the batch may still arrive.
             codes = [arg for arg in record.args or () if isinstance(arg, int) and 400 <= arg < 600]
             self._lost(_SOURCES[record.name], f"HTTP {codes[0]}" if codes else "not delivered")
         return False
@@ -39,12 +47,12 @@ class Outage(logging.Filter):
         self._lost(signal, "the collector did not answer in time")
 
     def _lost(self, signal: str, why: str) -> None:
-        self._say(
+        self._warn_once(
             f"Could not export all {signal} ({why}). Runs are not affected. "
             "Check the collector and the OTEL_EXPORTER_OTLP_* variables."
         )
 
-    def _say(self, message: str) -> None:
-        if not self._said:
-            self._said = True
+    def _warn_once(self, message: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
             logging.getLogger(SCOPE).warning(message)

@@ -12,11 +12,12 @@ from telemetry._observer import Data, Observer, Span
 from telemetry._spans import AgentSpan, ChatSpan, LiveSpan, Shared, ToolSpan, header_of
 from telemetry._variables import captures_content
 
-_NOTED = ("trigger", "action", "to", "kind", "tool")
+# The fields of a journal event that are copied to its span event. None of them holds content.
+_EVENT_FIELDS = ("trigger", "action", "to", "kind", "tool")
 
 
 def providers(tracing: Any, metering: Any) -> tuple[Any, Any]:
-    """Those given, else the host's, else None where the host has set none up."""
+    """Return the tracer and meter providers: each as given, else the global one, else None."""
     found = tracing or trace.get_tracer_provider(), metering or metrics.get_meter_provider()
     first, second = (
         None if type(each).__name__.lstrip("_").startswith(("Proxy", "NoOp")) else each
@@ -25,8 +26,8 @@ def providers(tracing: Any, metering: Any) -> tuple[Any, Any]:
     return first, second
 
 
-class Kit:
-    """What runs share for as long as the providers stay the same."""
+class Instruments:
+    """The tracer and metrics that runs share for as long as the providers stay the same."""
 
     def __init__(self, tracing: Any, metering: Any) -> None:
         self.providers = tracing, metering
@@ -36,7 +37,8 @@ class Kit:
         self.metrics = Metrics(metering) if metering else None
 
 
-def _remote(header: str) -> trace.SpanContext:
+def _parse_traceparent(header: str) -> trace.SpanContext:
+    """Parse a `traceparent` header."""
     _, trace_id, span_id, flags = header.split("-")
     return trace.SpanContext(
         int(trace_id, 16), int(span_id, 16), True, trace.TraceFlags(int(flags, 16))
@@ -44,12 +46,14 @@ def _remote(header: str) -> trace.SpanContext:
 
 
 class Recorder(Observer):
+    """An observer that records one run with OpenTelemetry."""
+
     is_active = True
 
-    def __init__(self, kit: Kit, run_id: str, conversation: str | None) -> None:
-        self._tracer = kit.tracer
-        self._metrics = kit.metrics
-        self._shared = Shared(kit.metrics, captures_content())
+    def __init__(self, instruments: Instruments, run_id: str, conversation: str | None) -> None:
+        self._tracer = instruments.tracer
+        self._metrics = instruments.metrics
+        self._shared = Shared(instruments.metrics, captures_content())
         self._run_id = run_id
         self._conversation = conversation
 
@@ -57,22 +61,26 @@ class Recorder(Observer):
         self,
         name: str,
         attributes: dict[str, Any],
-        form: type[LiveSpan] = LiveSpan,
+        span_class: type[LiveSpan] = LiveSpan,
         kind: SpanKind = SpanKind.INTERNAL,
         parent: str | None = None,
     ) -> Span:
+        """Start a span of the class `span_class`, under `parent` or else under the current span."""
         within, links = None, []
         if parent is not None:
             here = trace.get_current_span()
-            # The live parent is better than its header, which has no room for its trace state.
+            # If the parent is the current span, that is used, since a header has no trace state.
             if header_of(here) != parent:
-                within = trace.set_span_in_context(trace.NonRecordingSpan(_remote(parent)))
+                within = trace.set_span_in_context(
+                    trace.NonRecordingSpan(_parse_traceparent(parent))
+                )
             if kind is SpanKind.CONSUMER:
-                links = [trace.Link(_remote(parent))]
+                links = [trace.Link(_parse_traceparent(parent))]
             elif within is not None and here.get_span_context().is_valid:
-                links = [trace.Link(here.get_span_context())]  # whoever carries the run on
+                # The link points to the span of whoever resumed the run.
+                links = [trace.Link(here.get_span_context())]
         span = self._tracer.start_span(name, within, kind, attributes, links)
-        return form(self._shared, span, attributes)
+        return span_class(self._shared, span, attributes)
 
     def agent(self, name: str, path: str, parent: str | None, resumed: bool) -> Span:
         attributes: dict[str, Any] = {
@@ -135,7 +143,7 @@ class Recorder(Observer):
         return self._open(f"process {agent}", attributes, kind=SpanKind.CONSUMER, parent=parent)
 
     def noted(self, kind: str, data: Data) -> None:
-        attributes = {f"supervisor.{kind}.{key}": data[key] for key in _NOTED if key in data}
+        attributes = {f"supervisor.{kind}.{key}": data[key] for key in _EVENT_FIELDS if key in data}
         if self._shared.capture and "detail" in data:
             attributes[f"supervisor.{kind}.detail"] = content.encodable(data["detail"])
         trace.get_current_span().add_event(kind, attributes)

@@ -15,20 +15,29 @@ from telemetry._causes import causes
 from telemetry._metrics import Metrics
 from telemetry._observer import Data, Reply, Span
 
+# The span attributes that also label metrics.
 _LABELS = (names.OPERATION, names.AGENT, names.PROVIDER, names.REQUEST_MODEL, names.TOOL)
+# The token counts that are summed for each agent.
 _TOTALS = ("input_tokens", "output_tokens")
 
 
 @attrs.frozen
 class Shared:
-    """What the spans of one run have in common."""
+    """What the spans of one run have in common.
+
+    Attributes:
+        metrics: The instruments, or None if metrics are off.
+        capture: Whether prompts, results and other content are exported.
+        tallies: The counts of tokens and calls of each running agent, by its path.
+    """
 
     metrics: Metrics | None
     capture: bool
-    tallies: dict[str, Counter[str]] = attrs.field(factory=dict)  # by each live agent's path
+    tallies: dict[str, Counter[str]] = attrs.field(factory=dict)
 
 
 def header_of(span: trace.Span) -> str | None:
+    """Return the span's W3C `traceparent` header, or None if it has no valid ids."""
     ids = span.get_span_context()
     return (
         f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}" if ids.is_valid else None
@@ -43,6 +52,8 @@ def _kind_of(error: BaseException) -> str:
 
 
 class LiveSpan(Span):
+    """A span that is backed by OpenTelemetry, and is the current span while it is entered."""
+
     def __init__(self, shared: Shared, span: trace.Span, attributes: dict[str, Any]) -> None:
         self._shared = shared
         self._span = span
@@ -65,7 +76,8 @@ class LiveSpan(Span):
         elif error is not None and self._error is None:
             # The SDK would leave a cancelled span unmarked, as if it had succeeded.
             self.fail(_kind_of(error), str(error))
-        if self._shared.metrics:  # while the span is current, so that exemplars point at it
+        # Metrics are recorded while the span is still current, so that exemplars point to it.
+        if self._shared.metrics:
             self._measure(self._shared.metrics)
         self._close()
         context.detach(self._token)
@@ -81,9 +93,10 @@ class LiveSpan(Span):
         self._span.add_event("retry", {names.ERROR_TYPE: kind})
 
     def _close(self) -> None:
-        pass
+        """Set any last attributes, just before the span ends."""
 
     def _measure(self, metrics: Metrics) -> None:
+        """Record the span's duration, and count it as a call of the nearest agent."""
         operation = self._attributes.get(names.OPERATION, "")
         if histogram := metrics.durations.get(operation):
             histogram.record(time.perf_counter() - self._began, self._labels())
@@ -95,7 +108,7 @@ class LiveSpan(Span):
         return labels | {names.ERROR_TYPE: self._error} if self._error else labels
 
     def _tallies(self) -> Iterator[Counter[str]]:
-        """Those of the agents above this span, the nearest first."""
+        """Yield the tallies of the agents above this span, the nearest first."""
         path, tallies = self._attributes[names.PATH], self._shared.tallies
         while path := path.rpartition("/")[0]:
             if path in tallies:
@@ -103,7 +116,7 @@ class LiveSpan(Span):
 
 
 class AgentSpan(LiveSpan):
-    """Its tokens include its subagents', and its counts of calls do not."""
+    """An agent's span. Its token counts include its subagents', but its call counts do not."""
 
     def __enter__(self) -> Self:
         self._tally = self._shared.tallies[self._attributes[names.PATH]] = Counter()
@@ -122,6 +135,8 @@ class AgentSpan(LiveSpan):
 
 
 class ChatSpan(LiveSpan):
+    """A model call's span, which covers its retries and any fallback to another model."""
+
     _has_chunk = False
     _max_tokens: int | None = None
 
@@ -136,7 +151,8 @@ class ChatSpan(LiveSpan):
             self._span.update_name(f"chat {model}")
 
     def _close(self) -> None:
-        if self._max_tokens is not None:  # only now, as a fallback could not take it off again
+        # This is set last, since an attribute cannot be removed if a fallback model has no limit.
+        if self._max_tokens is not None:
             self._span.set_attribute(names.REQUEST_MAX_TOKENS, self._max_tokens)
 
     def asked(self, request: Any) -> None:
@@ -176,6 +192,8 @@ class ChatSpan(LiveSpan):
 
 
 class ToolSpan(LiveSpan):
+    """A tool call's span."""
+
     def called(self, args: Data) -> None:
         if self._capture:
             self._span.set_attribute(names.TOOL_ARGUMENTS, content.as_json(args))

@@ -1,4 +1,4 @@
-"""What the environment asks for. Reading it needs no OpenTelemetry import."""
+"""Reading the telemetry settings from the environment, without importing OpenTelemetry."""
 
 import os
 import re
@@ -10,11 +10,12 @@ _CAPTURE = (
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_CONTENT",
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
 )
+# A W3C `traceparent` header. Neither its trace id nor its span id may be all zeros.
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 def _first(*names: str) -> str:
-    """The value of the first of these that is set. An empty variable counts as unset."""
+    """Return the value of the first of these variables that is not empty, in lower case."""
     for name in names:
         if value := os.environ.get(name.upper(), "").strip():
             return value.lower()
@@ -22,17 +23,21 @@ def _first(*names: str) -> str:
 
 
 def _otlp(signal: str, setting: str) -> str:
+    """Return an OTLP setting, from the signal's own variable or else the general one."""
     return _first(f"OTEL_EXPORTER_OTLP_{signal}_{setting}", f"OTEL_EXPORTER_OTLP_{setting}")
 
 
 def exporters() -> dict[str, list[str]]:
-    """The exporters of each signal that has any: `http`, `grpc` or `console`."""
+    """Return the exporters of each signal that has any: `http`, `grpc` or `console`.
+
+    Raises ValueError if a variable names an exporter or a protocol that is not supported.
+    """
     if _first("OTEL_SDK_DISABLED") == "true":
         return {}
     wanted: dict[str, list[str]] = {}
     for signal in _SIGNALS:
         variable = f"OTEL_{signal.upper()}_EXPORTER"
-        # The standard's default is OTLP to localhost, but nothing is sent to where nobody asked.
+        # The standard's default is OTLP to localhost, but here nothing is sent unless asked for.
         listed = _first(variable) or ("otlp" if _otlp(signal, "ENDPOINT") else "")
         for name in dict.fromkeys(map(str.strip, listed.split(","))):
             if name in _EXPORTERS:
@@ -53,11 +58,14 @@ def _protocol(signal: str) -> str:
 
 
 def captures_content() -> bool:
-    """`EVENT_ONLY` is there to keep content off spans, and spans are all that we put it on."""
+    """Whether prompts, replies and results are to be put on spans.
+
+    `EVENT_ONLY` does not count. It asks to keep content off spans, and content goes nowhere else.
+    """
     return _first(*_CAPTURE) in ("span_only", "span_and_event", "true")
 
 
 def inherited_trace() -> str | None:
-    """The span of the program that started this one, if it passed on a valid one."""
+    """Return the `traceparent` of the program that started this one, if it passed a valid one."""
     header = _first("TRACEPARENT")
     return header if _TRACEPARENT.fullmatch(header) else None

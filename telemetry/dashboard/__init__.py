@@ -1,1 +1,1 @@
-"""The dashboard's server and page. It is handed JSON views and a way to decide, and no more."""
+"""The dashboard's server and page. Its host supplies JSON views and a function for decisions."""

@@ -1,4 +1,4 @@
-"""The routes. They are private to the page, and change with it."""
+"""The dashboard's HTTP routes. Only its own page uses them, so they are not a stable API."""
 
 import hmac
 import json
@@ -28,6 +28,7 @@ async def _refusal(request: Request, error: Exception) -> Response:
 
 
 async def _fields(request: Request) -> list[str]:
+    """Read a decision's fields from the body, in order. Raises Refused if they are not valid."""
     body = b""
     async for chunk in request.stream():
         if len(body := body + chunk) > _LARGEST_BODY:
@@ -42,6 +43,7 @@ async def _fields(request: Request) -> list[str]:
 
 
 def make_app(view: View, decide: Decide, token: str) -> ASGIApp:
+    """Build the ASGI app. Every route that reads runs or takes decisions requires `token`."""
     index = _files.read("index.html")
     files = {
         "app.js": (_files.script("app"), "text/javascript"),
@@ -52,13 +54,14 @@ def make_app(view: View, decide: Decide, token: str) -> ASGIApp:
     def is_token(given: str) -> bool:
         return hmac.compare_digest(given.encode(errors="replace"), token.encode())
 
-    def admit(request: Request) -> None:
-        # Never a cookie: a browser would send that to every other port of this host too.
+    def require_token(request: Request) -> None:
+        # The token is not kept in a cookie, which a browser would send to every port of this host.
         if not is_token(request.headers.get("authorization", "").removeprefix("Bearer ")):
             raise Refused("Open the address that `supervisor dashboard` printed.", 401)
 
     async def page(request: Request) -> Response:
-        # The page holds no data. Without a token it says so, or uses one that this browser kept.
+        # The page holds no data, so it is served even without a token. It then uses one that the
+        # browser has kept, or says that it needs one.
         status = 200 if is_token(request.query_params.get("token", "")) else 401
         return HTMLResponse(index, status)
 
@@ -68,19 +71,19 @@ def make_app(view: View, decide: Decide, token: str) -> ASGIApp:
         text, kind = files[name]
         return Response(text, media_type=kind)
 
-    async def look(request: Request) -> Response:
-        admit(request)
+    async def get_view(request: Request) -> Response:
+        require_token(request)
         data = await view(request.path_params["name"], request.query_params)
         return Response(status_code=204) if data is None else _json(data)
 
-    async def act(request: Request) -> Response:
-        admit(request)
+    async def post_decision(request: Request) -> Response:
+        require_token(request)
         return _json({"next": await decide(*await _fields(request))})
 
     routes = [
         Route("/", page),
         Route("/static/{name}", static),
-        Route("/api/decide", act, methods=["POST"]),
-        Route("/api/{name}", look),
+        Route("/api/decide", post_decision, methods=["POST"]),
+        Route("/api/{name}", get_view),
     ]
     return guarded(Starlette(routes=routes, exception_handlers={Refused: _refusal}))

@@ -3,14 +3,16 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-# A view by its name and query. None means that the page already has it.
+# A function that returns a view's data, given its name and query. It returns None if the page
+# already has that data.
 View = Callable[[str, Mapping[str, str]], Awaitable[dict[str, Any] | None]]
-# A run, a request, an action and the text that goes with it. Returns what happens next.
+# A function that takes a run's id, a request's id, an action and the text that goes with it. It
+# returns a sentence that tells the person what happens next.
 Decide = Callable[[str, str, str, str], Awaitable[str]]
 
 
 class Refused(Exception):
-    """Its message is shown to the person who asked."""
+    """A request cannot be served. The person sees the message, and `status` is the HTTP status."""
 
     def __init__(self, message: str, status: int = 400) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""One run as a single file, drawn by the dashboard's own modules."""
+"""Saving one run as a single HTML file, which the dashboard's own scripts draw."""
 
 import base64
 import hashlib
@@ -9,19 +9,25 @@ from typing import Any
 from telemetry.dashboard import _files
 
 
-def _allowed(text: str) -> str:
+def _csp_hash(text: str) -> str:
+    """Return the hash by which a content security policy allows this inline script or style."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
 def page_of(data: dict[str, Any]) -> str:
-    """All in ASCII, so that no terminal's or mailer's encoding can break its hashes."""
+    """Return a self-contained HTML page that shows a run's data.
+
+    It is all ASCII, so that re-encoding by a terminal or a mail program cannot break the hashes in
+    its content security policy.
+    """
     script, style = _files.script("snapshot"), _files.style()
     script = re.sub(r"[^\0-\x7f]", lambda found: f"\\u{{{ord(found[0]):x}}}", script)
     style = re.sub(r"[^\0-\x7f]", lambda found: f"\\{ord(found[0]):06x}", style)
     policy = (
-        f"default-src 'none'; script-src {_allowed(script)}; style-src {_allowed(style)}; "
+        f"default-src 'none'; script-src {_csp_hash(script)}; style-src {_csp_hash(style)}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
+    # Escaping "<" stops the data from closing its script element.
     inert = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     return f"""<!doctype html>
 <html lang="en">

@@ -1,4 +1,4 @@
-"""The page's own files, joined as they are read.
+"""The page's static files, which are bundled as they are read.
 
 A saved page must be one file, and a live one opens sooner with two requests than with twenty.
 """
@@ -21,7 +21,10 @@ def style() -> str:
 
 
 def script(entry: str) -> str:
-    """A module and all that it needs, each in a scope of its own, after those that it imports."""
+    """Bundle a JavaScript module and everything that it imports into one script.
+
+    Each module has a scope of its own, and comes after the modules that it imports.
+    """
     linked: dict[str, str] = {}
 
     def link(name: str) -> None:

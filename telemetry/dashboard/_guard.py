@@ -1,4 +1,7 @@
-"""Keeping other sites out. A page here can release a payment, and any site can call loopback."""
+"""Blocking requests from other sites.
+
+The dashboard can approve a payment, and any site open in a browser can send requests to loopback.
+"""
 
 import re
 
@@ -6,7 +9,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-# Any port, so that a tunnel works. A name that was rebound to loopback is still not one of these.
+# Any port is allowed, so that a tunnel works. DNS rebinding is still blocked, since the Host header
+# then has the other site's name.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?")
 _HEADERS = {
     "content-security-policy": (
@@ -23,6 +27,8 @@ _HEADERS = {
 
 
 def guarded(app: ASGIApp) -> ASGIApp:
+    """Wrap an app so that it refuses other hosts and origins, and sends security headers."""
+
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":

@@ -12,7 +12,7 @@ from telemetry.dashboard._contract import Decide, View
 
 
 class Server:
-    """It listens as soon as it is made, so its address works from the moment it is printed."""
+    """The dashboard's server. It listens once it is made, so `address` can be printed at once."""
 
     def __init__(self, port: int) -> None:
         self._socket = socket.create_server(("127.0.0.1", port))
@@ -20,10 +20,11 @@ class Server:
         self.address = f"http://127.0.0.1:{self._socket.getsockname()[1]}/?token={self._token}"
 
     async def serve(self, view: View, decide: Decide) -> None:
-        """Until it is cancelled."""
+        """Serve requests until cancelled."""
         config = Config()
         config.bind = [f"fd://{self._socket.detach()}"]
         config.loglevel = "WARNING"
         config.include_server_header = False
-        app: Any = make_app(view, decide, self._token)  # the two libraries type ASGI differently
+        # Starlette and Hypercorn have different types for an ASGI app.
+        app: Any = make_app(view, decide, self._token)
         await hypercorn.trio.serve(app, config)
