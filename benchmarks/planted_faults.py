@@ -12,59 +12,60 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-DOOR = "supervisor/_door"
+ENGINE = "supervisor/_engine"
+LAYERS = f"{ENGINE}/layers"
 
 # What is wrong, the file, and the text to replace there.
 FAULTS = [
     (
         "the intent is not written",
-        f"{DOOR}/_effects.py",
-        'intent = await run.write(place, "intent", claim)',
-        'intent = Event(run.id, place, "intent", claim, 0, 0)',
+        f"{LAYERS}/effects.py",
+        "intent = await run.write(attempt.path, ours)",
+        "intent = replace(ours, run_id=run.id, path=attempt.path)",
     ),
     (
         "effects are not deduplicated",
-        f"{DOOR}/_identity.py",
-        'place = call.path if tool.repeatable else ""',
-        "place = call.path",
+        f"{ENGINE}/effect_identity.py",
+        'place = str(call.path) if tool.repeatable else ""',
+        "place = str(call.path)",
     ),
     (
         "an effect in doubt is run again",
-        f"{DOOR}/_effects.py",
-        "if call.tool.idempotent and run.ledger",
-        "if run.ledger",
+        f"{LAYERS}/effects.py",
+        "if call.tool.idempotent and run.state",
+        "if run.state",
     ),
     (
         "an effect is retried",
-        f"{DOOR}/_attempt.py",
+        f"{LAYERS}/tool.py",
         "if tool.idempotent or not tool.effect else 0",
         "if True else 0",
     ),
     (
         "paths are numbered by arrival",
-        f"{DOOR}/_door.py",
-        '        stored = run.ledger.data(path, "tool")',
+        f"{ENGINE}/context.py",
+        "        call = ToolCall(",
         '        self.arrived = getattr(self, "arrived", 0) + 1\n'
-        '        path = path if tool.inner else f"{self.path}/call{self.arrived}"\n'
-        '        stored = run.ledger.data(path, "tool")',
+        '        path = self.path / f"call{self.arrived}"\n'
+        "        call = ToolCall(",
     ),
     (
         "a nested approval is ignored",
-        f"{DOOR}/_approval.py",
+        f"{LAYERS}/approval.py",
         "rule = call.tool.approval",
-        "rule = call.agent == ledger.root and call.tool.approval",
+        "rule = call.caller.is_top and call.tool.approval",
     ),
     (
         "a rejection counts as an approval",
-        f"{DOOR}/_approval.py",
-        '    if decision["verdict"] == "rejected":',
-        "    if False:",
+        f"{LAYERS}/approval.py",
+        'if decision.verdict == "rejected":',
+        "if False:",
     ),
     (
         "a replay asks the model again",
-        f"{DOOR}/_door.py",
-        'if (said := run.ledger.data(path, "model")) is not None:',
-        "if (said := None) is not None:",
+        f"{LAYERS}/replay.py",
+        "if (stored := call.run.state.get(ModelReply, call.path)) is None:",
+        "if (stored := None) is None:",
     ),
     (
         "a step runs after a failed one",
@@ -74,9 +75,9 @@ FAULTS = [
     ),
     (
         "the budget misses calls in flight",
-        f"{DOOR}/_run.py",
-        "used = {what: await self._calls_before(what, path)}",
-        "await self._calls_before(what, path)\n        used = {what: getattr(ledger, what)}",
+        f"{LAYERS}/budget.py",
+        "before = run.calls_begun.get(limit, _journaled(run, limit))",
+        "before = _journaled(run, limit)",
     ),
     (
         "a run parks with a decision unread",
@@ -86,9 +87,9 @@ FAULTS = [
     ),
     (
         "a resume starts a new trace",
-        f"{DOOR}/_door.py",
-        "parent = dispatch.traceparent if is_top else None",
-        "parent = None",
+        f"{LAYERS}/tracing.py",
+        "parent if call.is_top else None",
+        "None",
     ),
 ]
 

@@ -57,7 +57,7 @@ def next_tools(
 
 def _with_fixed_arguments(tool: Tool, examples: Sequence[Example]) -> Tool:
     """The tool, with each argument fixed on which two or more examples all agree."""
-    calls = [s.get("args", {}) for e in examples for s in e.steps if s["tool"] == tool.name]
+    calls = [s.get("args", {}) for e in examples for s in e.steps if s.get("tool") == tool.name]
     if len(calls) < 2 or len(examples) < 2:
         return tool
     fixed = {

@@ -17,14 +17,14 @@ _HEADERS = "opentelemetry.util.re"
 
 
 class OutageFilter(logging.Filter):
-    """Replaces the SDK's warnings and errors about export with a single warning.
+    """Replaces the SDK's warnings and errors about export with one warning of each sort.
 
     The SDK's own text is never passed on, since it may quote a header or a URL that holds a key.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self._has_warned = False
+        self._warned_of: set[str] = set()
 
     def install(self) -> None:
         for name in (*_SOURCES, _HEADERS):
@@ -35,7 +35,8 @@ class OutageFilter(logging.Filter):
             return True
         if record.name == _HEADERS:
             self._warn_once(
-                "An OTLP header is not in the form name=value, URL-encoded, and is left out."
+                "header",
+                "An OTLP header is not in the form name=value, URL-encoded, and is left out.",
             )
         elif not str(record.msg).startswith("Transient"):
             # Transient errors are skipped, because the SDK retries and the batch may still arrive.
@@ -48,11 +49,12 @@ class OutageFilter(logging.Filter):
 
     def _lost(self, signal: str, why: str) -> None:
         self._warn_once(
+            "loss",
             f"Could not export all {signal} ({why}). Runs are not affected. "
-            "Check the collector and the OTEL_EXPORTER_OTLP_* variables."
+            "Check the collector and the OTEL_EXPORTER_OTLP_* variables.",
         )
 
-    def _warn_once(self, message: str) -> None:
-        if not self._has_warned:
-            self._has_warned = True
+    def _warn_once(self, sort: str, message: str) -> None:
+        if sort not in self._warned_of:
+            self._warned_of.add(sort)
             logging.getLogger(SCOPE).warning(message)

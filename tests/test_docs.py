@@ -46,3 +46,13 @@ def test_the_readmes_code_runs_against_a_scripted_server(tmp_path):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text("utf-8")):
+        text = (page.parent / file if file else page).read_text("utf-8").lower()
+        headings = [re.sub(r"[^\w -]", "", line) for line in re.findall(r"^#+ (.*)", text, re.M)]
+        assert anchor in [heading.replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_the_source_files_that_a_page_names_exist(page):
+    named = r"`((?:supervisor|subagents|telemetry|tests|benchmarks)/[\w./]*)`"
+    assert [f for f in re.findall(named, page.read_text("utf-8")) if not (ROOT / f).exists()] == []

@@ -16,7 +16,7 @@ E = TypeVar("E", bound=RunEvent)
 
 
 class Unreadable(ValueError):
-    """A model's reply cannot be used. The message is the exact fault, for the model to mend."""
+    """A model's reply cannot be used. The message is the exact fault, for the model to correct."""
 
 
 class AgentFailed(Exception):

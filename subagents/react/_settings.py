@@ -86,6 +86,8 @@ def _example_messages(protocol: Protocol, example: Example, label: str) -> list[
     """Write an example as messages in this protocol. `label` prefixes the ids of its calls."""
     messages = [user(brief(example.task, example.inputs))]
     for index, step in enumerate((*example.steps, *example.replan)):
+        if "tool" not in step:  # A plan's `pick` makes no call, so ReAct has no turn for it.
+            continue
         action = {"id": f"{label}_{index}", "tool": step["tool"], "args": step.get("args", {})}
         failed = "error" in step
         text = f"Error: {step['error']}" if failed else as_text(step.get("result"))

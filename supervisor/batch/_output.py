@@ -67,7 +67,7 @@ class Output:
             yield
         except OSError as error:
             raise SupervisorError(
-                f"{self._path} cannot be written: {error.strerror}. Mend that, then run the same "
+                f"{self._path} cannot be written: {error.strerror}. Fix that, then run the same "
                 "batch again."
             ) from None
 

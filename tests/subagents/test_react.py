@@ -104,3 +104,16 @@ def test_examples_are_earlier_turns(protocol):
     assert (task["content"], last["content"]) == ("Double 4.", "Double 21.")
     assert result["content"].endswith("8")
     assert "eight" in answer["content"]
+
+
+@pytest.mark.parametrize("constrained", [False, True])
+def test_an_example_may_hold_a_pick_which_is_no_turn(constrained):
+    async def find(name: str) -> list[int]:
+        return [1]
+
+    steps = [{"tool": "find", "args": {"name": "a"}, "result": [7]}, {"pick": "#E1", "result": 7}]
+    model = Recording(["Done."])
+    model.constrained = constrained
+    agent = ReAct("a", tools=[find], examples=[Example("Find a.", steps, "7")] * 2, model=model)
+    assert play(run, agent, "Go.").output == "Done."
+    assert "[7]" in repr(model.requests[0].messages)

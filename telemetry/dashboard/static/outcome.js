@@ -5,7 +5,7 @@ import { counted, mark, stateOf, withSpaces } from "./format.js";
 
 const CAUSES_SHOWN = 4;
 const FAILURES = {
-  step_failed: "a step broke, and no replan mended it",
+  step_failed: "a step broke, and no replan fixed it",
   invalid_output: "the model's replies could not be used",
   invalid_input: "an input is missing or unreadable",
   model_error: "the model could not be reached, or refused",

@@ -132,7 +132,7 @@ export function waterfall(select) {
           : mark(state),
         h("b", span.label),
         h(
-          "span.gist",
+          "span.excerpt",
           state === "failed" || !span.text
             ? span.outcome || span.text
             : [
