@@ -2,13 +2,17 @@
 
     python -m benchmarks.revisions REVISION...
 
-The models are scripted. Each tree is measured in processes of its own, which take turns. A figure
-is the least of all its passes, since other work on the machine can only add time.
+The models are scripted. Each tree has a process of its own, and they take turns at passes of about
+ten milliseconds. A ratio is the median over neighbouring passes, so a machine whose speed drifts
+affects both sides alike.
 """
 
 import argparse
-import json
+import contextlib
+import itertools
+import operator
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,7 +27,7 @@ from supervisor.testing import ScriptedModel
 
 ROOT = Path(__file__).resolve().parents[1]
 STEPS = 200  # Each pass makes about this many tool calls.
-PASSES = 8
+PASSES = 10  # A runtime is opened anew after so many passes, the first of which is not counted.
 
 
 async def read(number: int) -> str:
@@ -55,64 +59,79 @@ def team():
     return Supervisor("lead", subagents=members, model=ScriptedModel(lambda r: turns[r.turn]))
 
 
-async def measure(agent, steps, store=None, provider=None):
-    times = []
-    async with open_runtime([agent], store, tracer_provider=provider) as runtime:
-        for _ in range(PASSES):
-            began = time.process_time()
-            for _ in range(STEPS // steps):
-                result = await runtime.run(agent, "Read.")
-                assert (result.status, result.usage.tool_calls) == ("done", steps), result
-            times.append((time.process_time() - began) / STEPS)
-    return min(times)
+WORKLOADS = {
+    "ReAct, 20 reads": lambda: actor(20),
+    "ReAct, 200 reads": lambda: actor(200),
+    "ReAct, 20 effects": lambda: actor(20, effect=True),
+    "ReWOO, 20 reads": lambda: planner(20),
+    "Supervisor, 5 subagents": team,
+    "ReAct, spans and SQLite": lambda: actor(20),
+}
 
 
-async def measure_all():
-    figures = {
-        "ReAct, 20 reads": await measure(actor(20), 20),
-        "ReAct, 200 reads": await measure(actor(200), 200),
-        "ReAct, 20 effects": await measure(actor(20, effect=True), 20),
-        "ReWOO, 20 reads": await measure(planner(20), 20),
-        "Supervisor, 5 subagents": await measure(team(), 20),
-    }
-    from opentelemetry.sdk.trace import TracerProvider
+async def serve(workload, folder):
+    """Make a pass for each line of standard input, and print its CPU time for a step."""
+    agent, provider, is_stored = WORKLOADS[workload](), None, "SQLite" in workload
+    if is_stored:
+        from opentelemetry.sdk.trace import TracerProvider
 
-    with tempfile.TemporaryDirectory() as folder:
-        stored = await measure(actor(20), 20, Path(folder, "runs.db"), TracerProvider())
-    return figures | {"ReAct, spans and SQLite": stored}
+        provider = TracerProvider()
+    while True:
+        store = Path(tempfile.mkdtemp(dir=folder), "runs.db") if is_stored else None
+        async with open_runtime([agent], store, tracer_provider=provider) as runtime:
+            for _ in range(PASSES):
+                if not sys.stdin.readline():
+                    return
+                began, steps = time.process_time(), 0
+                while steps < STEPS:
+                    result = await runtime.run(agent, "Read.")
+                    assert result.status == "done" and result.usage.tool_calls, result
+                    steps += result.usage.tool_calls
+                print((time.process_time() - began) / steps, flush=True)
 
 
-def measure_tree(tree):
-    environment = {**os.environ, "PYTHONPATH": str(tree)}
-    command = [sys.executable, "-P", __file__, "--here"]
-    return json.loads(subprocess.check_output(command, env=environment))
+def measure(workload, trees, folder):
+    """For each tree, the times of its passes."""
+    command = [sys.executable, "-P", __file__, "--serve", workload, folder]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    times = [[] for _ in trees]
+    with contextlib.ExitStack() as stack:
+        environments = [{**os.environ, "PYTHONPATH": str(tree)} for tree in trees]
+        children = [
+            stack.enter_context(subprocess.Popen(command, env=env, **pipes)) for env in environments
+        ]
+        for number in range(3 * PASSES):
+            for child, own in zip(children, times, strict=True):
+                print(file=child.stdin, flush=True)
+                took = float(child.stdout.readline())
+                own += [took] if number % PASSES else []
+    return times
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("revisions", nargs="*", metavar="REVISION")
-    parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--rounds", type=int, default=5, help="sets of processes (default: 5)")
+    parser.add_argument("--serve", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.here:
-        return print(json.dumps(trio.run(measure_all)))
+    if args.serve:
+        return trio.run(serve, *args.serve)
+    print(
+        f"{'CPU a step':26}{'this tree':>10}" + "".join(f"{f'/ {r}':>14}" for r in args.revisions)
+    )
     with tempfile.TemporaryDirectory() as folder:
-        trees = {"this tree": ROOT}
+        trees = [ROOT]
         for number, revision in enumerate(args.revisions):
-            archive = subprocess.check_output(
-                ["git", "archive", f"--prefix={number}/", revision], cwd=ROOT
-            )
+            command = ["git", "archive", f"--prefix={number}/", revision]
+            archive = subprocess.check_output(command, cwd=ROOT)
             subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-            trees[revision] = Path(folder, str(number))
-        rounds = [{n: measure_tree(tree) for n, tree in trees.items()} for _ in range(args.rounds)]
-    print(f"{'CPU a step':26}" + "".join(f"{name:>22}" for name in trees))
-    for workload in rounds[0]["this tree"]:
-        ours, *others = (min(each[name][workload] for each in rounds) for name in trees)
-        cells = [
-            f"{ours * 1e6:.0f} µs",
-            *(f"{t * 1e6:.0f} µs (ours {ours / t:.2f})" for t in others),
-        ]
-        print(f"{workload:26}" + "".join(f"{cell:>22}" for cell in cells))
+            trees.append(Path(folder, str(number)))
+        for workload in WORKLOADS:
+            rounds = [measure(workload, trees, folder) for _ in range(args.rounds)]
+            ours, *others = (list(itertools.chain(*each)) for each in zip(*rounds, strict=True))
+            ratios = (statistics.median(map(operator.truediv, ours, other)) for other in others)
+            cells = "".join(f"{ratio:14.2f}" for ratio in ratios)
+            print(f"{workload:26}{statistics.median(ours) * 1e6:7.0f} µs{cells}", flush=True)
 
 
 if __name__ == "__main__":

@@ -113,7 +113,9 @@ class Loop:
         elif not move["actions"] and self._protocol.dense:
             raise Unreadable(f"The reply holds a thought but no action. {TEXT_FORM}")
         for index, action in enumerate(move.get("actions", ())):
-            self._refuse_invented(tools[action["tool"]], action["args"])
+            tool = tools[action["tool"]]
+            if tool.effect or tool.inner:  # Only these can have arguments that need a source.
+                self._refuse_invented(tool, action["args"])
             given = reply.calls[index]["id"] if reply.calls else ""
             if given and given not in self._call_ids and not given.startswith(_OWN_ID_PREFIX):
                 action["id"] = given

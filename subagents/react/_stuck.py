@@ -61,7 +61,8 @@ class StuckDetector:
         """Take in the calls of the next turn, and return a finding if the agent seems stuck."""
         progress = _REPEAT if turn else _WASTED
         for seen in turn:
-            progress = max(progress, self._progress(*seen))
+            if (own := self._progress(*seen)) > progress:
+                progress = own
         # A turn with only a thought does not end a series of repeats.
         if turn:
             self._repeats = self._repeats + 1 if progress == _REPEAT else 0

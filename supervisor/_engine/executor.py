@@ -82,7 +82,8 @@ async def _execute(run: Run, agent: Agent[Any] | None, changes: Resumed) -> None
             run.lease, path, stopped.to_json(), summary, stopped.signals
         )
         if stored is not None:
-            return run.take(typed(stored))
+            run.take(typed(stored))
+            return
         await run.catch_up()  # The store refused the stop, because a signal has arrived.
 
 
@@ -94,7 +95,7 @@ async def _pass(run: Run, agent: Agent[Any] | None, deadline: float) -> Report |
     name, task = state.started.agent, state.started.task
     dispatch = Dispatch(run.id, name, (name,), task, state.traceparent)
     run.halted = None
-    with run.notifier.until_cancelled(deadline):
+    with run.journal.notifier.until_cancelled(run.id, deadline):
         # A cancellation may have arrived before this scope was listening.
         if not await run.find(Cancel, RUN):
             return await serve_first(run, dispatch, agent, agent, None)

@@ -14,9 +14,14 @@ class RunLog:
         self._phases.update()
         # No executor wrote these events, so none has logged them.
         for event in state.latest(Started, Decision, Cancel):
-            self.write(event)
+            self._write(event)
 
-    def write(self, event: RunEvent) -> None:
+    def add(self, event: RunEvent) -> None:
+        """Add an event to the state, and log it if it is new."""
+        if self._state.add(event):
+            self._write(event)
+
+    def _write(self, event: RunEvent) -> None:
         trace_id = self._state.trace_id
         self._log.event(event.kind, str(event.path), event.to_json(), trace_id)
         for agent, before, after in self._phases.update():

@@ -1,7 +1,7 @@
 """A run while this process executes it."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import trio
@@ -44,7 +44,6 @@ class Run:
         self.id = lease.run_id
         self.inputs: JsonObject = state.started.inputs or {}
         self.observer = services.observers.observe(self.id, state.started.conversation)
-        self.notifier = self.journal.notifier(self.id)
         self.deps: Any = None
         self.top: Agent[Any] | None = None
         self.history: Sequence[Sequence[str]] = ()
@@ -54,7 +53,10 @@ class Run:
         self.refusal: Failure | None = None  # If this is set, the run halts without any work.
         self._locks: dict[str, trio.Lock] = {}
         self._read_to = state.last_seq if is_whole else 0
-        self._log = open_run_log(state)
+        # This adds a journaled event to the state, and logs it if logging is on.
+        self.take: Callable[[RunEvent], object] = state.add
+        if log := open_run_log(state):
+            self.take = log.add
 
     @functools.cached_property
     def effects(self) -> EffectIndex:
@@ -108,11 +110,6 @@ class Run:
             return None
         return kind.from_json(stored.data, stored.run_id, path, stored.at, stored.seq)
 
-    def take(self, event: RunEvent) -> None:
-        """Add a journaled event to the state."""
-        if self.state.add(event) and self._log is not None:
-            self._log.write(event)
-
     async def catch_up(self) -> None:
         """Read what other processes and tasks have added."""
         for event in await self.journal.read(self.id, self._read_to):
@@ -143,4 +140,4 @@ class Run:
     def tell_readers(self, path: Path, data: JsonObject) -> None:
         for reader in self.services.readers.get(self.id) or ():
             reader.add_text(str(path), data, self.state.last_seq)
-        self.notifier.notify()
+        self.journal.notifier.notify(self.id)

@@ -12,12 +12,14 @@ from subagents._values import describe, plain
 from subagents.models import Model
 from supervisor._engine.calls import AgentCall
 from supervisor._engine.context import RunContext
-from supervisor._engine.layers import AGENT_LAYERS, chain
+from supervisor._engine.layers import agent_chain
 from supervisor._engine.layers.replay import stored_report
 from supervisor._engine.run import Run
 from supervisor._engine.unwind import Halt, Waiting
 from supervisor._errors import JournalError
 from supervisor.bus._bus import Dispatch, Recipient, Report
+
+_FINISHED = Report("finished")
 
 
 async def send(
@@ -79,9 +81,10 @@ async def _make_deps(run: Run, top: Agent[Any]) -> Failure | None:
 
 async def _serve(run: Run, dispatch: Dispatch, agent: Agent[Any], model: Model | None) -> Report:
     """Run an agent, and turn whatever unwinds it into a report, which can cross a bus."""
+    layers = agent_chain(_run_agent, run.observer.is_active)
     try:
-        await _call_agent(AgentCall(run, Path(dispatch.path), agent, dispatch, model))
-        return Report("finished")
+        await layers(AgentCall(run, Path(dispatch.path), agent, dispatch, model))
+        return _FINISHED
     except Waiting:
         return Report("waiting")
     except Halt as halt:
@@ -115,6 +118,3 @@ async def _run_agent(call: AgentCall) -> AgentFinished:
         cites=None if answer.cites is None else list(answer.cites),
         typed=answer.typed,
     )
-
-
-_call_agent = chain(AGENT_LAYERS, _run_agent)

@@ -14,6 +14,7 @@ from supervisor._errors import no_run
 from supervisor._history.state import RUNNING
 from supervisor._history.stored import Event
 from supervisor.journal._journal import Filter
+from supervisor.journal._notifier import Listener
 
 # A stream has these two kinds of event of its own, which are never journaled.
 TEXT, NO_WORKER = "text", "no_worker"
@@ -42,15 +43,14 @@ class EventStream:
         self._run_id = run_id
         self._after = after
         self._wants_text = text
-        self._notifier = services.journal.notifier(run_id)
         self._ready: deque[Event] = deque()
         self._texts: deque[Event] = deque(maxlen=_TEXT_KEPT)
         self._pause = 0.2 if text else 1.1
         self._checked_workers_at = time.time()
         self._unserved: set[str] = set()
-        self._listen()
+        self._ask_for_text()
 
-    def _listen(self) -> bool:
+    def _ask_for_text(self) -> bool:
         """Ask for the run's text. Returns whether this runtime is executing the run."""
         live = self._services.readers
         if self._wants_text and self._run_id in live:
@@ -66,9 +66,15 @@ class EventStream:
 
     async def __anext__(self) -> Event:
         await trio.lowlevel.checkpoint()
-        while not self._ready:
-            changed = self._notifier.next_change()
-            is_here = self._listen()
+        if not self._ready:
+            with self._services.journal.notifier.listening(self._run_id) as listener:
+                await self._wait_for_events(listener)
+        return self._ready.popleft()
+
+    async def _wait_for_events(self, listener: Listener) -> None:
+        """Return once an event is ready. Raises StopAsyncIteration if the run has stopped."""
+        while True:
+            is_here = self._ask_for_text()
             if await self._fetch():
                 break
             runs = await self._services.journal.runs(Filter(run_id=self._run_id))
@@ -82,11 +88,9 @@ class EventStream:
                 break
             # A run that is executed elsewhere must be polled. A killed process notifies nobody,
             # and a worker notifies only when the run stops.
-            with trio.move_on_after(math.inf if is_here else self._pause):
-                await changed.wait()
+            await listener.wait(math.inf if is_here else self._pause)
             if not self._wants_text:  # Nobody is watching, and there may be thousands of these.
                 self._pause = min(2 * self._pause, _LONGEST_PAUSE)
-        return self._ready.popleft()
 
     async def _find_unserved(self) -> bool:
         if (now := time.time()) - self._checked_workers_at > 1:

@@ -30,6 +30,7 @@ WAITING, DONE, FAILED, CANCELLED = "waiting_for_human", "done", "failed", "cance
 RUNNING, INTERRUPTED = "running", "interrupted"
 STATUSES = (WAITING, DONE, FAILED, CANCELLED, RUNNING, INTERRUPTED)
 
+_ABOUT_THE_RUN = {Started, Resumed, Stopped, Cancel, Decision}
 _NONE: dict[str, Any] = {}
 
 
@@ -80,16 +81,28 @@ class RunState:
         if by_path.setdefault(event.path, event) is not event or kind is RunEvent:
             return False
         self.events.append(event)
+        if isinstance(event, ModelReply):
+            self.model_calls += 1
+            if event.usage:
+                self.input_tokens += event.usage.get("input_tokens", 0)
+                self.output_tokens += event.usage.get("output_tokens", 0)
+            elif event.cost is None:
+                self.has_unmetered_calls = True
+            if self.cost is not None:
+                self.cost = None if event.cost is None else self.cost + event.cost
+        elif isinstance(event, ToolResult):
+            # An effect was counted at its intent, and a call that never ran took no time.
+            self.tool_calls += event.took is not None and event.effect is None
+        elif isinstance(event, Intent):
+            self.tool_calls += 1
+            self.intents.append(event)
+            self.latest_intent[event.call] = event
+        elif kind in _ABOUT_THE_RUN:
+            self._apply_to_run(event)
+        return True
+
+    def _apply_to_run(self, event: RunEvent) -> None:
         match event:
-            case ModelReply():
-                self._count_reply(event)
-            case ToolResult():
-                # An effect was counted at its intent, and a call that never ran took no time.
-                self.tool_calls += event.took is not None and event.effect is None
-            case Intent():
-                self.tool_calls += 1
-                self.intents.append(event)
-                self.latest_intent[event.call] = event
             case Started():
                 self.started = event
                 self.settings = Resumed(event.budget, event.remote, event.model, event.source)
@@ -98,21 +111,12 @@ class RunState:
                 self.stopped = None
             case Stopped() if event.path == execution_path(self.execution_count):
                 self.stopped = event
-            case Decision() | Cancel():
+            case Cancel():
                 self.signals += 1
-                if isinstance(event, Decision) and event.verdict == "rejected":
+            case Decision():
+                self.signals += 1
+                if event.verdict == "rejected":
                     self.rejections.append(event)
-        return True
-
-    def _count_reply(self, reply: ModelReply) -> None:
-        self.model_calls += 1
-        if reply.usage:
-            self.input_tokens += reply.usage.get("input_tokens", 0)
-            self.output_tokens += reply.usage.get("output_tokens", 0)
-        elif reply.cost is None:
-            self.has_unmetered_calls = True
-        if self.cost is not None:
-            self.cost = None if reply.cost is None else self.cost + reply.cost
 
     # Looking events up.
 

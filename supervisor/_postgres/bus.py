@@ -62,23 +62,21 @@ class PostgresBus(Bus):
 
     async def send(self, sender: Sender, dispatch: Dispatch, recipient: Recipient) -> Report:
         signals = sender.signals
-        notifier = self.journal.notifier(_channel(dispatch.run_id, dispatch.path))
-        changed = notifier.next_change()
-        await self._enqueue(sender.lease, dispatch)
-        while True:
-            with trio.move_on_after(_POLL):
-                await changed.wait()
-            changed = notifier.next_change()
-            if await sender.has_finished(dispatch.path):
-                return Report("finished")
-            if (reply := await self._reply_to(dispatch)) is None:
-                continue
-            if await sender.has_finished(dispatch.path):  # That would be why its message is gone.
-                return Report("finished")
-            # A worker that began before the latest decision has not acted on it, so ask again.
-            if reply and reply["signals"] >= signals:
-                return Report(reply["state"], Failure(**reply["body"]) if reply["body"] else None)
+        with self.journal.notifier.listening(_channel(dispatch.run_id, dispatch.path)) as listener:
             await self._enqueue(sender.lease, dispatch)
+            while True:
+                await listener.wait(_POLL)
+                if await sender.has_finished(dispatch.path):
+                    return Report("finished")
+                if (reply := await self._reply_to(dispatch)) is None:
+                    continue
+                if await sender.has_finished(dispatch.path):  # That may be why its message is gone.
+                    return Report("finished")
+                # A worker that began before the latest decision has not acted on it, so ask again.
+                if reply and reply["signals"] >= signals:
+                    error = Failure(**reply["body"]) if reply["body"] else None
+                    return Report(reply["state"], error)
+                await self._enqueue(sender.lease, dispatch)
 
     async def _enqueue(self, lease: Lease, dispatch: Dispatch) -> None:
         rows = await self._query(
@@ -180,7 +178,7 @@ class PostgresBus(Bus):
 
         `signals` is how many the handler knows of. A refused message keeps its count of tries.
         """
-        with self.journal.notifier(lease.run_id).until_cancelled() as scope:
+        with self.journal.notifier.until_cancelled(lease.run_id) as scope:
             report = await handle(dispatch)
         if scope.cancelled_caught:
             return False

@@ -43,7 +43,7 @@ class Consumer:
         self._handle = handle
         self._say = say
         self._runs: collections.Counter[str] = collections.Counter()
-        self._notifier = bus.journal.notifier(WORK)
+        self._notifier = bus.journal.notifier
         self._is_draining = False
         self._backlog: set[str] = set()  # These agents' slots were all taken at the last claim.
         self._work = trio.CancelScope()
@@ -52,20 +52,18 @@ class Consumer:
         """Take on no new run. What is not finished after so many seconds is handed back."""
         self._is_draining = True
         self._work.deadline = trio.current_time() + grace
-        self._notifier.notify()
+        self._notifier.notify(WORK)
 
     async def run(self) -> None:
         """Serve messages until drained."""
         await self._announce(max(self._leases.seconds, 3 * _POLL))
         self._say(f"Worker {self._name} serves {', '.join(self._free)}.")
-        with self._work:
+        with self._work, self._notifier.listening(WORK) as listener:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._keep_announcing)
                 while self._runs or not self._is_draining:
-                    changed = self._notifier.next_change()
                     await self._claim(nursery)
-                    with trio.move_on_after(_POLL):
-                        await changed.wait()
+                    await listener.wait(_POLL)
                 nursery.cancel_scope.cancel()
         await self._announce(0)
 
@@ -113,4 +111,4 @@ class Consumer:
             self._free[message.agent] += 1
             self._runs -= collections.Counter([lease.run_id])
             if message.agent in self._backlog or self._is_draining:
-                self._notifier.notify()
+                self._notifier.notify(WORK)

@@ -62,7 +62,7 @@ class PostgresJournal(Journal):
         self.address = self._url = url
         self.pool = Pool(url)
         self._query = self.pool.query
-        self.leases = Leases(self.pool, self.notify)
+        self.leases = Leases(self.pool, self.notifier.notify)
 
     @classmethod
     async def open(cls, url: str) -> Self:
@@ -107,7 +107,7 @@ class PostgresJournal(Journal):
             query = "SELECT supervisor_release($1, $2, $3, $4)"
             await self._query(query, lease.run_id, lease.path, lease.token, status, patience=2)
         finally:
-            self.notify(lease.run_id)
+            self.notifier.notify(lease.run_id)
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
@@ -122,7 +122,7 @@ class PostgresJournal(Journal):
         if seq == 0:
             return None
         self.leases.forget(lease)
-        self.notify(run_id)
+        self.notifier.notify(run_id)
         return Event(run_id, path, "stopped", stopped, now, seq)
 
     async def append(
@@ -136,7 +136,7 @@ class PostgresJournal(Journal):
         if not rows:
             raise lease_lost(run_id)
         owner, standing, at, seq = rows[0]
-        self.notify(run_id, kind)
+        self.notifier.notify(run_id, kind)
         if lease is not None and kind == Intent.kind:  # The effect begins when this returns.
             await self.leases.confirm(lease)
         return Event(owner, path, kind, data if standing is None else loads(standing), at, seq)

@@ -24,7 +24,7 @@ from supervisor._postgres.wire import Connection, Lost, Pool
 from supervisor.journal._journal import Lease, lease_lost
 
 LEASE_SECONDS = 30.0
-WORK = " work"  # This names the notifier of new messages. No run's id can start with a space.
+WORK = " work"  # This is the topic of new messages. No run's id can start with a space.
 # A program that executes its own run also holds an advisory lock, which goes with its connection.
 # Without that lock it may be dead or only cut off, so it keeps the run until its lease runs out.
 # After a restart of the server, it gets one lease's time to come back.

@@ -61,7 +61,7 @@ class Sender(Protocol):
         """Whether the journal holds the end of the agent at this path."""
 
 
-@attrs.frozen
+@attrs.define
 class Recipient:
     """How this process would serve a subagent. Workers have their own code, and ignore this."""
 

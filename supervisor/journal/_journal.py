@@ -12,7 +12,6 @@ decision that arrived just as the run was parking would never be acted on.
 """
 
 import abc
-import weakref
 from collections.abc import Sequence
 
 import attrs
@@ -88,14 +87,7 @@ class Journal(abc.ABC):
     is_shared = False
 
     def __init__(self) -> None:
-        self._notifiers: weakref.WeakValueDictionary[str, Notifier] = weakref.WeakValueDictionary()
-
-    def notifier(self, run_id: str) -> Notifier:
-        return self._notifiers.setdefault(run_id, Notifier())
-
-    def notify(self, run_id: str, kind: str = "") -> None:
-        if (notifier := self._notifiers.get(run_id)) is not None:
-            notifier.notify(kind)
+        self.notifier = Notifier()
 
     @abc.abstractmethod
     async def create(self, run_id: str, started: JsonObject) -> bool:

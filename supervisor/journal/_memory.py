@@ -134,7 +134,7 @@ class MemoryJournal(Journal):
         run = self._runs.get(lease.run_id)
         if run is not None and run.token == lease.token:
             run.token, run.status = None, status
-            self.notify(lease.run_id)
+            self.notifier.notify(lease.run_id)
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
@@ -166,7 +166,7 @@ class MemoryJournal(Journal):
                 if run.status == "waiting_for_human":
                     run.status = "running"
                     self._stopped.pop(run_id, None)
-            self.notify(run_id, kind)
+            self.notifier.notify(run_id, kind)
         return standing
 
     async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:

@@ -3,40 +3,65 @@
 import contextlib
 import math
 from collections.abc import Iterator
+from typing import TypeVar
 
 import trio
 
 from subagents._core.events import Cancel
 
+T = TypeVar("T")
 
-class Notifier:
-    """Tells its listeners when one run changes. It lives for as long as someone holds it."""
+
+class Listener:
+    """It misses no change, even one that comes while its task is busy reading the store."""
 
     def __init__(self) -> None:
-        self._changed: trio.Event | None = None
-        self._scopes: list[trio.CancelScope] = []
+        self.changed = trio.Event()
 
-    def next_change(self) -> trio.Event:
-        """An event that the next change sets. Take it before reading the run, to miss none."""
-        if self._changed is None:
-            self._changed = trio.Event()
-        return self._changed
+    async def wait(self, seconds: float = math.inf) -> None:
+        """Return once there has been a change since the last wait, or after so many seconds."""
+        with trio.move_on_after(seconds):
+            await self.changed.wait()
+        self.changed = trio.Event()
+
+
+class Notifier:
+    """Passes on the changes to one store. A topic is usually the id of a run."""
+
+    def __init__(self) -> None:
+        self._listeners: dict[str, list[Listener]] = {}
+        self._scopes: dict[str, list[trio.CancelScope]] = {}
+
+    @property
+    def has_listeners(self) -> bool:
+        return bool(self._listeners or self._scopes)
+
+    def listening(self, topic: str) -> contextlib.AbstractContextManager[Listener]:
+        return _registered(self._listeners, topic, Listener())
 
     @contextlib.contextmanager
-    def until_cancelled(self, deadline: float = math.inf) -> Iterator[trio.CancelScope]:
+    def until_cancelled(
+        self, run_id: str, deadline: float = math.inf
+    ) -> Iterator[trio.CancelScope]:
         """A scope that is cancelled at the deadline, or when someone cancels the run."""
-        with trio.CancelScope(deadline=deadline) as scope:
-            self._scopes.append(scope)
-            try:
-                yield scope
-            finally:
-                self._scopes.remove(scope)
+        with trio.CancelScope(deadline=deadline) as scope, _registered(self._scopes, run_id, scope):
+            yield scope
 
-    def notify(self, kind: str = "") -> None:
+    def notify(self, topic: str, kind: str = "") -> None:
         """`kind` is that of the event that was written, if the change is one."""
-        if self._changed is not None:
-            self._changed.set()
-            self._changed = None
+        for listener in self._listeners.get(topic, ()):
+            listener.changed.set()
         if kind == Cancel.kind:
-            for scope in self._scopes:
+            for scope in self._scopes.get(topic, ()):
                 scope.cancel()
+
+
+@contextlib.contextmanager
+def _registered(registry: dict[str, list[T]], topic: str, item: T) -> Iterator[T]:
+    registry.setdefault(topic, []).append(item)
+    try:
+        yield item
+    finally:
+        registry[topic].remove(item)
+        if not registry[topic]:
+            del registry[topic]

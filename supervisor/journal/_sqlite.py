@@ -136,9 +136,9 @@ class SqliteJournal(Journal):
             if version != self._version:
                 last = self._quick.execute("SELECT ifnull(max(seq), 0) FROM events").fetchone()[0]
                 query = "SELECT DISTINCT run, kind FROM events WHERE seq > ?"
-                if self._notifiers:
+                if self.notifier.has_listeners:
                     for run_id, kind in self._quick.execute(query, (self._seen,)).fetchall():
-                        self.notify(run_id, kind)
+                        self.notifier.notify(run_id, kind)
                 self._version, self._seen = version, last
 
     async def _do(self, work: Callable[[Db], T], slow: bool = False) -> T:
@@ -220,7 +220,7 @@ class SqliteJournal(Journal):
             raise
         finally:
             self._held.discard(lease.token)
-            self.notify(lease.run_id)
+            self.notifier.notify(lease.run_id)
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
@@ -241,7 +241,7 @@ class SqliteJournal(Journal):
 
         if event := await self._do(work):
             self._held.discard(lease.token)
-            self.notify(lease.run_id)
+            self.notifier.notify(lease.run_id)
         return event
 
     async def append(
@@ -260,7 +260,7 @@ class SqliteJournal(Journal):
             return _insert(db, run_id, path, kind, data, token)
 
         event = await self._do(signal if kind in SIGNALS else plain, kind in _DURABLE)
-        self.notify(run_id, kind)
+        self.notifier.notify(run_id, kind)
         return event
 
     async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:

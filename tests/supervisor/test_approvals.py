@@ -180,13 +180,9 @@ async def test_a_waiting_run_holds_no_task_and_no_memory(paid, store, monkeypatc
             assert (await runtime.wait(await runtime.start(team, "Go."))).status == WAITING
         await until(lambda: not runtime._engine.services.nursery.child_tasks)
         gc.collect()
-        held = [
-            runs,
-            runtime._engine.agents.kept,
-            runtime._engine.services.readers,
-            runtime._engine.journal._notifiers,
-        ]
-        assert [len(things) for things in held] == [0, 0, 0, 0]
+        engine = runtime._engine
+        assert (len(runs), engine.agents.kept, engine.services.readers) == (0, {}, {})
+        assert not engine.journal.notifier.has_listeners
 
 
 STEPS = [step("E1", "total", {"number": "17"}), step("E2", "pay", {"to": "ada", "amount": "#E1"})]

@@ -220,9 +220,7 @@ class Unheard(MemoryJournal):
     def __init__(self, path, kind):
         super().__init__()
         self.trigger = path, kind
-
-    def notify(self, run_id, kind=""):
-        super().notify(run_id)
+        self.notifier.notify = lambda *_: None
 
     async def append(self, run_id, path, kind, data, lease=None):
         event = await super().append(run_id, path, kind, data, lease)

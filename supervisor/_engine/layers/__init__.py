@@ -8,15 +8,15 @@ import functools
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from subagents._core.events import ModelReply, ToolResult
-from supervisor._engine.calls import ModelCall, NextModel, NextTool, ToolCall
+from subagents._core.events import AgentFinished, ModelReply, ToolResult
+from supervisor._engine.calls import AgentCall, ModelCall, NextAgent, NextModel, NextTool, ToolCall
 from supervisor._engine.layers.approval import require_approval
 from supervisor._engine.layers.budget import spend_model_call, spend_tool_call
 from supervisor._engine.layers.effects import run_once, write_intent
 from supervisor._engine.layers.model import ask_model
 from supervisor._engine.layers.repeats import check_repeats
 from supervisor._engine.layers.replay import replay_agent, replay_model, replay_tool
-from supervisor._engine.layers.tool import invoke_tool, limit_threads, retry_tool
+from supervisor._engine.layers.tool import invoke_tool, limit_threads, limit_time, retry_tool
 from supervisor._engine.layers.tracing import trace_agent, trace_model, trace_tool
 
 C = TypeVar("C")
@@ -24,7 +24,7 @@ R = TypeVar("R")
 Proceed = Callable[[C], Awaitable[R]]
 Layer = Callable[[C, Proceed[C, R]], Awaitable[R]]
 
-AGENT_LAYERS = (
+AGENT_LAYERS: Sequence[Layer[AgentCall, AgentFinished]] = (
     replay_agent,  # Return the journaled report, or else journal the new one.
     trace_agent,  # Open a span.
 )
@@ -42,6 +42,7 @@ READ_LAYERS: Sequence[Layer[ToolCall, ToolResult]] = (
     spend_tool_call,  # Halt the run if its budget is spent.
     trace_tool,  # Open a span.
     retry_tool,  # Try again after a fault that may pass.
+    limit_time,  # Give up on a try that outlasts the tool's time-out.
 )
 
 EFFECT_LAYERS: Sequence[Layer[ToolCall, ToolResult]] = (
@@ -54,6 +55,7 @@ EFFECT_LAYERS: Sequence[Layer[ToolCall, ToolResult]] = (
     write_intent,  # Journal the attempt before it begins, and its result or its doubt after.
     trace_tool,
     retry_tool,
+    limit_time,
 )
 
 
@@ -69,12 +71,21 @@ def chain(layers: Sequence[Layer[C, R]], innermost: Proceed[C, R]) -> Proceed[C,
 
 
 @functools.cache
+def agent_chain(innermost: NextAgent, is_traced: bool) -> NextAgent:
+    return chain([each for each in AGENT_LAYERS if is_traced or each is not trace_agent], innermost)
+
+
+@functools.cache
 def model_chain(is_traced: bool) -> NextModel:
     return chain([each for each in MODEL_LAYERS if is_traced or each is not trace_model], ask_model)
 
 
 @functools.cache
-def tool_chain(is_effect: bool, is_async: bool, is_traced: bool) -> NextTool:
-    idle: dict[object, bool] = {limit_threads: is_async, trace_tool: not is_traced}
+def tool_chain(is_effect: bool, is_async: bool, is_timed: bool, is_traced: bool) -> NextTool:
+    idle: dict[object, bool] = {
+        limit_threads: is_async,
+        limit_time: not is_timed,
+        trace_tool: not is_traced,
+    }
     layers = EFFECT_LAYERS if is_effect else READ_LAYERS
     return chain([layer for layer in layers if not idle.get(layer)], invoke_tool)

@@ -118,7 +118,7 @@ async def _claim(call: ToolCall, attempt: Attempt, proceed: NextTool) -> Intent 
     if cancel := await run.find(Cancel, RUN):
         # A cancellation takes a moment to reach a subagent, and no effect may begin meanwhile.
         run.take(cancel)
-        run.notifier.notify(Cancel.kind)
+        run.journal.notifier.notify(run.id, Cancel.kind)
         raise run.halt("cancelled", "The run was cancelled.")
     await trio.lowlevel.checkpoint()
     call.fix_values()

@@ -123,12 +123,12 @@ async def test_a_write_is_finished_though_its_caller_is_cancelled(journal, kind)
 
 async def test_a_write_notifies_listeners_and_a_cancellation_ends_their_scope(journal):
     await begin(journal)
-    notifier = journal.notifier("r")
-    changed = notifier.next_change()
-    with trio.fail_after(60), notifier.until_cancelled() as scope:
-        await journal.append("r", "", "cancel", {})
-        await trio.sleep_forever()
-    assert changed.is_set() and scope.cancelled_caught
+    with trio.fail_after(60), journal.notifier.listening("r") as listener:
+        with journal.notifier.until_cancelled("r"):
+            await journal.append("r", "", "cancel", {})
+            await trio.sleep_forever()
+        await listener.wait()
+    assert not journal.notifier.has_listeners
 
 
 async def test_runs_are_listed_newest_first_and_filtered(journal):
