@@ -54,6 +54,7 @@ class RunEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
     """
 
     kind: ClassVar[str] = ""
+    _nullable: ClassVar[str] = ""  # This names a field that may be stored even when it is null.
 
     run_id: str = ""
     path: Path = RUN
@@ -69,13 +70,14 @@ class RunEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
         """A copy of the data that the journal stores."""
         own = replace(self, run_id="", path=RUN, at=_NEVER, seq=0) if self.run_id else self
         data: JsonObject = msgspec.to_builtins(own, enc_hook=_path_as_text)
-        if name := self._stored_even_if_null():
-            data.setdefault(name, None)
+        if self._nullable and self._nullable not in data and self.has_value:
+            data[self._nullable] = None
         return data
 
-    def _stored_even_if_null(self) -> str | None:
-        """The name of a field in which null is a value, and not a sign that there is none."""
-        return None
+    @property
+    def has_value(self) -> bool:
+        """Whether null in the `_nullable` field is a value, and not a sign that there is none."""
+        return True
 
     @classmethod
     def from_json(cls, data: JsonObject, run_id: str, path: str, at: float, seq: int) -> Self:
@@ -176,6 +178,7 @@ class AgentFinished(RunEvent, frozen=True):
     """An agent answered, or gave up with an `error`. Either is final."""
 
     kind = "finished"
+    _nullable = "output"
 
     agent: str
     error: Failure | None = None
@@ -186,8 +189,9 @@ class AgentFinished(RunEvent, frozen=True):
     cites: Sequence[str] | None = None  # These are the paths behind the answer, if not all.
     typed: JsonObject | None = None  # This holds the answer as `given` and as `converted`.
 
-    def _stored_even_if_null(self) -> str | None:
-        return None if self.error else "output"
+    @property
+    def has_value(self) -> bool:
+        return self.error is None
 
 
 class ModelReply(RunEvent, frozen=True):
@@ -219,6 +223,7 @@ class ToolResult(RunEvent, frozen=True):
     """A tool call ended with a `value` or an `error`. It has `took` only if the function ran."""
 
     kind = "tool"
+    _nullable = "value"
 
     tool: str
     args: JsonObject  # These are as the agent asked for them.
@@ -233,8 +238,9 @@ class ToolResult(RunEvent, frozen=True):
     repeat_of: Path | None = None  # This is the earlier call whose result was taken instead.
     read_only: bool = False  # This marks a rejected call that was no effect.
 
-    def _stored_even_if_null(self) -> str | None:
-        return "value" if self.error is None else None
+    @property
+    def has_value(self) -> bool:
+        return self.error is None
 
     @property
     def asked_args(self) -> JsonObject:
@@ -328,6 +334,7 @@ class Decision(RunEvent, frozen=True):
     """A person decided the request at the same path."""
 
     kind = "decision"
+    _nullable = "value"
 
     verdict: Literal["approved", "rejected", "answered", "done", "not_done"]
     by: str
@@ -336,9 +343,6 @@ class Decision(RunEvent, frozen=True):
     reason: str | None = None
     value: Json = None
     receipt: str | None = None  # A dashboard knows its own decision by this.
-
-    def _stored_even_if_null(self) -> str | None:
-        return "value" if self.has_value else None
 
     @property
     def has_value(self) -> bool:
@@ -352,14 +356,12 @@ class PlanLoaded(RunEvent, frozen=True):
     """An agent took a saved plan."""
 
     kind = "plan"
+    _nullable = "output"
 
     steps: Sequence[JsonObject]
     output: Json = None
     version: int = 1
     more: bool = False
-
-    def _stored_even_if_null(self) -> str | None:
-        return "output"
 
 
 class PlanEdited(RunEvent, frozen=True):

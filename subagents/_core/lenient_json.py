@@ -39,7 +39,9 @@ def without_reasoning(text: str) -> str:
     if len(text) > MAX_REPLY:
         raise Unreadable(f"The reply is over {MAX_REPLY:,} characters. Send a shorter one.")
     text = text.strip()
-    for _ in range(_MOST_TAGS if "think" in text else 0):
+    if "think" not in text:
+        return text
+    for _ in range(_MOST_TAGS):
         is_open = _REASONING_START.match(text)
         tags = list(itertools.islice(_REASONING_END.finditer(text), _MOST_TAGS))
         ends = [tag for tag in tags if _ends_reasoning(text, tag)]

@@ -14,6 +14,7 @@ from subagents._values.json import Json, JsonObject, as_text, dumps, encode, sho
 
 # How many times a model is asked for one usable reply.
 TRIES = 3
+_ATTEMPTS = range(1, TRIES + 1)
 # This estimate is cautious for prose. The provider's own token count corrects it.
 _BYTES_A_TOKEN = 3
 _DIGITS = b"0123456789"
@@ -171,7 +172,7 @@ class Transcript:
             )
 
         refused: list[str] = []
-        for attempt in range(1, TRIES + 1):
+        for attempt in _ATTEMPTS:
             if self._size > self._room:
                 self._compact(self._room // 2)
             request = Request(purpose, self._log, tools, schema, varied, lines=lines)

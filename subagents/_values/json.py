@@ -71,6 +71,8 @@ def storable(value: object) -> Json:
     JSON has no infinity and no NaN, and would write null for them, so they are kept as text. Raises
     TypeError if the value cannot be written as JSON or is nested too deep.
     """
+    if type(value) is str and value.isascii():
+        return value
     if value is None or isinstance(value, str | int):
         return plain(value)
     try:

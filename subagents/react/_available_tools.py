@@ -51,7 +51,7 @@ class AvailableTools:
         self._small = gets_aids(context.model)
         self._limit = result_limit(context)
         # An unconstrained model gets the same tools and schema in every turn, so they are cached.
-        self._fixed: tuple[list[ToolSpec], JsonObject | None] | None = None
+        self._fixed = None if self._enforces else protocol.unconstrained
 
     def now(self, reviews: Sequence[Review]) -> tuple[list[ToolSpec], JsonObject | None]:
         """The tools and the schema of the next request."""
@@ -74,6 +74,8 @@ class AvailableTools:
         )
         if not self._enforces:
             self._fixed = specs_and_schema
+            if self.tools is self._agent._by_name:  # No tool was added, so other tasks can use it.
+                self._protocol.unconstrained = specs_and_schema
         return specs_and_schema
 
     def show(self, seen: Sequence[Observation]) -> list[Shown]:

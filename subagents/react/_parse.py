@@ -37,6 +37,10 @@ _CALL = re.compile(r"[`*\"']{0,3}([\w.-]{1,80}+(?: [Aa]nswer)?)[`*\"']{0,3}[ \t]
 _FENCE = re.compile(r"```\w*+\s*+")
 # A `<tool_call>` tag that is followed by a call, or at which the reply is cut off.
 _TAGGED = re.compile(r"<tool_call>\s*+(?:```\w*+\s*+)?(?=[{<]|\Z)")
+# The start of a call written as bare JSON, which captures the tool's name and the next key.
+_BARE_CALL = re.compile(
+    r"""\[?\s*+\{\s*+"(?:name|tool|action)"\s*+:\s*+"([\w-]++)"\s*+,\s*+"(\w++)"""
+)
 _FINISH = ("finish", "final answer", "final_answer")
 _TOOL_KEYS = ("tool", "action", "name")
 _ARG_KEYS = ("args", "action_input", "arguments", "parameters", "input", "tool_input")
@@ -110,9 +114,7 @@ def read_native(text: str, tools: Tools) -> JsonObject:
             return move
         raise Unreadable('A tool call needs a "name" and "arguments".')
     body = unfenced(text.removeprefix("[TOOL_CALLS]").removeprefix("<|python_tag|>"))
-    head = re.match(
-        r"""\[?\s*+\{\s*+"(?:name|tool|action)"\s*+:\s*+"([\w-]++)"\s*+,\s*+"(\w++)""", body
-    )
+    head = _BARE_CALL.match(body)
     if head and head[1] in tools and head[2] in _ARG_KEYS:
         return _from_blob(whole_json(body), tools) or {"answer": text}
     return {"answer": text}

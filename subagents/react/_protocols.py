@@ -24,12 +24,15 @@ class Protocol(abc.ABC):
         dense: Whether a thought is asked for before each action.
         fields: The field names of a typed answer.
         together: Whether the model is invited to make several calls in a turn.
+        unconstrained: The tools and the schema that an unconstrained model is sent, once a task has
+            worked them out. They are the same for every task of the agent that owns this protocol.
     """
 
     def __init__(self, dense: bool, fields: frozenset[str], together: bool) -> None:
         self.dense = dense
         self.together = together
         self.fields = fields
+        self.unconstrained: tuple[list[ToolSpec], JsonObject | None] | None = None
 
     @abc.abstractmethod
     def rules(self, tools: Sequence[Tool]) -> str:

@@ -127,9 +127,10 @@ class ToolCall:
 
     def values(self) -> JsonObject:
         """Every parameter's value, converted afresh, since a rule or a tool may change it."""
-        if self.shown is None or self.shown is self.final_args:
-            return converted_args(self.tool, self.final_args)
-        return {**self.tool.defaults, **restored_args(self.tool, self.final_args, self.shown)[0]}
+        args = self.final_args
+        if self.shown is None or self.shown is args:
+            return converted_args(self.tool, args)
+        return {**self.tool.defaults, **restored_args(self.tool, args, self.shown)[0]}
 
     def follow(self, intent: Intent) -> None:
         """Take the arguments and the values with which this call's effect began."""

@@ -183,3 +183,11 @@ def test_the_command_logs_in_place_of_progress(start, tmp_path):
 
 def test_an_unknown_log_format_is_bad_usage(start):
     assert "console or json" in start(status=2, SUPERVISOR_LOG="xml").stderr
+
+
+def test_a_malformed_header_does_not_hide_that_exports_are_lost(start):
+    with broken(401) as port:
+        done = start(
+            **{ENDPOINT: f"http://127.0.0.1:{port}"}, OTEL_EXPORTER_OTLP_HEADERS="Bearer k"
+        )
+    assert "header" in done.stderr and "HTTP 401" in done.stderr

@@ -120,7 +120,6 @@ async def _claim(call: ToolCall, attempt: Attempt, proceed: NextTool) -> Intent 
         run.take(cancel)
         run.journal.notifier.notify(run.id, Cancel.kind)
         raise run.halt("cancelled", "The run was cancelled.")
-    await trio.lowlevel.checkpoint()
     call.fix_values()
     call.attempt = attempt
     try:
