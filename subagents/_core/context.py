@@ -45,16 +45,16 @@ class Observation:
     missing: Sequence[str] = ()  # This is what a subagent had to do without.
     is_report: bool = False  # The value is a subagent's answer.
     # These are the calls that the value was derived from, if it comes of an `each` or a `pick`.
-    behind: Sequence["Observation"] | None = None
+    source_calls: Sequence["Observation"] | None = None
 
     @property
     def is_derived(self) -> bool:
-        return self.behind is not None
+        return self.source_calls is not None
 
     @property
     def calls(self) -> Sequence["Observation"]:
         """The real calls that this stands for."""
-        return [self] if self.behind is None else self.behind
+        return [self] if self.source_calls is None else self.source_calls
 
 
 @attrs.frozen

@@ -19,11 +19,11 @@ from typing import Any, ClassVar, Literal, NotRequired, Self, TypedDict
 
 import attrs
 import msgspec
-from msgspec import field
+from msgspec import NODEFAULT, field
 from msgspec.structs import replace
 
 from subagents._core.paths import RUN, Path
-from subagents._values.json import Json, JsonObject
+from subagents._values.json import Json, JsonObject, plain
 
 _NEVER = 0.0
 
@@ -54,7 +54,8 @@ class RunEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
     """
 
     kind: ClassVar[str] = ""
-    _nullable: ClassVar[str] = ""  # This names a field that may be stored even when it is null.
+    # This names the field, if any, that holds a user's or a model's value, which may be large.
+    _payload: ClassVar[str] = ""
 
     run_id: str = ""
     path: Path = RUN
@@ -67,16 +68,19 @@ class RunEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
             KINDS[cls.kind] = cls
 
     def to_json(self) -> JsonObject:
-        """A copy of the data that the journal stores."""
+        """The data that the journal stores. The payload is shared with this record, not copied."""
         own = replace(self, run_id="", path=RUN, at=_NEVER, seq=0) if self.run_id else self
-        data: JsonObject = msgspec.to_builtins(own, enc_hook=_path_as_text)
-        if self._nullable and self._nullable not in data and self.has_value:
-            data[self._nullable] = None
+        payload = getattr(self, self._payload, None)
+        if type(payload) is dict or type(payload) is list:
+            own = replace(own, **{self._payload: None})
+        data: JsonObject = msgspec.to_builtins(own, enc_hook=_as_json)
+        if self._payload and self.has_value:
+            data[self._payload] = payload
         return data
 
     @property
     def has_value(self) -> bool:
-        """Whether null in the `_nullable` field is a value, and not a sign that there is none."""
+        """Whether the event has its payload. If so, that is stored even when it is null."""
         return True
 
     @classmethod
@@ -88,10 +92,9 @@ class RunEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
         return cls(*map(data.get, names, defaults), run_id=run_id, path=Path(path), at=at, seq=seq)
 
 
-def _path_as_text(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"a {type(value).__name__} is not JSON data")
-    return str(value)
+def _as_json(value: object) -> Json:
+    """Convert what msgspec does not know, such as a path, or a model's count in a NumPy type."""
+    return str(value) if isinstance(value, str) else plain(value)
 
 
 @functools.cache
@@ -100,7 +103,10 @@ def _storage_of(kind: type[RunEvent]) -> tuple[list[str], list[Any], dict[str, C
     fields = [f for f in msgspec.structs.fields(kind) if f.name not in RunEvent.__struct_fields__]
     by_type = {Path: Path, Path | None: Path, Failure | None: _read_failure}
     readers: dict[str, Any] = {f.encode_name: by_type[f.type] for f in fields if f.type in by_type}
-    return [f.encode_name for f in fields], [f.default for f in fields], readers
+    defaults = [
+        f.default if f.default_factory is NODEFAULT else f.default_factory() for f in fields
+    ]
+    return [f.encode_name for f in fields], defaults, readers
 
 
 def _read_failure(data: JsonObject) -> Failure:
@@ -178,7 +184,7 @@ class AgentFinished(RunEvent, frozen=True):
     """An agent answered, or gave up with an `error`. Either is final."""
 
     kind = "finished"
-    _nullable = "output"
+    _payload = "output"
 
     agent: str
     error: Failure | None = None
@@ -198,6 +204,7 @@ class ModelReply(RunEvent, frozen=True):
     """A model replied. The agent read the text as `parsed`, or else found a `fault` in it."""
 
     kind = "model"
+    _payload = "parsed"
 
     agent: str
     purpose: str
@@ -214,6 +221,10 @@ class ModelReply(RunEvent, frozen=True):
     verbatim: JsonObject | None = None
 
     @property
+    def has_value(self) -> bool:
+        return self.fault is None
+
+    @property
     def tokens(self) -> int:
         usage = self.usage or {}
         return usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
@@ -223,7 +234,7 @@ class ToolResult(RunEvent, frozen=True):
     """A tool call ended with a `value` or an `error`. It has `took` only if the function ran."""
 
     kind = "tool"
-    _nullable = "value"
+    _payload = "value"
 
     tool: str
     args: JsonObject  # These are as the agent asked for them.
@@ -233,10 +244,10 @@ class ToolResult(RunEvent, frozen=True):
     took: float | None = None
     tries: int = 1
     edited: JsonObject | None = None  # These are the arguments as a person changed them.
-    shown: JsonObject | None = None  # These are the values that the function got.
+    shown: JsonObject | None = None  # These are the arguments as converted for the function.
     effect: Path | None = None  # This is the attempt that the result settles.
     repeat_of: Path | None = None  # This is the earlier call whose result was taken instead.
-    read_only: bool = False  # This marks a rejected call that was no effect.
+    read_only: bool = False  # This is set on the rejection of a tool that is not an effect.
 
     @property
     def has_value(self) -> bool:
@@ -311,7 +322,7 @@ class HumanRequest(RunEvent, frozen=True):
     asked: JsonObject | None = None
     shown: JsonObject | None = None
     sources: Mapping[str, str] | None = None  # This says where each argument came from.
-    # With the last three, a process that lacks the agent's code can still check an edit.
+    # `types`, `tools` and `known` let a process without the agent's code validate an edit.
     types: JsonObject | None = None
     tools: JsonObject | None = None
     known: Sequence[str] | None = None
@@ -334,7 +345,7 @@ class Decision(RunEvent, frozen=True):
     """A person decided the request at the same path."""
 
     kind = "decision"
-    _nullable = "value"
+    _payload = "value"
 
     verdict: Literal["approved", "rejected", "answered", "done", "not_done"]
     by: str
@@ -356,7 +367,7 @@ class PlanLoaded(RunEvent, frozen=True):
     """An agent took a saved plan."""
 
     kind = "plan"
-    _nullable = "output"
+    _payload = "output"
 
     steps: Sequence[JsonObject]
     output: Json = None

@@ -76,9 +76,9 @@ class Path(str):
 
     @property
     def with_call_number(self) -> "Path":
-        """A turn's first call of a tool with its number written out, as in `3/llm.1`.
+        """This path with `.1` appended, from which the later tries of an `llm` call are numbered.
 
-        Its later tries stand at `3/llm.1.2` and so on, because `3/llm.2` is the second call.
+        They stand at `3/llm.1.2` and so on, and cannot collide with the second call, `3/llm.2`.
         """
         return Path(self + _FIRST_CALL)
 

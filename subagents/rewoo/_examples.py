@@ -75,9 +75,9 @@ def _example_outcomes(steps: Sequence[JsonObject], given: Sequence[JsonObject]) 
     broke = ""
     for data, shown in zip(steps, given, strict=True):
         step = Step.from_json(data)
-        behind = None if step.source is None else ()
+        source_calls = None if step.source is None else ()
         result, error = shown.get("result"), shown.get("error")
-        seen = Observation(RUN, step.tool, step.args, result, error, behind=behind)
+        seen = Observation(RUN, step.tool, step.args, result, error, source_calls=source_calls)
         if "error" in shown:
             broke = step.id
             outcomes.append(Outcome(step, "broken", seen, "tool_failed"))

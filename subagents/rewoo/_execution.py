@@ -289,7 +289,7 @@ class Execution:
         path = self._context.path / self._at(step)
         is_model_text = any(call.is_model_text for call in calls)
         return Observation(
-            path, step.tool, step.args, value, is_model_text=is_model_text, behind=calls
+            path, step.tool, step.args, value, is_model_text=is_model_text, source_calls=calls
         )
 
     def _lineage(self, name: str) -> Results:

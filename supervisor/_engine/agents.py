@@ -14,7 +14,11 @@ class AgentRegistry:
     """
 
     def __init__(self, agents: Iterable[Agent[Any]]) -> None:
-        self.by_name = {agent.name: agent for agent in agents}
+        self.by_name: dict[str, Agent[Any]] = {}
+        for agent in agents:
+            if not isinstance(agent, Agent):
+                raise TypeError("Give a runtime a list of agents first, and then its store.")
+            self.by_name[agent.name] = agent
         self.kept: dict[str, tuple[Agent[Any], Any]] = {}
 
     def add(self, run_id: str, agent: Agent[Any], deps: Any = None) -> None:

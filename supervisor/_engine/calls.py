@@ -115,7 +115,7 @@ class ToolCall:
         key = None if self.attempt is None else self.attempt.path.effect_key
         return ToolContext(plain(self.run.inputs), self.run.deps, key, self.run.id)
 
-    def fix_values(self) -> None:
+    def pin_values(self) -> None:
         """Set `shown`, if it is not set. Raises Halt if the tool no longer takes the arguments."""
         try:
             current = shown_args(self.tool, self.final_args)
@@ -132,7 +132,7 @@ class ToolCall:
             return converted_args(self.tool, args)
         return {**self.tool.defaults, **restored_args(self.tool, args, self.shown)[0]}
 
-    def follow(self, intent: Intent) -> None:
+    def restore_args_from(self, intent: Intent) -> None:
         """Take the arguments and the values with which this call's effect began."""
         self.edited = None if intent.asked is None else intent.args
         self.shown = intent.args if intent.shown is None else intent.shown

@@ -79,7 +79,7 @@ class RunContext:
         call = ToolCall(self._run, path, self._caller, tool, args, why, cites, call_id)
         # A call that began as an effect is finished as one, whatever the tool says today.
         is_effect = tool.effect or path in self._state.latest_intent
-        layers = tool_chain(is_effect, tool.is_async, tool.timeout is not None, self._is_traced)
+        layers = tool_chain(is_effect, tool.is_async, self._is_traced)
         return _observation(await layers(call), args)
 
     async def dispatch(self, name: str, subagent: str, task: str) -> Observation:

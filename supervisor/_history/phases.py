@@ -19,7 +19,7 @@ from supervisor._history.state import CANCELLED, DONE, FAILED, WAITING, RunState
 PLANNING, ACTING, OBSERVING = "planning", "acting", "observing"
 
 _ENDS = {"answer": DONE, "give_up": FAILED, "cancel": CANCELLED, "halt": FAILED}
-# Steps run side by side, so a result or a request may arrive in any phase in which one is out.
+# Steps run in parallel, so a result or a request can arrive whenever a step is in flight.
 _STEPS = {"act": ACTING, "result": OBSERVING, "request": WAITING, "park": WAITING}
 
 TRANSITIONS: dict[str | None, dict[str, str]] = {

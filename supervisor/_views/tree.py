@@ -158,7 +158,8 @@ class RunTree:
         elif "unfinished" in parsed:
             node = self._remark(reply, "note", "not finished:", parsed["unfinished"])
         elif "answer" in parsed:
-            label = "vote" if path.parent.name == "vote" else "answer"
+            is_vote = path.parent == self.state.owner_of(path) / "vote"
+            label = "vote" if is_vote else "answer"
             node = self._remark(reply, "answer", label, as_text(parsed["answer"]), "done")
         else:
             node = self._remark(reply, "thought", "thought", parsed.get("thought", ""), "done")

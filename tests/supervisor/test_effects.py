@@ -5,7 +5,7 @@ import pytest
 import trio
 import trio.testing
 
-from subagents import ToolContext, ToolError, tool
+from subagents import InputError, ToolContext, ToolError, tool
 from supervisor import AlreadyDecided, open_runtime, run, run_sync
 from supervisor.journal._memory import MemoryJournal
 from tests.supervisor.world import (
@@ -292,3 +292,12 @@ async def test_a_result_that_is_not_json_is_kept_as_text():
 
     result = await run(actor([pay], ADA), "Go.")
     assert [item["result"] for item in result.evidence] == ["1j"]
+
+
+async def test_no_effect_begins_beside_a_call_that_halts_the_run_at_once(paid):
+    async def load() -> str:
+        raise InputError("The file is missing.")
+
+    for _ in range(30):
+        result = await run(actor([payer(paid), load], [call("pay", to="ada"), call("load")]), "Go.")
+        assert (result.error.kind, paid) == ("invalid_input", [])

@@ -16,7 +16,7 @@ from supervisor._engine.layers.effects import run_once, write_intent
 from supervisor._engine.layers.model import ask_model
 from supervisor._engine.layers.repeats import check_repeats
 from supervisor._engine.layers.replay import replay_agent, replay_model, replay_tool
-from supervisor._engine.layers.tool import invoke_tool, limit_threads, limit_time, retry_tool
+from supervisor._engine.layers.tool import invoke_tool, limit_threads, retry_tool
 from supervisor._engine.layers.tracing import trace_agent, trace_model, trace_tool
 
 C = TypeVar("C")
@@ -42,7 +42,6 @@ READ_LAYERS: Sequence[Layer[ToolCall, ToolResult]] = (
     spend_tool_call,  # Halt the run if its budget is spent.
     trace_tool,  # Open a span.
     retry_tool,  # Try again after a fault that may pass.
-    limit_time,  # Give up on a try that outlasts the tool's time-out.
 )
 
 EFFECT_LAYERS: Sequence[Layer[ToolCall, ToolResult]] = (
@@ -55,7 +54,6 @@ EFFECT_LAYERS: Sequence[Layer[ToolCall, ToolResult]] = (
     write_intent,  # Journal the attempt before it begins, and its result or its doubt after.
     trace_tool,
     retry_tool,
-    limit_time,
 )
 
 
@@ -81,10 +79,9 @@ def model_chain(is_traced: bool) -> NextModel:
 
 
 @functools.cache
-def tool_chain(is_effect: bool, is_async: bool, is_timed: bool, is_traced: bool) -> NextTool:
+def tool_chain(is_effect: bool, is_async: bool, is_traced: bool) -> NextTool:
     idle: dict[object, bool] = {
         limit_threads: is_async,
-        limit_time: not is_timed,
         trace_tool: not is_traced,
     }
     layers = EFFECT_LAYERS if is_effect else READ_LAYERS

@@ -1,7 +1,9 @@
 """Approval: a call waits for a person, and what then runs is what that person saw.
 
 Once a request is journaled, its decision counts, whatever the tool's rule says later. If the
-approved values can no longer be given to the tool, the person is asked again.
+approved values can no longer be given to the tool, the person is asked again. Without these two
+rules, a deploy between the request and the decision could run a call that was rejected, or run an
+approved one with another amount.
 """
 
 import itertools
@@ -46,14 +48,14 @@ def require_approval(call: ToolCall, proceed: NextTool) -> Awaitable[ToolResult]
     if tool.approval or call.concern or state.rejections or state.get(HumanRequest, call.path):
         return _once_approved(call, proceed)
     if tool.effect or not is_plain_call(tool, call.args):
-        call.fix_values()
+        call.pin_values()
     return proceed(call)
 
 
 async def _once_approved(call: ToolCall, proceed: NextTool) -> ToolResult:
     note = call.concern
     if call.run.state.get(HumanRequest, call.path) is None:
-        call.fix_values()
+        call.pin_values()
         for request, decision in _rejections(call):
             if has_same_args(call, request):
                 return _rejected(call, decision, "A person has already rejected this call")
@@ -95,7 +97,7 @@ def _take_approval(call: ToolCall, request: HumanRequest, edit: JsonObject | Non
     shown = request.args if request.shown is None else request.shown
     given = call.args if is_older and edit is None else request.args
     _set_args(call, given)
-    call.fix_values()
+    call.pin_values()
     try:
         edit = None if edit is None else stored_args(call.tool, edit)
         values, is_faithful = restored_args(call.tool, given, shown, edit)
@@ -114,7 +116,7 @@ def _set_args(call: ToolCall, args: JsonObject) -> None:
 
 
 def _request(call: ToolCall, note: str) -> HumanRequest:
-    call.fix_values()
+    call.pin_values()
     args, shown = call.final_args, call.shown or {}
     if any(_is_converted(args, shown, place) for place in differences(args, shown)):
         note += " It is shown as the tool converts it. Write any edit as it is before that."

@@ -52,7 +52,7 @@ async def run_once(call: ToolCall, proceed: NextTool) -> ToolResult:
     if begun := call.intent:
         # It keeps the arguments and the key that it began with, whatever the code says now.
         call.must_be(begun)
-        call.follow(begun)
+        call.restore_args_from(begun)
     key = begun.path.effect_key if begun else await key_of(call)
     if isinstance(key, ToolResult):
         return key
@@ -120,7 +120,8 @@ async def _claim(call: ToolCall, attempt: Attempt, proceed: NextTool) -> Intent 
         run.take(cancel)
         run.journal.notifier.notify(run.id, Cancel.kind)
         raise run.halt("cancelled", "The run was cancelled.")
-    call.fix_values()
+    await trio.lowlevel.checkpoint()  # A parallel call that halts the run at once gets to go first.
+    call.pin_values()
     call.attempt = attempt
     try:
         await proceed(call)
@@ -147,8 +148,8 @@ async def _settle_unknown(call: ToolCall, intent: Intent, proceed: NextTool) -> 
             # The attempt is finished on behalf of the call that began it, which may be another.
             attempt = Attempt(intent.path, intent, may_have_run=True)
             owner = attrs.evolve(call, path=intent.call, args=intent.asked_args, attempt=attempt)
-            owner.follow(intent)
-            owner.fix_values()
+            owner.restore_args_from(intent)
+            owner.pin_values()
             await proceed(owner)
         else:
             await run.wait_for(intent.path, doubt_after_crash(run, intent))

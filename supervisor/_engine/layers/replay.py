@@ -42,5 +42,6 @@ async def replay_tool(call: ToolCall, proceed: NextTool) -> ToolResult:
         call.must_be(stored)
         return stored
     result = await proceed(call)
-    is_journaled = result.seq > 0  # An effect's result is, so that no cancellation can lose it.
+    # `write_intent` has already journaled an effect's result, shielded from cancellation.
+    is_journaled = result.seq > 0
     return result if is_journaled else await call.run.write(call.path, result)

@@ -19,6 +19,7 @@ from supervisor._engine.late_results import record_late_result
 from telemetry._causes import causes
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_NO_LIMIT: contextlib.AbstractContextManager[object, bool | None] = contextlib.nullcontext()
 _ASYNCIO_SIGNS = ("no running event loop", "no current event loop", "unrecognized yield message")
 _ASYNCIO_REMEDY = (
     " The tool needs asyncio, and this run is on trio. Run the agent with supervisor.aio.run, "
@@ -80,14 +81,8 @@ async def _is_stopping(call: ToolCall) -> bool:
     return bool(await call.run.find(Cancel, RUN)) or call.attempt.grace.deadline < math.inf
 
 
-async def limit_time(call: ToolCall, proceed: NextTool) -> ToolResult:
-    with trio.move_on_after(call.tool.timeout or math.inf):
-        return await proceed(call)
-    raise _Fault("timeout", f"It timed out after {call.tool.timeout:g} seconds.")
-
-
 async def invoke_tool(call: ToolCall) -> ToolResult:
-    """The innermost step of a tool call: one try of the function.
+    """The innermost step of a tool call: one try of the function, within its time-out.
 
     A failure in which nothing happened, and which would only happen again, is returned. Any other
     is raised for `retry_tool`.
@@ -102,10 +97,11 @@ async def invoke_tool(call: ToolCall) -> ToolResult:
                 del kwargs[name]
         if tool.context_parameter is not None:
             kwargs[tool.context_parameter] = call.context()
-        value = await run.services.invoke(tool, kwargs, call.path, on_late)
-        if type(value) is types.CoroutineType:  # An async wrapper forgot to await it.
-            value = await run.services.finish(value)
-        return call.succeeded(stored_result(tool, value))
+        with _NO_LIMIT if tool.timeout is None else trio.move_on_after(tool.timeout):
+            value = await run.services.invoke(tool, kwargs, call.path, on_late)
+            if type(value) is types.CoroutineType:  # An async wrapper forgot to await it.
+                value = await run.services.finish(value)
+            return call.succeeded(stored_result(tool, value))
     except ToolError as error:
         # One that is raised while another error is handled may well quote that error.
         message = message_of(error, is_users_text=error.__context__ is None)
@@ -122,6 +118,7 @@ async def invoke_tool(call: ToolCall) -> ToolResult:
         if is_lasting and not tool.effect:
             return call.failed(kind, message)
         raise _Fault(kind, message) from None
+    raise _Fault("timeout", f"It timed out after {tool.timeout:g} seconds.")
 
 
 async def _record_late(call: ToolCall, intent: Intent, value: object) -> None:
