@@ -7,7 +7,7 @@ from typing import Literal
 import attrs
 
 from subagents._core.agent import Agent, Out
-from subagents._core.context import AgentFailed, Answer, Context, Unreadable
+from subagents._core.context import AgentFailed, Answer, EngineContext, Unreadable
 from subagents._core.events import Fallback
 from subagents._core.lenient_json import json_in
 from subagents._core.model import Message, Reply
@@ -64,7 +64,7 @@ class SelfConsistency(Agent[Out]):
         if self.grounded or self._output.quotes:
             raise ValueError("A voted answer has no evidence to be grounded in or quoted from.")
 
-    async def _run(self, context: Context, task: str) -> Answer:
+    async def _run(self, context: EngineContext, task: str) -> Answer:
         if self.first == "react":
             try:
                 return await Loop(self._react, context, task, "react").run()
@@ -80,7 +80,7 @@ class SelfConsistency(Agent[Out]):
         await context.record("vote", Fallback(context.agent, "react", f"Only {tally}."))
         return await Loop(self._react, context, task, "react").run()
 
-    async def _vote(self, context: Context, task: str) -> tuple[Json, int, bool]:
+    async def _vote(self, context: EngineContext, task: str) -> tuple[Json, int, bool]:
         """The commonest accepted answer, its votes, and whether another has as many."""
         opening = brief(task, context.inputs, result_limit(context))
         small = context.model.constrained

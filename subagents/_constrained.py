@@ -45,12 +45,12 @@ def next_tools(
     its fields of the answer, or before it has looked for evidence that the answer needs.
     """
     asked = {observation.tool for observation in seen}
-    finished = asked & {subagent.name for subagent in agent._subagents()}
+    finished = asked & {subagent.name for subagent in agent.subagents}
     left = [_with_fixed_arguments(t, agent.examples) for t in tools if t.name not in finished]
     must_look = needs_evidence and bool(left) and not seen
     is_owed_fields = any(
         subagent.name not in asked and subagent._output.fields & agent._output.fields
-        for subagent in agent._subagents()
+        for subagent in agent.subagents
     )
     return left, not (must_look or is_owed_fields)
 

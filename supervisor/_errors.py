@@ -21,6 +21,10 @@ class RunBusy(SupervisorError):
     """Another process or task is executing the run."""
 
 
+class AgentNeeded(SupervisorError):
+    """A cancelled run has effects to undo, and this runtime lacks its agent."""
+
+
 class AlreadyDecided(SupervisorError):
     """The request has its decision already, and the first one stands."""
 

@@ -82,7 +82,7 @@ async def open_runtime(
         tracer_provider: Where spans go, if not to OpenTelemetry's global provider.
         meter_provider: Where metrics go, if not to OpenTelemetry's global provider.
         recover: While it is open, carry on each run of these agents that is interrupted, or that
-            has been decided and is not being executed.
+            is parked and has been decided, been signalled or fallen due.
 
     Raises:
         JournalError: The store cannot be opened.
@@ -100,7 +100,7 @@ async def run(
     model: ModelChoice | None = None,
     **options: Unpack[RunOptions],
 ) -> Result[T]:
-    """Run one task until it is done, fails or waits for a person, and return its result.
+    """Run one task until it is done, fails or waits, and return its result.
 
     `store` and `model` are as for `open_runtime`. The other keywords and the errors are as for
     `Runtime.run`.

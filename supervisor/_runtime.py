@@ -1,14 +1,11 @@
-"""The runtime, whose methods are the public verbs: start, follow, decide, resume and cancel."""
+"""The runtime, whose methods are the public verbs: start, follow, decide, send and cancel."""
 
 import time
 from collections.abc import Mapping
 from typing import Any, TypeVar, Unpack
 
-import trio
-
 from subagents import Agent
-from subagents._core.events import Cancel, Decision, Resumed
-from subagents._core.paths import RUN
+from subagents._core.events import Decision, Resumed
 from subagents._values import Json, plain
 from supervisor._budget import BudgetLike, limits
 from supervisor._engine.decisions import decide, whoever
@@ -16,10 +13,10 @@ from supervisor._engine.engine import Engine
 from supervisor._engine.listing import Listing
 from supervisor._engine.opening import RunOptions
 from supervisor._engine.pruning import prunable
+from supervisor._engine.signals import cancel, send
 from supervisor._engine.stream import EventStream
-from supervisor._errors import RunBusy
 from supervisor._history.result import Result
-from supervisor._history.state import STATUSES, WAITING
+from supervisor._history.state import STATUSES
 from supervisor.journal._journal import Filter, RunInfo
 
 T = TypeVar("T")
@@ -44,7 +41,7 @@ class Runtime:
         self._engine = engine
 
     async def run(self, agent: Agent[T], task: str, **options: Unpack[RunOptions]) -> Result[T]:
-        """Run a task until it is done, fails or waits for a person.
+        """Run a task until it is done, fails or waits.
 
         Args:
             agent: The top agent.
@@ -123,7 +120,7 @@ class Runtime:
         """The stored runs that match, newest first.
 
         Args:
-            status: A result's status, or `waiting` for short.
+            status: A result's status. `waiting` also matches the runs that wait for a person.
             agent: The name of the top agent.
             conversation: The id of a conversation.
             search: Text to look for in the id, the agent and the task.
@@ -131,12 +128,12 @@ class Runtime:
             limit: How many to return at most.
             offset: How many to skip first.
         """
-        if status not in (None, "waiting", *STATUSES):
+        if status not in (None, *STATUSES):
             raise ValueError(f"No run has the status {status!r}; use {', '.join(STATUSES)}.")
         if offset < 0 or (limit or 0) < 0:
             raise ValueError("limit and offset must be 0 or more.")
         wanted = Filter(
-            status=WAITING if status == "waiting" else status,
+            status=status,
             agent=agent,
             conversation=plain(conversation),
             search=plain(search),
@@ -149,20 +146,29 @@ class Runtime:
     async def cancel(self, run_id: str, *, by: str | None = None) -> Result[Any]:
         """Stop a run for good, wherever it is executed, and return once it has stopped.
 
-        An effect in flight is allowed to finish. A run that has already ended is left as it is.
+        An effect in flight is allowed to finish, and then the effects that have an `undo` are
+        undone. If one of those is in doubt, the run waits for a person first. A run that has
+        already ended is left as it is.
+
+        Raises:
+            SupervisorError: There are effects to undo, and this runtime lacks the run's agent or
+                its deps. The cancellation is stored, and whoever carries the run on finishes it.
         """
-        engine = self._engine
-        if not (await engine.load(run_id)).is_over:
-            await engine.journal.append(
-                run_id, str(RUN), Cancel.kind, Cancel(whoever(by)).to_json()
-            )
-        while not (state := await engine.load(run_id)).is_over:
-            try:
-                await engine.carry_on(state, wait=True)
-            except RunBusy:
-                with trio.move_on_after(1):  # Its executor may be dead, with a lease to run out.
-                    await engine.wait(run_id)
-        return engine.result(state)
+        return await cancel(self._engine, run_id, whoever(by))
+
+    async def send(
+        self, run_id: str, name: str, value: Any = None, *, by: str | None = None, wait: bool = True
+    ) -> Result[Any]:
+        """Send a value to a workflow's `receive(name)`, and carry the run on as a decision does.
+
+        It is on disk before the run goes on, and is kept until the workflow asks for it. `by` and
+        `wait` are as for a decision.
+
+        Raises:
+            TypeError: The name is not text, or the value cannot be stored as JSON.
+            SupervisorError: The run has ended or been cancelled.
+        """
+        return await send(self._engine, run_id, name, value, whoever(by), wait)
 
     async def approve(
         self,

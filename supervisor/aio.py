@@ -90,7 +90,7 @@ class Runtime:
         self._inner = inner
 
     async def run(self, agent: Agent[_T], task: str, **options: Unpack[RunOptions]) -> Result[_T]:
-        """Run a task until it is done, fails or waits for a person, and return its result.
+        """Run a task until it is done, fails or waits, and return its result.
 
         The arguments and errors are those of `supervisor.Runtime.run`.
         """
@@ -111,6 +111,7 @@ class Runtime:
     wait = _bridged(_runtime.Runtime.wait)
     runs = _bridged(_runtime.Runtime.runs)
     cancel = _bridged(_runtime.Runtime.cancel)
+    send = _bridged(_runtime.Runtime.send)
     approve = _bridged(_runtime.Runtime.approve)
     reject = _bridged(_runtime.Runtime.reject)
     resolve = _bridged(_runtime.Runtime.resolve)
@@ -155,7 +156,7 @@ async def run(
     model: ModelChoice | None = None,
     **options: Unpack[RunOptions],
 ) -> Result[_T]:
-    """Run one task until it is done, fails or waits for a person, and return its result.
+    """Run one task until it is done, fails or waits, and return its result.
 
     The arguments and errors are those of `supervisor.run`.
     """

@@ -24,6 +24,7 @@ SLOW_PREFIXES = (
     "tests/telemetry/test_export.py",
     # These start many processes or repeat a run many times.
     "examples/test_refund_desk.py::test_it_never_pays_twice",
+    "examples/test_trip_booking.py::test_it_leaves_",
     "tests/subagents/test_recovery_benchmark.py",
     "tests/subagents/test_retail_benchmark.py",
     "tests/supervisor/batch/test_advise.py",
@@ -35,6 +36,8 @@ SLOW_PREFIXES = (
     "tests/supervisor/test_streaming.py::test_chat_",
     "tests/supervisor/test_views_agree.py",
     "tests/supervisor/testing/",
+    "tests/supervisor/workflows/test_commands.py",
+    "tests/supervisor/workflows/test_kill.py",
     "tests/release/",
     "tests/test_docs.py::test_a_pages_code_",
     "tests/test_docs.py::test_the_readmes_code_",

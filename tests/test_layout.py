@@ -19,7 +19,7 @@ ORDER = """
     subagents.models subagents.tools subagents._plans
     subagents._constrained
     subagents.react
-    subagents.rewoo subagents._consistency subagents._supervising
+    subagents.rewoo subagents._workflow subagents._consistency subagents._supervising
     subagents
     supervisor._errors supervisor._budget supervisor._history
     supervisor.journal

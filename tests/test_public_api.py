@@ -11,8 +11,8 @@ import telemetry
 from supervisor.cli._main import _parser
 
 PUBLIC = {
-    "subagents": "Agent Evidence Example InputError Quote Quoted ReAct ReWOO SelfConsistency Tool"
-    " ToolContext ToolError tool",
+    "subagents": "Agent Context Evidence Example InputError Quote Quoted ReAct ReWOO"
+    " SelfConsistency StepFailed Tool ToolContext ToolError tool workflow",
     "subagents.models": "Anthropic ChatCompletions Local Model ModelError Ollama Reply Request"
     " Responses",
     "subagents.tools": "MCPTools ask_user calc compare_value list_amounts llm lookup"
@@ -27,10 +27,10 @@ PUBLIC = {
     "supervisor.testing.faults": "bus crashes everything models people tools",
     "telemetry": "setup",
 }
-VERBS = "answer approve cancel events get prune reject resolve resume run runs start wait"
+VERBS = "answer approve cancel events get prune reject resolve resume run runs send start wait"
 COMMANDS = (
     "advise answer approve batch cancel chat dashboard eval learn prune reject resolve resume run"
-    " runs show worker"
+    " runs send show worker"
 )
 
 

@@ -15,9 +15,9 @@ def python(name):
     return sys.executable if name == "ours" else str(HOME / name / "bin" / "python")
 
 
-def install(name):
+def install(name, pins=None):
     """Install the pins, byte-compiled, on this interpreter, unless that is already done."""
-    pins = FRAMEWORKS[name].pins
+    pins = pins or FRAMEWORKS[name].pins
     stamp, wanted = HOME / name / "installed.txt", "\n".join([sys.version, *pins])
     if not pins or (stamp.exists() and stamp.read_text() == wanted):
         return

@@ -18,10 +18,11 @@ from subagents._core.arguments import (
 )
 from subagents._core.clock import clock_jumps
 from subagents._core.context import (
+    Action,
     AgentFailed,
     Answer,
-    Context,
     Effect,
+    EngineContext,
     Observation,
     Unreadable,
     paths_of,
@@ -30,17 +31,19 @@ from subagents._core.functions import code_of, is_same_function
 from subagents._core.lazy import lazy_exports
 from subagents._core.model import Call, Resources
 from subagents._core.provenance import origins
+from subagents._core.python_values import typed_result
 from subagents._core.signatures import outline, types_of
 from subagents._core.transcript import TRIES
 from subagents._core.validators import at_least
 
 __all__ = [
     "TRIES",
+    "Action",
     "AgentFailed",
     "Answer",
     "Call",
-    "Context",
     "Effect",
+    "EngineContext",
     "ModelChoice",
     "Observation",
     "Out",
@@ -63,5 +66,6 @@ __all__ = [
     "rough_form",
     "shown_args",
     "stored_args",
+    "typed_result",
     "types_of",
 ]

@@ -11,12 +11,15 @@ from typing_extensions import TypeVar
 
 from subagents._core.checks import Check
 from subagents._core.claims import refuse_false_claim
-from subagents._core.context import Answer, Context, Observation
+from subagents._core.context import AgentFailed, Answer, EngineContext, Observation, Unreadable
+from subagents._core.functions import referenced_by, return_type
 from subagents._core.grounding import trace_answer
 from subagents._core.model import Model
 from subagents._core.output import Output
+from subagents._core.python_values import stored_answer
 from subagents._core.tool import NAME, Tool, tool
 from subagents._core.validators import at_least, is_text
+from subagents._core.workflow_context import Context, Progress, run_code
 from subagents._values.json import Json, JsonObject
 
 Out = TypeVar("Out", default=str)
@@ -55,6 +58,16 @@ def _tools(given: Iterable[Tool | Callable[..., Any]]) -> tuple[Tool, ...]:
     return tuple(item if isinstance(item, Tool) else tool(item) for item in items)
 
 
+def _agents(given: Iterable["Agent[Any]"]) -> tuple["Agent[Any]", ...]:
+    if not isinstance(given, Iterable):
+        raise TypeError("Give the subagents as a list: subagents=[…].")
+    agents = tuple(given)
+    for agent in agents:
+        if not isinstance(agent, Agent):
+            raise TypeError(f"{agent!r} is not an agent. Functions go in tools, not in subagents.")
+    return agents
+
+
 def _checks(given: Check | Iterable[Check]) -> tuple[Check, ...]:
     return (given,) if callable(given) else tuple(given)
 
@@ -71,16 +84,24 @@ def _examples(given: Iterable[Example | JsonObject]) -> tuple[Example, ...]:
     raise TypeError('Write each example as Example(task, [{"tool", "args", "result"}, …], answer).')
 
 
+class _Identity:
+    """Stands for an agent as a key, since a user's subclass need not be hashable."""
+
+
 @attrs.frozen(eq=False, repr=False, slots=False)
 class Agent(abc.ABC, Generic[Out]):
     """The base class of all agents, with the settings that they share.
 
     An agent holds no state, so one object can serve many runs at once.
 
+    To write a new kind of agent, subclass this and override `run`.
+
     Args:
         name: Up to 64 letters, digits, `_` or `-`. A supervisor dispatches to it by this name.
         description: What the agent does. Both its own model and its supervisor's are shown this.
         tools: Tools, or typed functions to make tools of.
+        subagents: The agents to which it may dispatch. Only a Supervisor, a workflow or a subclass
+            of your own can have any.
         model: A spec, a `Model`, or a list of them to fall back through. The default is the
             supervisor's model, then the run's, then `SUPERVISOR_MODEL`, then "local".
         instructions: Text to add to the system prompt.
@@ -100,11 +121,13 @@ class Agent(abc.ABC, Generic[Out]):
     """
 
     # This is part of the agent's fingerprint in a journal.
-    _style: ClassVar[str]
+    _style: ClassVar[str] = "custom"
+    _has_subagents: ClassVar[bool] = False  # This is for the built-in loops, of which one does.
 
     name: str
     description: str = attrs.field(default="", validator=is_text)
     tools: tuple[Tool, ...] = attrs.field(default=(), converter=_tools, kw_only=True)
+    subagents: tuple["Agent[Any]", ...] = attrs.field(default=(), converter=_agents, kw_only=True)
     model: ModelChoice | None = attrs.field(default=None, kw_only=True)
     instructions: str = attrs.field(default="", kw_only=True, validator=is_text)
     examples: tuple[Example, ...] = attrs.field(default=(), converter=_examples, kw_only=True)
@@ -115,10 +138,18 @@ class Agent(abc.ABC, Generic[Out]):
     concurrency: int = attrs.field(default=256, kw_only=True, validator=at_least(1))
     _output: Output = attrs.field(init=False)
     _by_name: dict[str, Tool] = attrs.field(init=False, factory=dict)
+    _identity: _Identity = attrs.field(init=False, factory=_Identity)
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        # A subclass with an `__init__` of its own must be able to set its own attributes.
+        if "__init__" in vars(cls) and "__setattr__" not in vars(cls):
+            cls.__setattr__ = object.__setattr__  # type: ignore[method-assign]
 
     @_output.default
     def _make_output(self) -> Output:
-        return Output(self.output)
+        is_annotated = self.output is None and self._runs_own_code
+        return Output(return_type(type(self).run) if is_annotated else self.output)
 
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.name, str) or not NAME.fullmatch(self.name):
@@ -127,9 +158,21 @@ class Agent(abc.ABC, Generic[Out]):
             raise TypeError("An agent's deps is a function of the inputs; give objects to run().")
         if any(not callable(c) or inspect.iscoroutinefunction(c) for c in self.checks):
             raise TypeError("Each check must be a plain function of the evidence, not async.")
+        self._check_kind()
         for each in self._callable_tools():
             if self._by_name.setdefault(each.name, each) is not each:
                 raise ValueError(f"{self.name} has two tools named {each.name}; rename one.")
+
+    def _check_kind(self) -> None:
+        """Refuse the settings that this kind of agent would ignore."""
+        if not self._runs_own_code:
+            if self.subagents and not self._has_subagents:
+                raise TypeError(f"{self.name} cannot have subagents. Make it a Supervisor.")
+        elif type(self).run is Agent.run or not inspect.iscoroutinefunction(self.run):
+            raise TypeError(
+                f"{type(self).__name__} needs `async def run(self, context, task)`. The built-in "
+                "agents are ReAct, ReWOO, SelfConsistency and Supervisor."
+            )
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
@@ -138,26 +181,46 @@ class Agent(abc.ABC, Generic[Out]):
         """Every tool that the model may call. A supervisor adds one for each subagent."""
         return self.tools
 
-    def _subagents(self) -> Sequence["Agent[Any]"]:
-        """The agents to which this one may dispatch."""
-        return ()
+    @property
+    def _runs_own_code(self) -> bool:
+        """Whether a user wrote its loop. It may then use tools and agents that it does not list."""
+        return type(self)._run is Agent._run
+
+    def _mentioned(self) -> Iterator[object]:
+        """The objects that a user's loop names, among which may be unlisted tools and agents."""
+        return referenced_by(type(self).run) if self._runs_own_code else iter(())
 
     def _team(self) -> Iterator["Agent[Any]"]:
         """This agent and all below it."""
         yield self
-        for agent in self._subagents():
+        for agent in self.subagents:
             yield from agent._team()
+
+    def _reachable(self) -> list["Agent[Any] | Tool"]:
+        """The agents and tools below this one: those listed, and those that a user's loop names."""
+        found: dict[int, Agent[Any] | Tool] = {id(self): self}
+        queue: list[Agent[Any]] = [self]
+        for agent in queue:
+            for each in (*agent.subagents, *agent.tools, *agent._mentioned()):
+                if isinstance(each, Agent | Tool) and id(each) not in found:
+                    found[id(each)] = each
+                    queue += [each] if isinstance(each, Agent) else []
+        return list(found.values())[1:]
 
     @functools.cached_property
     def _effect_names(self) -> list[str]:
         """The effects of this agent and of all below it."""
         return [tool.name for agent in self._team() for tool in agent.tools if tool.effect]
 
+    @functools.cached_property
+    def _may_change_things(self) -> bool:
+        return bool(self._effect_names) or any(agent._runs_own_code for agent in self._team())
+
     def _intro(self) -> str:
         return f"You are {self.name}. {self.description}\n{self.instructions}".strip()
 
     def _accept(
-        self, context: Context, task: str, answer: Json, observations: Sequence[Observation]
+        self, context: EngineContext, task: str, answer: Json, observations: Sequence[Observation]
     ) -> JsonObject:
         """Validate an answer, and return it in the form that is journaled. Raises Unreadable."""
         accepted = self._output.read(answer, observations)
@@ -170,10 +233,33 @@ class Agent(abc.ABC, Generic[Out]):
             accepted["cites"] = trace_answer(accepted["answer"], given, observations)
         return accepted
 
-    def _given(self, context: Context, task: str) -> list[Json]:
+    def _given(self, context: EngineContext, task: str) -> list[Json]:
         """Return all that the agent was given: task, instructions, inputs and conversation."""
         return [task, self.instructions, dict(context.inputs), list(map(list, context.history))]
 
-    @abc.abstractmethod
-    async def _run(self, context: Context, task: str) -> Answer:
-        """Do the task, or raise AgentFailed."""
+    async def run(self, context: Context, task: str) -> Out:
+        """Do the task and return the answer. A subclass overrides this, and the runtime calls it.
+
+        It is called from its start on each resume, so it must act only through `context`. Its
+        return annotation is the agent's `output` type, unless that is given.
+
+        Raises:
+            StepFailed: The agent gives up, for good.
+        """
+        raise TypeError(
+            f"To run {self.name}, use supervisor.run(agent, task), or in a workflow "
+            "context.run(agent, task)."
+        )
+
+    async def _run(self, context: EngineContext, task: str) -> Answer:
+        """Do the task, or raise AgentFailed. The built-in loops override this."""
+        progress = Progress(context, self._intro(), self.checks)
+        value = await run_code(progress, lambda own: self.run(own, task))
+        output = stored_answer(self.name, self._output, value)
+        try:
+            self._output.check_quotes(output, progress.evidence())
+            if self.grounded:
+                trace_answer(output, self._given(context, task), progress.evidence())
+        except Unreadable as fault:
+            raise AgentFailed("invalid_output", str(fault)) from None
+        return Answer(output, self._style, sorted(progress.missing))

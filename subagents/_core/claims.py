@@ -22,10 +22,12 @@ _NOT_A_CLAIM = re.compile(
 _CLAUSE_END = re.compile(r"[.!?;:] |\n| (?:so|but|because|therefore) ")
 # This follows a tool's verb that is used as a noun, as in "the refund has been issued".
 _CARRIED_OUT = r"\b.{0,60}?\b(?:was|been|is) (?:\w+ly )?(?:issued|processed|made|completed)"
+_RAN = ("done", "repeat", "undone")
 _STATUSES = {
     "failed": "failed",
     "rejected": "was rejected by a person, and did not run",
     "in_doubt": "may or may not have run",
+    "undone": "ran, and was then undone",
     "repeat": "had run already, and did not run again",
 }
 
@@ -59,7 +61,7 @@ def refuse_false_claim(
     `refund`. A word that occurs in `known` (the task and the results), such as a status of
     "cancelled", is not a claim.
     """
-    ran = {_verb(effect.tool) for effect in effects if effect.status in ("done", "repeat")}
+    ran = {_verb(effect.tool) for effect in effects if effect.status in _RAN}
     clauses = [clause for text in texts(answer) for clause in _CLAUSE_END.split(text.lower())]
     for name in effect_names:
         verb = _verb(name)

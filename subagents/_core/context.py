@@ -1,11 +1,18 @@
-"""The context, through which an agent makes every call, and the values that pass through it."""
+"""The interface through which an agent makes every call, and the values that pass through it."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from typing import Any, NoReturn, Protocol, TypeVar
+from typing import Any, Literal, NoReturn, Protocol, TypeVar
 
 import attrs
 
-from subagents._core.events import Decision, HumanRequest, ModelReply, RunEvent
+from subagents._core.events import (
+    AgentFinished,
+    Decision,
+    HumanRequest,
+    ModelReply,
+    RunEvent,
+    Signal,
+)
 from subagents._core.model import Model, Reply, Request
 from subagents._core.paths import Path
 from subagents._core.tool import Tool
@@ -13,6 +20,8 @@ from subagents._values.json import Json, JsonObject
 
 T = TypeVar("T")
 E = TypeVar("E", bound=RunEvent)
+Action = Literal["call", "ask", "run", "map", "sleep", "receive", "now", "return"]
+"""What a step of a workflow does."""
 
 
 class Unreadable(ValueError):
@@ -61,8 +70,8 @@ class Observation:
 class Effect:
     """What the journal says of one call that was to change something.
 
-    `status` is done, failed, rejected, in_doubt, or repeat for a call that was not made because
-    the same one had been. `result` is the tool's value, or else the reason that there is none.
+    `status` is done, undone, failed, rejected, in_doubt, or repeat for a call that was not made
+    because the same one had been. `result` is the tool's value, or the reason that there is none.
     """
 
     tool: str
@@ -90,14 +99,16 @@ class Answer:
         return cls(accepted["answer"], answered_by, **kept | more)
 
 
-class Context(Protocol):
+class EngineContext(Protocol):
     """All that an agent may do. The engine implements it, and agents have no other way to act.
+
+    The built-in loops use it directly. Users get `Context`, which numbers the calls for them.
 
     Each call has a `name`, which is its path relative to the agent. It must be unique within the
     agent and must not depend on scheduling. A call whose result is journaled returns that result.
 
-    Any call may raise an exception that unwinds the agent, in order to wait for a person or to
-    halt the run. Agents let those exceptions pass.
+    Any call may raise an exception that unwinds the agent, in order to park the run or to halt
+    it. Agents let those exceptions pass.
     """
 
     @property
@@ -114,7 +125,11 @@ class Context(Protocol):
 
     @property
     def inputs(self) -> Mapping[str, Json]:
-        """The run's inputs."""
+        """The run's inputs, with any that were added for this agent."""
+
+    @property
+    def deps(self) -> Any:
+        """The object that the run was given for its tools."""
 
     @property
     def history(self) -> Sequence[Sequence[str]]:
@@ -146,6 +161,23 @@ class Context(Protocol):
 
     async def dispatch(self, name: str, subagent: str, task: str) -> Observation:
         """Send a task to the subagent of this name, and wait for its report."""
+
+    async def run_agent(
+        self, name: str, agent: Any, task: str, inputs: JsonObject | None = None
+    ) -> AgentFinished:
+        """Send a task to any agent, with `inputs` added to this one's, and wait for its end."""
+
+    def begin_step(self, name: str, action: Action, target: object = None) -> None:
+        """Announce a workflow's step, and the tool or agent that is its `target`.
+
+        The run halts if the journal holds a step with another action here.
+        """
+
+    async def now(self, name: str) -> float:
+        """The time at which this call was first made, in seconds since the epoch."""
+
+    async def wait(self, name: str, seconds: float | None, signal: str | None) -> Signal | None:
+        """Wait for the next signal of this name, or for so many seconds, after which it is None."""
 
     async def wait_for(self, name: str, request: HumanRequest) -> Decision:
         """A person's decision on the request. Until there is one, the agent is unwound."""

@@ -155,7 +155,8 @@ class Stopped(RunEvent, frozen=True):
     seconds: float
     error: Failure | None = None
     resumable: bool = False
-    signals: int | None = None  # This counts the decisions and cancellations that it had read.
+    signals: int | None = None  # This counts the events of `SIGNALS` that it had read.
+    wake_at: float | None = None  # A parked run is due at this time.
 
 
 class Cancel(RunEvent, frozen=True):
@@ -178,6 +179,7 @@ class AgentStarted(RunEvent, frozen=True):
     style: str
     task: str
     trace: str | None = None  # This is the `traceparent` of the top agent's span.
+    inputs: JsonObject | None = None  # The agents above it added these to the run's inputs.
 
 
 class AgentFinished(RunEvent, frozen=True):
@@ -277,6 +279,7 @@ class Intent(RunEvent, frozen=True):
     asked: JsonObject | None = None  # These are the arguments before a person edited them.
     shown: JsonObject | None = None
     idempotent: bool = False
+    undoable: bool = False
 
     @property
     def asked_args(self) -> JsonObject:
@@ -293,6 +296,14 @@ class LateResult(RunEvent, frozen=True):
     kind = "late_result"
 
     value: Json
+
+
+class Undoing(RunEvent, frozen=True):
+    """An agent has failed with this error. It finishes once its effects have been undone."""
+
+    kind = "undoing"
+
+    error: Failure | None = None
 
 
 class Reserved(RunEvent, frozen=True):
@@ -326,6 +337,7 @@ class HumanRequest(RunEvent, frozen=True):
     types: JsonObject | None = None
     tools: JsonObject | None = None
     known: Sequence[str] | None = None
+    expires_at: float | None = None
 
     @property
     def id(self) -> str:
@@ -354,10 +366,68 @@ class Decision(RunEvent, frozen=True):
     reason: str | None = None
     value: Json = None
     receipt: str | None = None  # A dashboard knows its own decision by this.
+    expired: bool = False  # No person decided, and the request was rejected as too old.
 
     @property
     def has_value(self) -> bool:
         return self.verdict in ("answered", "done")
+
+
+# Time, signals and fan-out in workflows.
+
+
+class Now(RunEvent, frozen=True):
+    """A workflow read the clock."""
+
+    kind = "now"
+
+    time: float
+
+
+class Wait(RunEvent, frozen=True):
+    """A workflow began to wait `until` a time, for a `signal` of that name, or for either."""
+
+    kind = "wait"
+
+    until: float | None = None
+    signal: str | None = None
+    parks: bool = False  # The run is unwound for it. Otherwise a task sleeps.
+
+
+class Elapsed(RunEvent, frozen=True):
+    """The time of the wait at the same path has run out."""
+
+    kind = "elapsed"
+
+
+class Signal(RunEvent, frozen=True):
+    """Someone sent the run a value."""
+
+    kind = "signal"
+    _payload = "value"
+
+    name: str
+    value: Json
+    sent_at: float
+    by: str
+    receipt: str | None = None  # A dashboard knows its own signal by this.
+
+
+class Received(RunEvent, frozen=True):
+    """The signal at the same path went to a wait. Only one can stand there, so no other gets it."""
+
+    kind = "received"
+
+    wait: Path
+
+
+class Mapped(RunEvent, frozen=True):
+    """A workflow began to call a function for each of so many items."""
+
+    kind = "map"
+
+    function: str
+    items: int
 
 
 # What agents decide by themselves. It is journaled so that a resumed run decides the same.
@@ -422,7 +492,7 @@ class Reused(RunEvent, frozen=True):
 
 
 class Derived(RunEvent, frozen=True):
-    """A step with `pick` or `each` ended. It has no tool result of its own."""
+    """A `map`, or a step with `pick` or `each`, ended. It has no tool result of its own."""
 
     kind = "derived"
 

@@ -85,8 +85,7 @@ class Output:
             data = {
                 name: data[name] for name in self.shape.schema["properties"] if name in data
             } | data
-        if self.quotes:
-            self._check_quotes(data, list(texts(evidence_values(observations))))
+        self.check_quotes(data, observations)
         if self.shape.is_plain or (converted := snapshot(loaded)) == given == data:
             return {"answer": data}
         return {"answer": data, "typed": {"given": plain(given), "converted": converted}}
@@ -120,7 +119,9 @@ class Output:
             return False
         return True
 
-    def _check_quotes(self, data: Json, evidence: list[str]) -> None:
+    def check_quotes(self, data: Json, observations: Sequence[Observation]) -> None:
+        """Raises Unreadable unless each field that must be quoted occurs in the evidence."""
+        evidence = list(texts(evidence_values(observations))) if self.quotes else []
         for place, quote in self.quotes:
             for span in values_at(data, place):
                 if not isinstance(span, str):

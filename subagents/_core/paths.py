@@ -5,12 +5,14 @@ what lets a resumed run find its earlier results. Paths are stored, so their for
 change. docs/journal.md lists them.
 """
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 
 from subagents._values.json import JsonObject
 
 _ASKED_AGAIN = "/#ask"
+_UNDO = "#undo"
 _FIRST_CALL = ".1"
 _LATER_TRY = re.compile(r"(.*)\.(\d)")
 _NUMBER = re.compile(r"\d+")
@@ -96,6 +98,15 @@ class Path(str):
         return Path(self.partition(_ASKED_AGAIN)[0])
 
     @property
+    def undo(self) -> "Path":
+        """Where the effect that was called here is undone."""
+        return self / _UNDO
+
+    @property
+    def is_undo(self) -> bool:
+        return self.endswith(_UNDO)
+
+    @property
     def effect_key(self) -> str:
         """The reverse of `attempt_path`: the key of the effect that is attempted here."""
         return self.split("/")[1]
@@ -108,6 +119,11 @@ RUN = Path("")
 def execution_path(number: int) -> Path:
     """Where the `resumed` and `stopped` events of a run's nth execution stand."""
     return Path(f"#{number}")
+
+
+def signal_path() -> Path:
+    """A new place for a signal. It is random, since senders do not know of each other."""
+    return Path(f"#signal/{os.urandom(8).hex()}")
 
 
 def attempt_path(key: str, number: int) -> Path:

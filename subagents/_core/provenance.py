@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
-from subagents._core.context import Context, Observation, Unreadable
+from subagents._core.context import EngineContext, Observation, Unreadable
 from subagents._core.grounding import MONTHS, Source, unnumbered
 from subagents._core.model import Model
 from subagents._core.tool import Tool
@@ -31,7 +31,7 @@ def grounded_arguments(tool: Tool, model: Model) -> Sequence[str]:
     return tool.grounded
 
 
-def facts(context: Context, observations: Sequence[Observation]) -> list[Json]:
+def facts(context: EngineContext, observations: Sequence[Observation]) -> list[Json]:
     """Return what tools and people have said, leaving out any text that a model wrote.
 
     A subagent's report is written by a model, so the results behind it are used in its place.

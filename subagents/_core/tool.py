@@ -37,7 +37,7 @@ class ToolContext:
     """What a tool may know of its run. A parameter of this type is hidden from the model.
 
     Attributes:
-        inputs: The run's inputs, as JSON data.
+        inputs: The run's inputs, with any that were added for the agent, as JSON data.
         deps: The object that the run was given for its tools. It is never stored or shown.
         idempotency_key: For an effect, a key that is the same for every attempt at it. It is None
             for any other call.
@@ -51,6 +51,8 @@ class ToolContext:
 
 
 Rule = Callable[[JsonObject, ToolContext], Any]
+Undo = Callable[[JsonObject, Any, ToolContext], Any]
+LONGEST_WAIT = 100 * 365 * 86_400
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -94,6 +96,10 @@ class Tool:
     inner: bool = False
     grounded: bool | Sequence[str] | None = attrs.field(default=None, kw_only=True)
     returns: JsonObject = attrs.field(factory=dict, kw_only=True)
+    undo: Undo | None = attrs.field(default=None, kw_only=True)
+    expires: float | None = attrs.field(default=None, kw_only=True)
+    # This is the function's return annotation.
+    _result_type: Any = attrs.field(default=Any, kw_only=True)
     schema: JsonObject = attrs.field(init=False)
     # These parameters are records or sets, which a user's code may convert.
     _converted: frozenset[str] = attrs.field(init=False)
@@ -120,6 +126,10 @@ class Tool:
             )
         if not self.effect and (self.key or self.repeatable):
             raise ValueError("key and repeatable describe an effect; add effect=True.")
+        if self.undo is not None and not self.effect:
+            raise ValueError("undo describes an effect; add effect=True.")
+        if self.expires is not None and not self.approval:
+            raise ValueError("expires describes an approval; add approval=True.")
         if self.grounded and not (self.effect or self.inner):
             raise ValueError("grounded describes an effect; add effect=True.")
         if not isinstance(self.grounded, bool | list | tuple | None):
@@ -253,6 +263,7 @@ def _from_function(function: Callable[..., Any], name: str | None = None, **rule
         context_parameter,
         is_async,
         returns=result_schema(hints.get("return", Any)),
+        result_type=hints.get("return", Any),
         **rules,
     )
 
@@ -276,6 +287,18 @@ class Options(TypedDict, total=False):
     grounded: bool | Sequence[str]
     retries: int
     timeout: float | None
+    undo: Undo | None
+    expires: float | None
+
+
+def _check_undo(undo: Any) -> None:
+    """An undo is first called when things have gone wrong, which is too late to find a mistake."""
+    try:
+        inspect.signature(undo).bind("args", "result", "context")
+    except TypeError:
+        raise TypeError(f"undo is {undo!r}; pass a function of (args, result, context).") from None
+    if inspect.isgeneratorfunction(undo) or inspect.isasyncgenfunction(undo):
+        raise TypeError("undo is a generator, which a call would not run. Remove its yield.")
 
 
 @overload
@@ -305,6 +328,9 @@ def tool(
             by default for a model whose decoding is constrained.
         retries: Further tries of a read-only or idempotent tool after a fault; 3 by default.
         timeout: The seconds that one try may take. By default there is no limit.
+        undo: A sync or async function of `(args, result, context)` that reverses the effect. It is
+            called once, if the agent or one above it fails for good, or the run is cancelled.
+        expires: The seconds after which a request for approval counts as rejected.
 
     Returns:
         The tool, or a decorator that makes one if no function is given.
@@ -324,6 +350,13 @@ def tool(
         raise TypeError("key and approval are plain functions of (args, context), not async ones.")
     if options.get("retries", 0) < 0 or (timeout is not None and timeout <= 0):
         raise ValueError("retries must be 0 or more, and timeout above 0 or None.")
+    if options.get("undo") is not None:
+        _check_undo(options["undo"])
+    expires = options.get("expires")
+    if expires is not None and not (
+        isinstance(expires, int | float) and 0 < expires < LONGEST_WAIT
+    ):
+        raise ValueError(f"expires is {expires!r}; give seconds, above 0 and under 100 years.")
 
     def make(given: Callable[..., Any]) -> Tool:
         if isinstance(given, Tool):

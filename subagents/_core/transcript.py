@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from subagents._core.context import AgentFailed, Context, Unreadable
+from subagents._core.context import AgentFailed, EngineContext, Unreadable
 from subagents._core.events import ModelReply
 from subagents._core.lenient_json import without_reasoning
 from subagents._core.model import LineGrammar, Message, Purpose, Reply, Request, ToolSpec
@@ -39,17 +39,17 @@ def system(*parts: str) -> Message:
     return {"role": "system", "content": "\n\n".join(part for part in parts if part)}
 
 
-def result_limit(context: Context) -> int:
+def result_limit(context: EngineContext) -> int:
     """How many characters of results one turn may show."""
     return min(context.model.window * 3 // 5, 30_000)
 
 
-def _room(context: Context) -> int:
+def _room(context: EngineContext) -> int:
     """Return how many bytes a request may take, which is about 70% of the model's window."""
     return context.model.window * _BYTES_A_TOKEN * 7 // 10
 
 
-def evidence_limit(context: Context) -> int:
+def evidence_limit(context: EngineContext) -> int:
     """How many characters of evidence a task may hold, until the provider says it is too many."""
     return _room(context) // 2
 
@@ -76,7 +76,7 @@ class Transcript:
     """
 
     def __init__(
-        self, context: Context, lead: Sequence[Message], task: str | Callable[[int], str]
+        self, context: EngineContext, lead: Sequence[Message], task: str | Callable[[int], str]
     ) -> None:
         self._context = context
         self._room = _room(context)

@@ -9,7 +9,7 @@ import attrs
 
 from subagents._core.agent import Agent, Example, Out
 from subagents._core.claims import effects_summary
-from subagents._core.context import Context, Observation
+from subagents._core.context import EngineContext, Observation
 from subagents._core.model import Model
 from subagents._core.paths import Path
 from subagents._core.provenance import grounded_arguments
@@ -42,24 +42,16 @@ def _subjects(given: str | Iterable[str] | Mapping[str, str | None]) -> dict[str
     return dict.fromkeys([given] if isinstance(given, str) else given)
 
 
-def _agents(given: Iterable[Agent[Any]]) -> tuple[Agent[Any], ...]:
-    if not isinstance(given, Iterable):
-        raise TypeError("Give the subagents as a list: subagents=[…].")
-    agents = tuple(given)
-    for agent in agents:
-        if not isinstance(agent, Agent):
-            raise TypeError(f"{agent!r} is not an agent. Functions go in tools, not in subagents.")
-    return agents
-
-
 async def _dispatch(
-    agent: Agent[Any], context: Context, name: str, args: JsonObject, *_: object
+    agent: Agent[Any], context: EngineContext, name: str, args: JsonObject, *_: object
 ) -> Observation:
     """Send a task to the subagent, and add to its report a note of the effects that really ran."""
     report = await context.dispatch(name, agent.name, args["task"])
-    if not agent._effect_names:
+    if not agent._may_change_things:
         return report
     own = [effect for effect in context.effects() if Path(effect.path).is_under(report.path)]
+    if not (own or agent._effect_names):
+        return report
     return attrs.evolve(report, note=f"{report.note} {effects_summary(own)}".strip())
 
 
@@ -85,7 +77,6 @@ class Supervisor(ReAct[Out]):
     It takes the arguments of `Agent` and `ReAct`, and these keywords.
 
     Args:
-        subagents: The agents to which it may dispatch.
         agree_on: The fields on which typed or JSON reports must agree. A mapping pairs each with
             the field that names its subject: `{"total": "invoice_number"}` compares the totals of
             each invoice. The model must settle a disagreement, or state it in its answer.
@@ -98,7 +89,8 @@ class Supervisor(ReAct[Out]):
             the same name as another or as a tool.
     """
 
-    subagents: tuple[Agent[Any], ...] = attrs.field(default=(), converter=_agents)
+    _has_subagents = True
+
     agree_on: dict[str, str | None] = attrs.field(default=(), converter=_subjects)
     judge_reports: bool = False
 
@@ -122,14 +114,11 @@ class Supervisor(ReAct[Out]):
             )
         yield from self.tools
 
-    def _subagents(self) -> Sequence[Agent[Any]]:
-        return self.subagents
-
     def _stock_examples(self) -> list[Example]:
         return DISPATCHING if self.subagents else super()._stock_examples()
 
     def _focus(
-        self, context: Context, task: str, tools: list[Tool], seen: Sequence[Observation]
+        self, context: EngineContext, task: str, tools: list[Tool], seen: Sequence[Observation]
     ) -> tuple[list[Tool], bool]:
         """Require each task to be a sentence, and withhold subagents that have nothing to add.
 

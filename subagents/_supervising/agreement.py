@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import attrs
 
-from subagents._core.context import AgentFailed, Context, Observation, Unreadable
+from subagents._core.context import AgentFailed, EngineContext, Observation, Unreadable
 from subagents._core.events import Replanned
 from subagents._core.lenient_json import json_in
 from subagents._core.paths import Path
@@ -76,7 +76,7 @@ def _mentions(answer: Json, value: Json) -> bool:
     )
 
 
-def _evidence(context: Context, report: Observation) -> str:
+def _evidence(context: EngineContext, report: Observation) -> str:
     results = context.results_under(report.path)[-4:]
     found = "; ".join(f"{seen.tool} gave {shorten(as_text(seen.value), 200)}" for seen in results)
     return f"- {report.tool}'s evidence: {found or 'none'}"
@@ -115,7 +115,9 @@ class Agreement(Review):
             self._claims[topic] = [*kept, claim]
         return list(claims)
 
-    async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
+    async def after(
+        self, context: EngineContext, turn: Path, seen: Sequence[Observation]
+    ) -> str | None:
         reports = [o for o in seen if o.tool in self._subagents and o.error is None]
         details, lines = [], []
         for topic in dict.fromkeys(t for report in reports for t in self._take(turn, report)):
@@ -168,7 +170,9 @@ class Judge(Review):
         self._latest: dict[str, list[Observation]] = {}
         self._open: list[str] = []
 
-    async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
+    async def after(
+        self, context: EngineContext, turn: Path, seen: Sequence[Observation]
+    ) -> str | None:
         fresh = [o for o in seen if o.tool in self._subagents and o.error is None]
         self._latest |= {o.tool: [r for r in fresh if r.tool == o.tool] for o in fresh}
         reports = [report for group in self._latest.values() for report in group]

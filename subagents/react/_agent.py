@@ -3,7 +3,7 @@
 import attrs
 
 from subagents._core.agent import Out
-from subagents._core.context import Answer, Context
+from subagents._core.context import Answer, EngineContext
 from subagents.react._loop import Loop
 from subagents.react._settings import ReActSettings
 
@@ -30,5 +30,5 @@ class ReAct(ReActSettings[Out]):
             asked for one call at a time.
     """
 
-    async def _run(self, context: Context, task: str) -> Answer:
+    async def _run(self, context: EngineContext, task: str) -> Answer:
         return await Loop(self, context, task).run()

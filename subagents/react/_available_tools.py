@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from subagents._constrained import gets_aids, next_tools
-from subagents._core.context import Context, Observation
+from subagents._core.context import EngineContext, Observation
 from subagents._core.model import ToolSpec
 from subagents._core.tool import Tool, ToolError
 from subagents._core.transcript import result_limit
@@ -36,7 +36,7 @@ class AvailableTools:
     def __init__(
         self,
         agent: ReActSettings[Any],
-        context: Context,
+        context: EngineContext,
         task: str,
         protocol: Protocol,
         observations: list[Observation],

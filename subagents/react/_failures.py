@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from subagents._core.context import Context, Observation
+from subagents._core.context import EngineContext, Observation
 
 
 class Failures:
@@ -28,7 +28,7 @@ class Failures:
             if observation.error is not None or observation.missing:
                 self._failures.append((self._turn, observation))
 
-    def standing(self, context: Context) -> list[str]:
+    def standing(self, context: EngineContext) -> list[str]:
         """Describe each failure that has not been recovered from, for the answer's `missing`."""
         undone = context.failed_effects() if self._failures else ()
         gaps: list[str] = []

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.context import AgentFailed, Answer, EngineContext, Observation, Unreadable
 from subagents._core.events import ModelReply, Stuck
 from subagents._core.grounding import Source
 from subagents._core.model import Purpose, Reply
@@ -37,7 +37,7 @@ class Loop:
     def __init__(
         self,
         agent: ReActSettings[Any],
-        context: Context,
+        context: EngineContext,
         task: str,
         under: str = "",
         reviews: Sequence[Review] = (),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from subagents._core.checks import Check, objection
-from subagents._core.context import Context, Observation
+from subagents._core.context import EngineContext, Observation
 from subagents._core.events import Replanned, Verdict
 from subagents._core.paths import Path
 from subagents._values.json import Json
@@ -12,7 +12,9 @@ from subagents._values.json import Json
 class Review:
     """The hooks that a loop calls, which do nothing by default. Each loop has its own reviews."""
 
-    async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
+    async def after(
+        self, context: EngineContext, turn: Path, seen: Sequence[Observation]
+    ) -> str | None:
         """Inspect a turn's observations, and return a remark for the model if one is needed."""
         return None
 
@@ -40,7 +42,9 @@ class Checks(Review):
         # The reason for every failed check, by the path of the result.
         self._refuted: dict[str, str] = {}
 
-    async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
+    async def after(
+        self, context: EngineContext, turn: Path, seen: Sequence[Observation]
+    ) -> str | None:
         reasons = []
         # Only a later turn makes up for a bad result, because other calls in the same turn were
         # about other things.

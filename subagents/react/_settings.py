@@ -7,7 +7,7 @@ import attrs
 
 from subagents._constrained import examples_for, gets_aids
 from subagents._core.agent import Agent, Example, Out
-from subagents._core.context import Context, Observation
+from subagents._core.context import EngineContext, Observation
 from subagents._core.model import Message, Model
 from subagents._core.provenance import grounded_arguments
 from subagents._core.tool import Tool
@@ -69,7 +69,7 @@ class ReActSettings(Agent[Out]):
         return ACTING
 
     def _focus(
-        self, context: Context, task: str, tools: list[Tool], seen: Sequence[Observation]
+        self, context: EngineContext, task: str, tools: list[Tool], seen: Sequence[Observation]
     ) -> tuple[list[Tool], bool]:
         """Return the tools that a constrained model may call next, and whether it may answer."""
         return tools, True

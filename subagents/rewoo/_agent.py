@@ -3,7 +3,7 @@
 import attrs
 
 from subagents._core.agent import Out
-from subagents._core.context import Answer, Context
+from subagents._core.context import Answer, EngineContext
 from subagents.rewoo._loop import Loop
 from subagents.rewoo._settings import ReWOOSettings
 
@@ -34,5 +34,5 @@ class ReWOO(ReWOOSettings[Out]):
             `on_failure="react"`, whose calls nobody would have approved.
     """
 
-    async def _run(self, context: Context, task: str) -> Answer:
+    async def _run(self, context: EngineContext, task: str) -> Answer:
         return await Loop(self, context, task).run()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
-from subagents._core.context import Context, Observation, Unreadable
+from subagents._core.context import EngineContext, Observation, Unreadable
 from subagents._core.events import Reused, Skipped, ToolResult, Verdict
 from subagents._core.paths import Path
 from subagents._core.tool import Tool
@@ -26,7 +26,7 @@ class Deferred(Exception):
 class Caller:
     """The calls of one plan. Each is made at the path `at`, which is relative to the agent."""
 
-    def __init__(self, context: Context, earlier: EarlierCalls, trace: Trace) -> None:
+    def __init__(self, context: EngineContext, earlier: EarlierCalls, trace: Trace) -> None:
         self._context = context
         self._earlier = earlier
         self._trace = trace

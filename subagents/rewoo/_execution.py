@@ -16,7 +16,7 @@ import attrs
 import trio
 
 from subagents._core.checks import Check
-from subagents._core.context import Context, Observation
+from subagents._core.context import EngineContext, Observation
 from subagents._core.events import Derived
 from subagents._core.paths import Path
 from subagents._core.tool import Tool
@@ -47,7 +47,7 @@ class Execution:
 
     def __init__(
         self,
-        context: Context,
+        context: EngineContext,
         name: Path,
         tools: Mapping[str, Tool],
         checks: Sequence[Check],

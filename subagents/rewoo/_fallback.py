@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from subagents._core.agent import Example
-from subagents._core.context import Context, Observation
+from subagents._core.context import EngineContext, Observation
 from subagents._core.paths import Path
 from subagents._plans.conditions import unmet
 from subagents._plans.references import Absent, substitute
@@ -41,7 +41,9 @@ class Expectations(Review):
                 return verdict.detail
         return None
 
-    async def after(self, context: Context, turn: Path, seen: Sequence[Observation]) -> str | None:
+    async def after(
+        self, context: EngineContext, turn: Path, seen: Sequence[Observation]
+    ) -> str | None:
         tried = {o.tool for o in seen if o.error is None}
         found = {o.tool: reason for o in seen if (reason := self.mismatch(o))}
         self._open = {tool: why for tool, why in self._open.items() if tool not in tried} | found

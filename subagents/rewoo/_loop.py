@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.context import AgentFailed, Answer, EngineContext, Observation, Unreadable
 from subagents._core.events import Fallback, GaveUp, PlanLoaded, Replanned
 from subagents._core.paths import Path
 from subagents._core.transcript import brief, result_limit
@@ -42,7 +42,7 @@ class Loop:
     broke but work is left. The two have separate limits.
     """
 
-    def __init__(self, agent: ReWOOSettings[Any], context: Context, task: str) -> None:
+    def __init__(self, agent: ReWOOSettings[Any], context: EngineContext, task: str) -> None:
         self._agent = agent
         self._context = context
         self._task = task

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from subagents._constrained import gets_aids, numbers_in, plan_like, short_plan
-from subagents._core.context import AgentFailed, Context, Observation, Unreadable, paths_of
+from subagents._core.context import AgentFailed, EngineContext, Observation, Unreadable, paths_of
 from subagents._core.events import HumanRequest, PlanEdited, PlanLoaded
 from subagents._core.grounding import Source, trace_figures
 from subagents._core.paths import Path
@@ -48,7 +48,7 @@ class Planner:
     """
 
     def __init__(
-        self, agent: ReWOOSettings[Any], context: Context, task: str, opening: str
+        self, agent: ReWOOSettings[Any], context: EngineContext, task: str, opening: str
     ) -> None:
         self._agent = agent
         self._context = context

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from subagents._core.claims import effects_summary
-from subagents._core.context import AgentFailed, Answer, Context, Observation, Unreadable
+from subagents._core.context import AgentFailed, Answer, EngineContext, Observation, Unreadable
 from subagents._core.events import ModelReply
 from subagents._core.paths import Path
 from subagents._core.transcript import Transcript, evidence_limit
@@ -23,7 +23,7 @@ class Unfinished(Exception):
 
 async def solve(
     agent: ReWOOSettings[Any],
-    context: Context,
+    context: EngineContext,
     name: Path,
     task: str,
     opening: str,
@@ -82,7 +82,7 @@ async def _read_on(
         ) from None
 
 
-def _must_read_on(context: Context, name: Path, outcomes: Sequence[Outcome]) -> bool:
+def _must_read_on(context: EngineContext, name: Path, outcomes: Sequence[Outcome]) -> bool:
     """Whether the evidence is too long to show whole, so that the solver must page through it.
 
     A resumed run keeps to the way that its journal shows, even if the model's window has changed.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import attrs
 
 from subagents._core.checks import Check, objection
-from subagents._core.context import Context, Observation
+from subagents._core.context import EngineContext, Observation
 from subagents._core.events import JointVerdict, Verdict
 from subagents._core.paths import Path
 from subagents._plans.conditions import unmet
@@ -25,7 +25,7 @@ class Verdicts:
 
     def __init__(
         self,
-        context: Context,
+        context: EngineContext,
         checks: Sequence[Check],
         before: Mapping[str, Outcome],
         outcomes: Mapping[str, Outcome],

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from subagents._core.context import AgentFailed, Context, Observation, Unreadable, paths_of
+from subagents._core.context import AgentFailed, EngineContext, Observation, Unreadable, paths_of
 from subagents._core.events import HumanRequest, ModelReply
 from subagents._core.paths import Path
 from subagents._core.tool import Tool
@@ -14,7 +14,9 @@ from subagents._core.transcript import Transcript, system
 from subagents._values.json import JsonObject
 from subagents._values.shapes import Shape, result_schema
 
-Inner = Callable[[Context, Path, JsonObject, str, Sequence[Observation]], Awaitable[Observation]]
+Inner = Callable[
+    [EngineContext, Path, JsonObject, str, Sequence[Observation]], Awaitable[Observation]
+]
 _TEXT = Shape(str, {"type": "string"})
 _READER = system("Do as asked, from the text given. Reply with the answer alone.")
 
@@ -35,7 +37,12 @@ def _require_text(text: str, _: object) -> str:
 
 
 async def _ask_model(
-    tool_name: str, fixed: JsonObject, context: Context, name: Path, args: JsonObject, *_: object
+    tool_name: str,
+    fixed: JsonObject,
+    context: EngineContext,
+    name: Path,
+    args: JsonObject,
+    *_: object,
 ) -> Observation:
     """Ask the model. `fixed` holds the arguments that the tool's author gave."""
     path, given = context.path / name, args | fixed
@@ -67,7 +74,9 @@ def prompt_tool(name: str, description: str, prompt: str) -> Tool:
         plan can test for. A call fails if the text is too long for the model.
     """
 
-    async def read(context: Context, place: Path, args: JsonObject, *_: object) -> Observation:
+    async def read(
+        context: EngineContext, place: Path, args: JsonObject, *_: object
+    ) -> Observation:
         seen = await _ask_model(name, {"prompt": prompt}, context, place, args)
         is_none = seen.error is None and seen.value.strip('."*').lower() == "none"
         return attrs.evolve(seen, value=None) if is_none else seen
@@ -76,7 +85,7 @@ def prompt_tool(name: str, description: str, prompt: str) -> Tool:
 
 
 async def _ask_user(
-    context: Context, name: Path, args: JsonObject, why: str, cites: Sequence[Observation]
+    context: EngineContext, name: Path, args: JsonObject, why: str, cites: Sequence[Observation]
 ) -> Observation:
     path = context.path / name
     question = HumanRequest("question", context.agent, "ask_user", args, why, paths_of(cites))

@@ -40,17 +40,22 @@ class AgentCall:
     path: Path
     agent: Agent[Any]
     dispatch: Dispatch
-    inherited_model: Model | None  # This is its supervisor's.
+    inherited_model: Model | None  # This is the nearest model that an agent above it names.
     span: Span = NO_SPAN
 
     @property
     def is_top(self) -> bool:
         return len(self.dispatch.route) == 1
 
+    @property
+    def inputs(self) -> JsonObject:
+        added = self.dispatch.inputs
+        return self.run.inputs | added if added else self.run.inputs
+
 
 @attrs.define
 class ModelCall:
-    """One question to a model. `Context.ask` explains `read` and `shrink`."""
+    """One question to a model. `EngineContext.ask` explains `read` and `shrink`."""
 
     run: Run
     path: Path
@@ -113,7 +118,7 @@ class ToolCall:
 
     def context(self) -> ToolContext:
         key = None if self.attempt is None else self.attempt.path.effect_key
-        return ToolContext(plain(self.run.inputs), self.run.deps, key, self.run.id)
+        return ToolContext(plain(self.caller.inputs), self.run.deps, key, self.run.id)
 
     def pin_values(self) -> None:
         """Set `shown`, if it is not set. Raises Halt if the tool no longer takes the arguments."""

@@ -1,19 +1,23 @@
 """The context that agents are given. It sends each of their calls through its layers."""
 
+import functools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from subagents import Agent, Tool
-from subagents._core import Effect, Observation
+from subagents._core import Action, Effect, Observation
 from subagents._core.events import (
     AgentFinished,
     Decision,
     Fallback,
     HumanRequest,
+    Mapped,
     ModelReply,
+    Now,
     Replanned,
     Reused,
     RunEvent,
+    Signal,
     Stuck,
     ToolResult,
 )
@@ -22,25 +26,29 @@ from subagents._values import Json, JsonObject, as_text, dumps, shorten
 from subagents.models import Model, Reply, Request
 from supervisor._engine.calls import AgentCall, ModelCall, ToolCall
 from supervisor._engine.layers import model_chain, tool_chain
-from supervisor._engine.unwind import gather, mismatch
+from supervisor._engine.unwind import gather, mismatch, must_match
+from supervisor._engine.waits import wait
 from supervisor._history.effects import effects_of, failed_effects
 from supervisor._history.state import in_path_order
+from supervisor._history.steps import action_at
 
 T = TypeVar("T")
 E = TypeVar("E", bound=RunEvent)
-Send = Callable[[AgentCall, Path, Agent[Any], str, Model], Awaitable[AgentFinished]]
+Send = Callable[
+    [AgentCall, Path, Agent[Any], str, JsonObject | None, Model | None], Awaitable[AgentFinished]
+]
 
 _PARTIAL_RESULTS = 8
 
 
 class RunContext:
-    """Implements `Context`, in `subagents/_core/context.py`, which documents each method."""
+    """Implements `EngineContext`, in `subagents/_core/context.py`, which documents each method."""
 
-    def __init__(self, caller: AgentCall, model: Model, send: Send) -> None:
+    def __init__(self, caller: AgentCall, send: Send) -> None:
         self.agent = caller.agent.name
         self.path = caller.path
-        self.model = model
-        self.inputs: Mapping[str, Json] = caller.run.inputs
+        self.inputs: Mapping[str, Json] = caller.inputs
+        self.deps = caller.run.deps
         self.history = caller.run.history if caller.is_top else ()
         self._caller = caller
         self._run = caller.run
@@ -49,6 +57,12 @@ class RunContext:
         self._is_traced = caller.run.observer.is_active
         self._ask = model_chain(self._is_traced)
         self._turns = 0
+        agent = caller.agent
+        self._named_model = self._run.model_of(agent) if agent.model else caller.inherited_model
+
+    @functools.cached_property
+    def model(self) -> Model:
+        return self._named_model or self._run.model_of(self._caller.agent)
 
     def ask(
         self,
@@ -84,8 +98,8 @@ class RunContext:
 
     async def dispatch(self, name: str, subagent: str, task: str) -> Observation:
         path, args = self.path / name, {"task": task}
-        agent = next(agent for agent in self._caller.agent._subagents() if agent.name == subagent)
-        report = await self._send(self._caller, path, agent, task, self.model)
+        agent = next(agent for agent in self._caller.agent.subagents if agent.name == subagent)
+        report = await self.run_agent(name, agent, task)
         if report.error is None:
             missing = [f"{subagent}: {gap}" for gap in (*report.missing, *report.conflicts)]
             note = f"The report is incomplete. {' '.join(missing)}" if missing else ""
@@ -100,6 +114,28 @@ class RunContext:
         error = f"{report.error.message} ({report.error.kind})"
         return Observation(path, subagent, args, error=error, note=note, is_report=True)
 
+    async def run_agent(
+        self, name: str, agent: Agent[Any], task: str, inputs: JsonObject | None = None
+    ) -> AgentFinished:
+        added = self._caller.dispatch.inputs
+        added = (added or {}) | inputs if inputs else added
+        return await self._send(
+            self._caller, self.path / name, agent, task, added, self._named_model
+        )
+
+    def begin_step(self, name: str, action: Action, target: object = None) -> None:
+        path = self.path / name
+        if (stored := action_at(self._state, path)) not in (None, action):
+            raise mismatch(path, f"a step `{stored}`", f"now has `{action}` there")
+        if isinstance(target, Agent) or (isinstance(target, Tool) and target.undo):
+            self._run.used[path] = target
+
+    async def now(self, name: str) -> float:
+        return (await self.record(name, Now(self._run.services.now()))).time
+
+    async def wait(self, name: str, seconds: float | None, signal: str | None) -> Signal | None:
+        return await wait(self._run, self.path / name, seconds, signal)
+
     def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> Awaitable[list[T]]:
         return gather(branches, self._run.halt)
 
@@ -108,6 +144,8 @@ class RunContext:
 
     async def record(self, name: str, event: E) -> E:
         if (stored := self.recall(name, type(event))) is not None:
+            if isinstance(stored, Mapped) and isinstance(event, Mapped):
+                must_match(stored.path, ["items", stored.items], ["items", event.items])
             return stored
         if isinstance(event, Replanned | Stuck | Fallback):
             self._run.observer.noted(event.kind, event.to_json())

@@ -3,7 +3,6 @@
 import contextlib
 import getpass
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 
 from msgspec.structs import replace
@@ -27,6 +26,7 @@ from supervisor._engine.engine import Engine
 from supervisor._errors import AlreadyDecided, NotFound, RunBusy, SupervisorError
 from supervisor._history.result import Result
 from supervisor._history.state import RunState
+from supervisor._history.steps import time_text
 from supervisor._history.stored import typed
 
 VERBS = {
@@ -49,10 +49,9 @@ def whoever(by: str | None) -> str:
 
 def outcome_of(decision: Decision) -> str:
     """What was decided, by whom and when."""
-    when = datetime.fromtimestamp(decision.at).astimezone()
     details = [] if decision.args is None else [f"edited to {dumps(decision.args)}"]
     details += [as_text(said) for said in (decision.reason, decision.value) if said]
-    head = f"({decision.verdict.replace('_', ' ')}) by {decision.by} on {when:%Y-%m-%d %H:%M %Z}"
+    head = f"({decision.verdict.replace('_', ' ')}) by {decision.by} on {time_text(decision.at)}"
     return shorten(": ".join([head, *details]), 1000)
 
 
@@ -61,9 +60,19 @@ async def decide(
 ) -> Result[Any]:
     """Store the decision, and see that someone acts on it."""
     state = await engine.load(run_id)
-    was_parked = state.stopped is not None
-    await _record(engine, state, _open_request(state, request_id, decision), decision)
-    state = await engine.load(run_id)
+    request = _open_request(state, request_id, decision)
+    if request.expires_at is not None and request.expires_at <= engine.services.now():
+        raise AlreadyDecided(
+            f"Request {request.id} expired on {time_text(request.expires_at)}, so it counts as "
+            "rejected. Resume the run to let it go on."
+        )
+    await _record(engine, state, request, decision)
+    return await act_on_news(engine, await engine.load(run_id), state.stopped is not None, wait)
+
+
+async def act_on_news(engine: Engine, state: RunState, was_parked: bool, wait: bool) -> Result[Any]:
+    """Carry a run on after a decision or a signal, or leave it to whoever will."""
+    run_id = state.run_id
     if engine.is_for_workers(state):  # The store queued the run together with the decision.
         if wait and await engine.has_worker(run_id):
             return await engine.wait(run_id)
@@ -153,7 +162,8 @@ def _names_known(state: RunState, request: HumanRequest) -> list[str]:
 def _tools_of(request: HumanRequest, top: Agent[Any] | None) -> Mapping[str, Tool]:
     """The tools of the agent that asks, or without its code, their outlines in the request."""
     for agent in top._team() if top else ():
-        if agent.name == request.agent:
+        is_unlisted = request.about == "approval" and request.tool not in agent._by_name
+        if agent.name == request.agent and not is_unlisted:
             return agent._by_name
     if request.types is not None:
         return {request.tool: outline(request.tool, types=request.types)}

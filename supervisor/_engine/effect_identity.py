@@ -43,7 +43,7 @@ async def key_of(call: ToolCall) -> str | ToolResult:
 
 
 def next_key(key: str) -> str:
-    """The key to try when another tool of the same name holds this one."""
+    """The key to try when this one was undone, or another tool of the same name holds it."""
     return hashlib.sha256(key.encode()).hexdigest()[:32]
 
 

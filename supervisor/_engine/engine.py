@@ -10,6 +10,7 @@ from typing import Any
 
 from subagents import Agent
 from subagents._core.events import Resumed
+from subagents._core.paths import RUN
 from subagents._values import Misfit
 from supervisor._engine.agents import AgentRegistry
 from supervisor._engine.executor import NO_CHANGES, execute
@@ -18,9 +19,15 @@ from supervisor._engine.run import Run
 from supervisor._engine.services import Services
 from supervisor._engine.stream import NO_WORKER, EventStream, no_worker_message
 from supervisor._errors import RunBusy, SupervisorError, no_run
+from supervisor._history.effects import to_undo
 from supervisor._history.result import Result, result_of
-from supervisor._history.state import RUNNING, WAITING, RunState
+from supervisor._history.state import RUNNING, RunState
 from supervisor.journal._journal import Filter
+
+
+def needs_agent(state: RunState) -> bool:
+    """Any process can carry a cancellation out, unless there are effects to undo."""
+    return not state.cancel or bool(to_undo(state, RUN))
 
 
 class Engine:
@@ -108,11 +115,10 @@ class Engine:
         self, state: RunState, wait: bool, changes: Resumed = NO_CHANGES
     ) -> Result[Any]:
         """Get the run executed, unless there is nothing to do. Raises RunBusy if it already is."""
-        run_id, stopped = state.run_id, state.stopped
-        still_waits = stopped and stopped.status == WAITING and stopped.signals == state.signals
-        if state.is_over or (still_waits and changes == NO_CHANGES):
+        run_id = state.run_id
+        if state.is_over or (changes == NO_CHANGES and state.stays_parked(self.services.now())):
             return self.result(state)
-        if not state.cancel:  # Any process can carry a cancellation out, as that needs no agent.
+        if needs_agent(state):
             if self.is_for_workers(state):
                 return await self._leave_to_workers(state, wait, changes)
             if lack := self.agents.lack(state):

@@ -13,15 +13,33 @@ import trio
 from msgspec.structs import replace
 
 from subagents import Agent
-from subagents._core.events import AgentFinished, Cancel, Failure, Resumed, Started, Stopped
+from subagents._core.events import (
+    AgentFinished,
+    Cancel,
+    Failure,
+    HumanRequest,
+    Resumed,
+    Started,
+    Stopped,
+)
 from subagents._core.paths import RUN, execution_path
 from subagents._values import as_text
 from supervisor._budget import spent
 from supervisor._engine.layers.effects import doubt_after_crash
 from supervisor._engine.run import Run
-from supervisor._engine.serving import serve_first
-from supervisor._errors import JournalError
-from supervisor._history.state import CANCELLED, DONE, FAILED, RUNNING, WAITING
+from supervisor._engine.serving import serve_first, undo_all
+from supervisor._engine.waits import next_deadline, settle_overdue
+from supervisor._errors import JournalError, SupervisorError
+from supervisor._history.effects import to_undo
+from supervisor._history.state import (
+    CANCELLED,
+    DONE,
+    FAILED,
+    PARKED,
+    RUNNING,
+    WAITING,
+    WAITING_FOR_HUMAN,
+)
 from supervisor._history.stored import typed
 from supervisor._history.summary import summary_of
 from supervisor.bus._bus import Dispatch, Report
@@ -30,7 +48,7 @@ NO_CHANGES = Resumed()
 
 
 async def execute(run: Run, agent: Agent[Any] | None, changes: Resumed) -> None:
-    """Execute the run, and give up its lease. Only a cancelled run needs no agent."""
+    """Execute the run, and give up its lease. Cancelling needs the agent only for undos."""
     try:
         await _execute(run, agent, changes)
     except BaseException:
@@ -57,6 +75,11 @@ async def _execute(run: Run, agent: Agent[Any] | None, changes: Resumed) -> None
     await run.catch_up()  # Another executor may have come and gone before the lease was taken.
     if state.is_over:
         return await run.journal.release(run.lease, state.status())
+    if changes == NO_CHANGES and state.stays_parked(run.services.now()):
+        # Another executor has acted on whatever woke the run, so it is only parked again.
+        assert state.stopped is not None
+        if await _stop(run, state.stopped, state.seconds()):
+            return
     seconds_before = 0.0
     if not state.is_new or changes != NO_CHANGES:
         seconds_before = state.seconds()
@@ -66,39 +89,61 @@ async def _execute(run: Run, agent: Agent[Any] | None, changes: Resumed) -> None
     began = trio.current_time()
     deadline = began + run.budget.get("seconds", math.inf) - seconds_before
     while True:
+        pass_began = run.services.now()
+        await settle_overdue(run, pass_began)
         # A decision that is read during a pass may come too late for a branch that has unwound.
         # Only those that were read before the pass count as having been acted on.
         signals, events_before = state.signals, len(state.events)
         stopped = _ending(run, await _pass(run, agent, deadline))
-        if stopped.status != WAITING:
+        if stopped.status in PARKED:
+            stopped = replace(stopped, wake_at=next_deadline(state, pass_began))
+            if _can_go_on(run, stopped, len(state.events) > events_before):
+                continue
+        else:
             await _wind_up(run, stopped)
-        elif len(state.events) > events_before and not state.open_requests():
-            continue  # What a branch waited for was settled after that branch had unwound.
+        if stopped.status == CANCELLED and to_undo(state, RUN):
+            stopped = await _undo_cancelled(run, agent)
         seconds = round(trio.current_time() - began, 4)
         stopped = replace(stopped, seconds=seconds, signals=signals if stopped.resumable else None)
-        path = str(execution_path(state.execution_count))
-        summary = summary_of(state, seconds_before + seconds)
-        stored = await run.journal.stop(
-            run.lease, path, stopped.to_json(), summary, stopped.signals
-        )
-        if stored is not None:
-            run.take(typed(stored))
+        if await _stop(run, stopped, seconds_before + seconds):
             return
-        await run.catch_up()  # The store refused the stop, because a signal has arrived.
+
+
+async def _stop(run: Run, stopped: Stopped, seconds: float) -> bool:
+    """Store the stop. Returns False if the store refused it, because a signal has arrived."""
+    path = str(execution_path(run.state.execution_count))
+    summary = summary_of(run.state, seconds, stopped.wake_at)
+    stored = await run.journal.stop(run.lease, path, stopped.to_json(), summary, stopped.signals)
+    if stored is None:
+        await run.catch_up()
+    else:
+        run.take(typed(stored))
+    return stored is not None
+
+
+def _can_go_on(run: Run, stopped: Stopped, has_progressed: bool) -> bool:
+    """Whether what a branch waited for was settled, or fell due, after that branch had unwound."""
+    if stopped.wake_at is not None and stopped.wake_at <= run.services.now():
+        return True
+    state = run.state
+    only_sleeps = stopped.status == WAITING and not state.all(HumanRequest)
+    return has_progressed and not (only_sleeps or state.open_requests())
+
+
+def _top_dispatch(run: Run) -> Dispatch:
+    started = run.state.started
+    return Dispatch(run.id, started.agent, (started.agent,), started.task, run.state.traceparent)
 
 
 async def _pass(run: Run, agent: Agent[Any] | None, deadline: float) -> Report | None:
     """Call the top agent once. Returns None if the run is cancelled or its time is up."""
-    state = run.state
-    if agent is None or state.cancel:
+    if agent is None or run.state.cancel:
         return None
-    name, task = state.started.agent, state.started.task
-    dispatch = Dispatch(run.id, name, (name,), task, state.traceparent)
     run.halted = None
     with run.journal.notifier.until_cancelled(run.id, deadline):
         # A cancellation may have arrived before this scope was listening.
         if not await run.find(Cancel, RUN):
-            return await serve_first(run, dispatch, agent, agent, None)
+            return await serve_first(run, _top_dispatch(run), agent, agent, None)
     await run.catch_up()
     return None
 
@@ -113,9 +158,20 @@ def _ending(run: Run, report: Report | None) -> Stopped:
     if state.cancel:
         return Stopped(CANCELLED, 0)
     if report and report.state == "waiting":
-        return Stopped(WAITING, 0, resumable=True)
+        needs_person = state.open_requests() or not state.open_waits()
+        return Stopped(WAITING_FOR_HUMAN if needs_person else WAITING, 0, resumable=True)
     error = report.error if report else Failure("budget", spent("seconds", run.budget["seconds"]))
     return Stopped(FAILED, 0, error, resumable=True)
+
+
+async def _undo_cancelled(run: Run, agent: Agent[Any] | None) -> Stopped:
+    """A run is cancelled only once its effects are undone. Until then it can be resumed."""
+    if agent is None:
+        raise SupervisorError(f"To undo its effects, run {run.id} needs its agent.")
+    report = await undo_all(run, _top_dispatch(run), agent)
+    if report.state == "finished":
+        return Stopped(CANCELLED, 0)
+    return Stopped(FAILED if report.error else WAITING_FOR_HUMAN, 0, report.error, resumable=True)
 
 
 async def _wind_up(run: Run, stopped: Stopped) -> None:

@@ -1,6 +1,6 @@
 """Logging a run's events, and the changes of phase that follow from them."""
 
-from subagents._core.events import Cancel, Decision, RunEvent, Started
+from subagents._core.events import Cancel, Decision, RunEvent, Signal, Started
 from supervisor._history.phases import Phases
 from supervisor._history.state import RunState
 from telemetry._logs import Log, open_log
@@ -13,7 +13,7 @@ class RunLog:
         self._phases = Phases(state)
         self._phases.update()
         # No executor wrote these events, so none has logged them.
-        for event in state.latest(Started, Decision, Cancel):
+        for event in state.latest(Started, Decision, Cancel, Signal):
             self._write(event)
 
     def add(self, event: RunEvent) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import trio
 
 from subagents._core.events import Resumed
-from supervisor._engine.engine import Engine
+from supervisor._engine.engine import Engine, needs_agent
 from supervisor._errors import SupervisorError
 from supervisor._history.state import RunState
 from supervisor.journal._journal import Filter
@@ -47,6 +47,7 @@ class Recovery:
 
     async def _look(self) -> None:
         journal, left = self._engine.journal, {}
+        await journal.wake_due(self._engine.services.now())
         for run in await journal.runs(Filter(status="interrupted", oldest_first=True)):
             if run.agent not in self._engine.agents.by_name:
                 continue
@@ -64,7 +65,7 @@ class Recovery:
         self._left = left
 
     def _obstacle(self, state: RunState) -> str | None:
-        if state.cancel:
+        if not needs_agent(state):
             return None
         if lack := self._engine.agents.lack(state):
             return f"it needs {lack}"

@@ -1,7 +1,7 @@
 """What all the runs of a runtime share, and the two calls by which they reach the outside world.
 
-The test kit overrides `complete` and `invoke` to inject faults. The asyncio bridge overrides
-`invoke` and `finish`, to run a user's coroutines on the user's own loop.
+The test kit overrides `complete` and `invoke` to inject faults, and `now`. The asyncio bridge
+overrides `invoke` and `finish`, to run a user's coroutines on the user's own loop.
 """
 
 import functools
@@ -9,6 +9,7 @@ import inspect
 import math
 import os
 import threading
+import time
 import weakref
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -26,6 +27,13 @@ from supervisor.journal._journal import Journal
 from telemetry._observers import Observers
 
 OnLateResult = Callable[[Any], Awaitable[None]]
+
+
+def _needs_default_model(agent: Agent[Any]) -> bool:
+    """A workflow may never ask a model, so its own is resolved only if it does."""
+    if agent.model is not None:
+        return False
+    return not agent._runs_own_code or any(map(_needs_default_model, agent.subagents))
 
 
 class Services:
@@ -67,8 +75,14 @@ class Services:
     def check_models(self, top: Agent[Any]) -> None:
         """Raises if the agent, or any below it, names a model that cannot be had."""
         for agent in top._team():
-            if agent.model is not None or agent is top:
-                self.model(agent.model or self.default_model)
+            if agent.model is not None:
+                self.model(agent.model)
+        if top.model is None and (self.default_model is not None or _needs_default_model(top)):
+            self.model(self.default_model)
+
+    def now(self) -> float:
+        """The time by which timers and expiry go, in seconds since the epoch."""
+        return time.time()
 
     def complete(self, model: Model, request: Request, on_retry: OnRetry) -> Awaitable[Reply]:
         return complete(model, request, on_retry)

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class Waiting(Exception):
-    """A person must decide something first."""
+    """A person must decide something first, or a time or a signal must come."""
 
     is_pause = True
 

@@ -1,7 +1,18 @@
 """What a run really changed, as a view of its state."""
 
+from collections.abc import Iterator
+
+import attrs
+
 from subagents._core import Effect, rough_form
-from subagents._core.events import Decision, Intent, Reused, ToolResult, converted_args_of
+from subagents._core.events import (
+    AgentFinished,
+    Decision,
+    Intent,
+    Reused,
+    ToolResult,
+    converted_args_of,
+)
 from subagents._core.paths import RUN, Path, attempt_path
 from subagents._values import Json, call_text, plain, shorten, texts
 from supervisor._history.state import RunState
@@ -18,19 +29,56 @@ _NOT_RUN = {
 
 def effects_of(state: RunState, under: Path = RUN) -> list[Effect]:
     """The effects below a path, in the order in which they began."""
-    begun = {call: intent for call, intent in state.latest_intent.items() if call.is_under(under)}
+    begun = {intent.call: intent for intent in state.attempts_under(under)}
     found = [(intent.seq, _attempted(state, intent)) for intent in begun.values()]
-    for result in state.all(ToolResult):
+    for result in state.results_under(under):
         if result.took is not None:  # It ran, so it is a read or it has an intent.
             continue
         status = "repeat" if result.repeat_of else _NOT_RUN.get(result.error_type or "")
-        if (
-            status
-            and not (result.read_only or result.path in begun)
-            and result.path.is_under(under)
-        ):
+        if status and not (result.read_only or result.path in begun):
             found.append((result.seq, _ended(result, status)))
-    return [effect for _, effect in sorted(found, key=lambda pair: pair[0])]
+    effects = [effect for _, effect in sorted(found, key=lambda pair: pair[0])]
+    return list(_with_undos(state, effects)) if state.has_undoable_effects else effects
+
+
+def _with_undos(state: RunState, effects: list[Effect]) -> Iterator[Effect]:
+    """An undo that worked shows only as the status of its effect, and of that effect's repeats."""
+    for effect in effects:
+        path = Path(effect.path)
+        result = state.get(ToolResult, path)
+        undo = state.latest_intent.get(((result and result.repeat_of) or path).undo)
+        if undo and _attempted(state, undo).status == "done":
+            yield attrs.evolve(effect, status="undone")
+        elif not (path.is_undo and effect.status == "done"):
+            yield effect
+
+
+def to_undo(state: RunState, under: Path) -> list[Intent]:
+    """The effects below a path that may have happened and still await their undo, newest first."""
+    intents = (
+        intent
+        for intent in state.attempts_under(under)
+        if intent.undoable and not state.get(ToolResult, intent.call.undo)
+        if _attempted(state, intent).status in ("done", "in_doubt")
+    )
+    return sorted(intents, key=lambda intent: -intent.seq)
+
+
+def undo_notes(state: RunState, under: Path) -> list[str]:
+    """A sentence for each effect whose undo failed, and for each undone one that is relied on."""
+    notes = []
+    for result in state.calls_under(under) if state.has_undoable_effects else ():
+        if isinstance(result, Intent):
+            continue
+        if result.path.is_undo and result.error is not None:
+            call = written(_ended(result, "failed"))
+            notes.append(f"{call} failed, so the effect still stands: {result.error}")
+        elif result.repeat_of and (undo := state.get(ToolResult, result.repeat_of.undo)):
+            end = state.get(AgentFinished, state.owner_of(result.path))
+            if undo.error is None and end and not end.error:
+                call = written(_ended(result, "undone"))
+                notes.append(f"{end.agent} relies on {call}, which another agent has undone.")
+    return notes
 
 
 def _effect(event: ToolResult | Intent, call: Path, outcome: Json, status: str) -> Effect:
@@ -109,7 +157,7 @@ def overtaken_repeats(state: RunState) -> list[str]:
         )
         if other := next((each for each in between if _may_reverse(each, done[path])), None):
             notes.append(
-                f"{_written(done[path])} was asked for again after {_written(other)}, and did not "
+                f"{written(done[path])} was asked for again after {written(other)}, and did not "
                 "run again. If it should have, make the tool repeatable."
             )
     return notes
@@ -125,5 +173,5 @@ def _may_reverse(one: Effect, other: Effect) -> bool:
     return one.tool == other.tool or ours == theirs or not ours.isdisjoint(theirs)
 
 
-def _written(effect: Effect) -> str:
+def written(effect: Effect) -> str:
     return f"{effect.tool}({shorten(call_text(effect.args), 100)})"

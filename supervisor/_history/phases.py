@@ -14,13 +14,18 @@ from subagents._core.events import (
     ToolResult,
 )
 from subagents._core.paths import Path
-from supervisor._history.state import CANCELLED, DONE, FAILED, WAITING, RunState
+from supervisor._history.state import CANCELLED, DONE, FAILED, WAITING, WAITING_FOR_HUMAN, RunState
 
 PLANNING, ACTING, OBSERVING = "planning", "acting", "observing"
 
-_ENDS = {"answer": DONE, "give_up": FAILED, "cancel": CANCELLED, "halt": FAILED}
+_ENDS = {"answer": DONE, "give_up": FAILED, "cancel": CANCELLED, "halt": FAILED, "sleep": WAITING}
 # Steps run in parallel, so a result or a request can arrive whenever a step is in flight.
-_STEPS = {"act": ACTING, "result": OBSERVING, "request": WAITING, "park": WAITING}
+_STEPS = {
+    "act": ACTING,
+    "result": OBSERVING,
+    "request": WAITING_FOR_HUMAN,
+    "park": WAITING_FOR_HUMAN,
+}
 
 TRANSITIONS: dict[str | None, dict[str, str]] = {
     None: {"start": PLANNING},
@@ -28,19 +33,21 @@ TRANSITIONS: dict[str | None, dict[str, str]] = {
     ACTING: {"think": PLANNING, "decide": ACTING, "resume": ACTING, **_STEPS, **_ENDS},
     OBSERVING: {"think": PLANNING, "decide": ACTING, "resume": OBSERVING, **_STEPS, **_ENDS},
     # While an agent waits, its other steps go on. It does not think, and it cannot answer.
-    WAITING: {
-        **dict.fromkeys(("act", "result", "request", "park", "resume"), WAITING),
+    WAITING_FOR_HUMAN: {
+        **dict.fromkeys(("act", "result", "request", "park", "resume"), WAITING_FOR_HUMAN),
         "decide": ACTING,
         "cancel": CANCELLED,
         "halt": FAILED,
+        "sleep": WAITING,
     },
+    WAITING: {"resume": ACTING, "cancel": CANCELLED},
     DONE: {},
     FAILED: {"resume": PLANNING, "cancel": CANCELLED},
     CANCELLED: {},
 }
 """For each phase, the phase that each move leads to."""
 
-_STOPS = {CANCELLED: "cancel", FAILED: "halt", WAITING: "park"}
+_STOPS = {CANCELLED: "cancel", FAILED: "halt", WAITING: "sleep", WAITING_FOR_HUMAN: "park"}
 
 Change = tuple[Path, str | None, str]
 """An agent's path, and its phase before and after."""
@@ -75,7 +82,7 @@ class Phases:
                         f"{agent} is {before}, and cannot {move} ({event.path})."
                     )
                 if after == PLANNING and agent in self._open.values():
-                    after = WAITING
+                    after = WAITING_FOR_HUMAN
                 if after is not None and after != before:
                     self.of[agent] = after
                     changes.append((agent, before, after))
@@ -92,7 +99,8 @@ class Phases:
             case Stopped() if event.status in _STOPS:
                 return [(agent, _STOPS[event.status]) for agent in self._live()]
             case AgentStarted():
-                return [(path, "start"), *([(owner, "act")] if owner else [])]
+                acting = [owner, path if event.style == "workflow" else None]
+                return [(path, "start"), *((agent, "act") for agent in acting if agent)]
             case AgentFinished():
                 self._finished.add(path)
                 end = (path, "give_up" if event.error else "answer")
@@ -106,6 +114,8 @@ class Phases:
             case Decision() | ToolResult() if path in self._open:
                 owner = self._open.pop(path)
                 return [(owner, "decide")] if self._is_freed(owner) else []
+            case ToolResult() if owner in self._finished:
+                return []  # This is the undo of an effect of an agent that has finished.
             case ModelReply(purpose="read") | ToolResult():
                 return [(owner, "result")]
             case ModelReply():
@@ -123,4 +133,4 @@ class Phases:
 
     def _is_freed(self, agent: Path) -> bool:
         """Whether the agent was waiting, and has no request left to wait for."""
-        return self.of.get(agent) == WAITING and agent not in self._open.values()
+        return self.of.get(agent) == WAITING_FOR_HUMAN and agent not in self._open.values()

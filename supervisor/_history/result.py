@@ -1,5 +1,7 @@
 """A run's result, as a view of its state."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, Generic
 
@@ -18,9 +20,10 @@ from subagents._core.events import (
     Verdict,
     converted_args_of,
 )
+from subagents._core.paths import RUN, Path
 from subagents._values import Json, JsonObject, plain
-from supervisor._history.effects import effects_of, overtaken_repeats
-from supervisor._history.state import CANCELLED, DONE, FAILED, RunState, in_path_order
+from supervisor._history.effects import effects_of, overtaken_repeats, undo_notes
+from supervisor._history.state import CANCELLED, DONE, FAILED, PARKED, RunState, in_path_order
 
 _LATEST_SHOWN = 10
 _NO_ANSWER = AgentFinished("")
@@ -62,6 +65,8 @@ class Pending:
         agent: The agent that asks.
         note: Anything else that the person should know.
         sources: For an approval, where each argument came from, such as "the task" or "nowhere".
+        created_at: When it was made, in seconds since the epoch.
+        expires_at: When it will count as rejected, if its tool has `expires`.
     """
 
     id: str
@@ -73,6 +78,23 @@ class Pending:
     agent: str
     note: str
     sources: dict[str, str] = attrs.field(factory=dict)
+    created_at: float = attrs.field(default=0.0, kw_only=True)
+    expires_at: float | None = attrs.field(default=None, kw_only=True)
+
+
+@attrs.frozen
+class OpenWait:
+    """A workflow's `sleep` or `receive` that is not over.
+
+    Attributes:
+        path: Where in the run it stands.
+        signal: The name to `send` under, or None for a sleep.
+        until: When it ends by itself, in seconds since the epoch, or None if it never does.
+    """
+
+    path: str
+    signal: str | None
+    until: float | None
 
 
 @attrs.frozen
@@ -82,18 +104,21 @@ class Result(Generic[Out]):
     Attributes:
         run_id: The id by which the run can be resumed, decided or shown.
         trace_id: The id of its OpenTelemetry trace.
-        status: `done`, `failed`, `waiting_for_human`, `cancelled`, `running` or `interrupted`.
+        status: `done`, `failed`, `waiting_for_human`, `waiting` (for a time or a signal),
+            `cancelled`, `running` or `interrupted`.
         output: The answer, in the agent's output type. It is None unless the run is done.
         error: The `kind` and the `message` of the failure, if the run failed.
         usage: Its calls and tokens.
         replans: Each time that an agent had to go another way.
         pending: The requests that wait for a person.
         missing: What the answer had to do without.
-        conflicts: What is unsettled in the answer.
-        answered_by: `react`, `rewoo`, `plan` or `vote`.
+        conflicts: What is unsettled, such as reports that disagree or an undo that failed.
+        answered_by: `react`, `rewoo`, `plan`, `vote`, `workflow`, or `custom` for a subclass.
         cost: In US dollars, or None if a model's price is unknown.
         evidence: The tool results behind the answer.
         effects: What was really changed, or was meant to be, whatever the answer says.
+        waits: The sleeps and the signals that it waits for.
+        wake_at: When a parked run is next due, in seconds since the epoch.
     """
 
     run_id: str
@@ -110,6 +135,8 @@ class Result(Generic[Out]):
     cost: float | None
     evidence: list[JsonObject] = attrs.field(repr=False)
     effects: list[Effect] = attrs.field(factory=list, repr=False, kw_only=True)
+    waits: list[OpenWait] = attrs.field(factory=list, repr=False, kw_only=True)
+    wake_at: float | None = attrs.field(default=None, kw_only=True)
 
     def to_json(self) -> JsonObject:
         """The same fields as plain data."""
@@ -129,9 +156,17 @@ def result_of(
     if finished is not _NO_ANSWER:
         output = load_output(output, finished.typed) if load_output else output
         conflicts += overtaken_repeats(state)
+    conflicts += undo_notes(state, RUN)
+    if state.is_over:
+        names = Counter(signal.name for signal in state.unreceived.values())
+        conflicts += [
+            f"The signal {name!r} was sent and never received{f' ({count} times)' * (count > 1)}."
+            for name, count in names.items()
+        ]
     # A doubt outlives its run, because someone must still find out whether the effect happened.
     has_ended = status in (DONE, FAILED, CANCELLED)
     requests = [r for r in state.open_requests() if r.about == "in_doubt" or not has_ended]
+    waits = () if has_ended else state.open_waits()
     return Result(
         state.run_id,
         state.trace_id,
@@ -147,7 +182,15 @@ def result_of(
         state.cost,
         _evidence(state, finished),
         effects=effects_of(state),
+        waits=[OpenWait(str(w.path), w.signal, w.until) for w in in_path_order(waits)],
+        wake_at=stopped.wake_at if stopped and status in PARKED else None,
     )
+
+
+def soonest(result: Result[Any]) -> dict[str | None, float | None]:
+    """Each signal that a run waits for, and None if it sleeps, with the soonest end of each."""
+    waits = sorted(result.waits, key=lambda wait: wait.until or math.inf, reverse=True)
+    return dict(reversed({wait.signal: wait.until for wait in waits}.items()))
 
 
 def pending_of(state: RunState, request: HumanRequest) -> Pending:
@@ -166,13 +209,19 @@ def pending_of(state: RunState, request: HumanRequest) -> Pending:
         request.agent,
         request.note,
         dict(request.sources or {}),
+        created_at=request.at,
+        expires_at=request.expires_at,
     )
 
 
 def _evidence(state: RunState, finished: AgentFinished) -> list[JsonObject]:
     results = state.all(ToolResult) if finished.cites is None else _cited(state, finished.cites)
     refuted = {verdict.path for verdict in state.all(Verdict) if verdict.check}
-    return [_as_evidence(r) for r in results if r.error is None and r.path not in refuted]
+    sound = (r for r in results if r.error is None and r.path not in refuted)
+    if state.has_undoable_effects:
+        undone = {effect.path for effect in effects_of(state) if effect.status == "undone"}
+        sound = (r for r in sound if not (r.path.is_undo or r.path in undone))
+    return [_as_evidence(result) for result in sound]
 
 
 def _cited(state: RunState, paths: Iterable[str]) -> list[ToolResult]:
@@ -185,7 +234,7 @@ def _cited(state: RunState, paths: Iterable[str]) -> list[ToolResult]:
         elif question and answer and answer.has_value:
             found.append(ToolResult(question.tool, question.args, answer.value, path=answer.path))
         elif state.get(AgentStarted, path) or state.get(Derived, path):
-            found += state.results_under(path)
+            found += state.results_under(Path(path))
     return found
 
 

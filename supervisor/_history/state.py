@@ -1,6 +1,7 @@
 """The one fold over a run's events."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any, TypeVar
 
@@ -11,26 +12,32 @@ from subagents._core.events import (
     AgentStarted,
     Cancel,
     Decision,
+    Elapsed,
     HumanRequest,
     Intent,
     LateResult,
     ModelReply,
+    Received,
     Resumed,
     RunEvent,
+    Signal,
     Started,
     Stopped,
     ToolResult,
+    Wait,
 )
 from subagents._core.paths import RUN, Path, execution_path
 from supervisor._history.stored import Event, typed
 
 E = TypeVar("E", bound=RunEvent)
 
-WAITING, DONE, FAILED, CANCELLED = "waiting_for_human", "done", "failed", "cancelled"
+WAITING, WAITING_FOR_HUMAN = "waiting", "waiting_for_human"
+DONE, FAILED, CANCELLED = "done", "failed", "cancelled"
 RUNNING, INTERRUPTED = "running", "interrupted"
-STATUSES = (WAITING, DONE, FAILED, CANCELLED, RUNNING, INTERRUPTED)
+PARKED = (WAITING, WAITING_FOR_HUMAN)
+STATUSES = (*PARKED, DONE, FAILED, CANCELLED, RUNNING, INTERRUPTED)
 
-_ABOUT_THE_RUN = {Started, Resumed, Stopped, Cancel, Decision}
+_ABOUT_THE_RUN = {Started, Resumed, Stopped, Cancel, Decision, Signal, Received}
 _NONE: dict[str, Any] = {}
 
 
@@ -63,11 +70,16 @@ class RunState:
         self.model_calls = self.tool_calls = self.input_tokens = self.output_tokens = 0
         self.cost: float | None = 0.0  # This is None once any call has had no price.
         self.has_unmetered_calls = False  # A model has reported neither its tokens nor a cost.
-        self.signals = 0  # This counts decisions and cancellations.
+        self.signals = 0  # This counts decisions, signals and cancellations.
         self.stopped: Stopped | None = None  # This says how the latest execution ended.
         self.intents: list[Intent] = []
         self.latest_intent: dict[Path, Intent] = {}  # This is by the path of the call.
+        self.has_undoable_effects = False
         self.rejections: list[Decision] = []
+        self.unreceived: dict[Path, Signal] = {}  # These are in the order in which they were sent.
+        self.received: dict[Path, Signal] = {}  # This is by the path of the wait.
+        self._below: defaultdict[Path, list[ToolResult | Intent]] = defaultdict(list)
+        self._indexed = 0  # So many events have been added to `_below`.
         self._by_kind: dict[type[RunEvent], dict[str, Any]] = {}
         for event in events:
             self.add(typed(event))
@@ -94,7 +106,8 @@ class RunState:
             # An effect was counted at its intent, and a call that never ran took no time.
             self.tool_calls += event.took is not None and event.effect is None
         elif isinstance(event, Intent):
-            self.tool_calls += 1
+            self.tool_calls += not event.call.is_undo  # No budget may keep an undo from running.
+            self.has_undoable_effects |= event.undoable
             self.intents.append(event)
             self.latest_intent[event.call] = event
         elif kind in _ABOUT_THE_RUN:
@@ -113,6 +126,11 @@ class RunState:
                 self.stopped = event
             case Cancel():
                 self.signals += 1
+            case Signal():
+                self.signals += 1
+                self.unreceived[event.path] = event
+            case Received():
+                self.received[event.wait] = self.unreceived.pop(event.path)
             case Decision():
                 self.signals += 1
                 if event.verdict == "rejected":
@@ -128,8 +146,25 @@ class RunState:
         """The events of one kind, oldest first. Do not await while iterating over them."""
         return self._by_kind.get(kind, _NONE).values()
 
-    def results_under(self, path: str) -> list[ToolResult]:
-        return [result for result in self.all(ToolResult) if result.path.is_under(path)]
+    def calls_under(self, path: Path) -> list[ToolResult | Intent]:
+        """The results and the intents of the calls below a path, oldest first."""
+        if not path.parent:  # Every call is under the top agent, so no index is needed.
+            return [event for event in self.events if isinstance(event, ToolResult | Intent)]
+        for event in self.events[self._indexed :]:
+            if isinstance(event, ToolResult | Intent):
+                for above in (event.call if isinstance(event, Intent) else event.path).parents:
+                    self._below[above].append(event)
+        self._indexed = len(self.events)
+        return self._below.get(path, [])
+
+    def results_under(self, path: Path) -> list[ToolResult]:
+        results = (event for event in self.calls_under(path) if isinstance(event, ToolResult))
+        return [result for result in results if not result.path.is_undo]
+
+    def attempts_under(self, path: Path) -> list[Intent]:
+        """The latest intent of each effect below a path."""
+        intents = (event for event in self.calls_under(path) if isinstance(event, Intent))
+        return [intent for intent in intents if self.latest_intent[intent.call] is intent]
 
     def owner_of(self, path: Path) -> Path:
         """The path of the agent that made the call at this path."""
@@ -169,6 +204,13 @@ class RunState:
         stopped = self.stopped
         return stopped is not None and not stopped.resumable
 
+    def stays_parked(self, now: float) -> bool:
+        """Whether the run is parked, and nothing that it waits for has happened since."""
+        stopped = self.stopped
+        if stopped is None or stopped.status not in PARKED or stopped.signals != self.signals:
+            return False
+        return stopped.wake_at is None or now < stopped.wake_at
+
     def status(self, listed: str | None = None) -> str:
         """The run's status, given the one that its store lists, if that was asked.
 
@@ -195,7 +237,7 @@ class RunState:
                 case Stopped():
                     found.append(Execution(event.at - event.seconds, event.seconds))
                     end = None
-                case Decision() | Cancel() | LateResult() | HumanRequest(about="in_doubt"):
+                case Decision() | Cancel() | Signal() | LateResult() | HumanRequest("in_doubt"):
                     pass  # These may be written long after the execution was killed.
                 case _ if end is not None:
                     end = max(end, event.at)
@@ -204,7 +246,7 @@ class RunState:
         return found
 
     def seconds(self, now: float | None = None) -> float:
-        """The time spent executing, which leaves out waits for people."""
+        """The time spent executing, which leaves out the time that it was parked."""
         return sum(execution.seconds for execution in self.executions(now))
 
     @property
@@ -231,12 +273,21 @@ class RunState:
     # What is still open.
 
     def open_requests(self) -> list[HumanRequest]:
-        """The requests with no decision, unless the same effect has since run for another call."""
+        """The requests with no decision, unless the same effect has since run for another call.
+
+        Once the run is cancelled, only those about an effect in doubt still matter.
+        """
         return [
             request
             for request in self.all(HumanRequest)
             if not (self.get(Decision, request.path) or self.get(ToolResult, request.path.subject))
+            and (request.about == "in_doubt" or not self.cancel)
         ]
+
+    def open_waits(self) -> list[Wait]:
+        """The sleeps that are not over, and the waits for signals that have not come."""
+        waits = () if self.cancel else self.all(Wait)
+        return [w for w in waits if not (w.path in self.received or self.get(Elapsed, w.path))]
 
     def unsettled_intents(self) -> list[Intent]:
         """The effects that were begun, have no result, and have not been put to a person."""

@@ -2,10 +2,10 @@
 
 import attrs
 
-from subagents._core.events import KINDS, Cancel, Decision, RunEvent
+from subagents._core.events import KINDS, Cancel, Decision, RunEvent, Signal
 from subagents._values import JsonObject
 
-SIGNALS = (Decision.kind, Cancel.kind)
+SIGNALS = (Decision.kind, Cancel.kind, Signal.kind)
 """The kinds of event that anyone may add to a run while another process is executing it."""
 
 

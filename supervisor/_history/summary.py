@@ -7,8 +7,11 @@ from subagents._values import JsonObject
 from supervisor._history.state import RunState
 
 
-def summary_of(state: RunState, seconds: float) -> JsonObject:
-    """Each agent has its model calls, tokens and cost. Each tool has calls, failures, seconds."""
+def summary_of(state: RunState, seconds: float, wake_at: float | None = None) -> JsonObject:
+    """Each agent has its model calls, tokens and cost. Each tool has calls, failures, seconds.
+
+    Stores find the parked runs that are due by their `wake_at`.
+    """
     agents: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0, 0])
     for reply in state.all(ModelReply):
         totals = agents[reply.agent]
@@ -33,4 +36,5 @@ def summary_of(state: RunState, seconds: float) -> JsonObject:
         "pending": len(state.open_requests()),
         "agents": dict(agents),
         "tools": dict(tools),
+        **({} if wake_at is None else {"wake_at": wake_at}),
     }

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import os
 import socket
+import time
 from collections.abc import Awaitable, Callable, Mapping
 
 import trio
@@ -61,6 +62,7 @@ class Consumer:
         with self._work, self._notifier.listening(WORK) as listener:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._keep_announcing)
+                nursery.start_soon(self._keep_waking)
                 while self._runs or not self._is_draining:
                     await self._claim(nursery)
                     await listener.wait(_POLL)
@@ -76,6 +78,12 @@ class Consumer:
         while True:
             await trio.sleep(every)
             await self._announce(3 * every)
+
+    async def _keep_waking(self) -> None:
+        while not self._is_draining:
+            with contextlib.suppress(JournalError):  # A claim reports a store that is down.
+                await self._bus.journal.wake_due(time.time())
+            await trio.sleep(_POLL)
 
     async def _claim(self, nursery: trio.Nursery) -> None:
         free = {name: count for name, count in self._free.items() if count}

@@ -1,4 +1,4 @@
-"""A journal in PostgreSQL, which many machines may share. The rules are in schema.sql."""
+"""A journal in PostgreSQL, which many machines may share. The rules are in its SQL files."""
 
 import importlib.resources
 import itertools
@@ -6,9 +6,10 @@ import time
 from collections.abc import Sequence
 from typing import Self
 
-from subagents._core.events import Intent
+from subagents._core.events import Intent, Signal, Wait
 from subagents._values import JsonObject, encode, loads
 from supervisor._errors import JournalError, StoreDown
+from supervisor._history.state import WAITING
 from supervisor._history.stored import Event
 from supervisor._postgres.leases import MAY_BE_LIVE, Leases
 from supervisor._postgres.processes import has_died
@@ -18,10 +19,23 @@ from supervisor.journal._sql import EVENT_COLUMNS, direction, event_of, info_of,
 
 # The key of the advisory lock under which the tables are made. It is "TSUP" in ASCII.
 _SETUP_LOCK = 0x54535550
+_HAS_TABLES = """
+    SELECT count(*) FROM pg_tables
+    WHERE tablename = 'supervisor_format' AND schemaname = ANY (current_schemas(false))"""
+_HAS_ADDITIONS = """
+    SELECT count(*) FROM pg_proc JOIN pg_namespace n ON n.oid = pronamespace
+    WHERE proname = 'supervisor_wake' AND nspname = ANY (current_schemas(false))"""
+_MAY_UPGRADE = """
+    SELECT pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'CREATE')
+        AND relnamespace::regnamespace::text = quote_ident(current_schema())
+        AND current_setting('transaction_read_only') = 'off'
+    FROM pg_class WHERE oid = 'supervisor_runs'::regclass"""
+_WOKEN_AT_ONCE = 500
 _EVENTS = f"SELECT {EVENT_COLUMNS} FROM supervisor_events WHERE run = $1"
-# This holds if a decision has queued the run, but no live worker serves its agent.
-_IS_UNSERVED = """signals > 0 AND NOT supervisor_is_held(m) AND NOT EXISTS (
-    SELECT FROM supervisor_workers WHERE until > now() AND agents::jsonb ? m.agent)"""
+# This holds if a signal or a timer has queued the run, but no live worker serves its agent.
+_IS_UNSERVED = """(signals > 0 OR summary::jsonb ? 'wake_at') AND NOT supervisor_is_held(m)
+    AND NOT EXISTS (
+        SELECT FROM supervisor_workers WHERE until > now() AND agents::jsonb ? m.agent)"""
 # The last column is the token of an executor that has lost its connection, and may still be alive.
 _RUNS = f"""
     SELECT id, agent, task, CASE WHEN status = 'running' AND NOT EXISTS (
@@ -32,28 +46,32 @@ _RUNS = f"""
     FROM supervisor_runs"""
 
 
-async def _set_up(connection: Connection) -> None:
-    """Make the tables unless they are there. Processes that start together take turns."""
-    exists = (
-        "SELECT count(*) FROM pg_tables"
-        " WHERE tablename = 'supervisor_format' AND schemaname = ANY (current_schemas(false))"
-    )
+async def _run_unless(connection: Connection, exists: str, *files: str) -> None:
+    """Run these SQL files unless the query finds their work. Processes that race take turns."""
     if await connection.query(exists) == [(0,)]:
         await connection.query(f"BEGIN; SELECT pg_advisory_xact_lock({_SETUP_LOCK})")
         if await connection.query(exists) == [(0,)]:
-            schema = importlib.resources.files("supervisor._postgres") / "schema.sql"
-            await connection.query(schema.read_text("utf-8"))
+            for name in files:
+                script = importlib.resources.files("supervisor._postgres") / name
+                await connection.query(script.read_text("utf-8"))
         await connection.query("COMMIT")
+
+
+async def _set_up(connection: Connection) -> None:
+    """Make what is missing. A role that may not upgrade an older database leaves it as it is."""
+    await _run_unless(connection, _HAS_TABLES, "schema.sql", "additions.sql")
     [(version,)] = await connection.query("SELECT max(version) FROM supervisor_format")
     if version > FORMAT:
         raise JournalError(
             f"The database has format {version}, from a newer release; this one reads up to "
             f"{FORMAT}. Upgrade trio-supervisor."
         )
+    if await connection.query(_MAY_UPGRADE) == [(True,)]:
+        await _run_unless(connection, _HAS_ADDITIONS, "additions.sql")
 
 
 class PostgresJournal(Journal):
-    """A journal whose writes each call one function of schema.sql."""
+    """A journal whose writes each call one SQL function."""
 
     is_shared = True
 
@@ -63,6 +81,7 @@ class PostgresJournal(Journal):
         self.pool = Pool(url)
         self._query = self.pool.query
         self.leases = Leases(self.pool, self.notifier.notify)
+        self._has_additions = False
 
     @classmethod
     async def open(cls, url: str) -> Self:
@@ -128,6 +147,12 @@ class PostgresJournal(Journal):
     async def append(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
     ) -> Event:
+        needs_upgrade = kind in (Wait.kind, Signal.kind) or "expires_at" in data
+        if needs_upgrade and not await self._is_upgraded():
+            raise JournalError(
+                "This database is not set up for timers and signals. Open it once as the role that "
+                "owns its tables, such as with `supervisor runs --store URL`."
+            )
         held = (lease.path, lease.token) if lease else (None, None)
         rows = await self._query(
             "SELECT * FROM supervisor_append($1, $2, $3, $4, $5, $6, $7)",
@@ -140,6 +165,16 @@ class PostgresJournal(Journal):
         if lease is not None and kind == Intent.kind:  # The effect begins when this returns.
             await self.leases.confirm(lease)
         return Event(owner, path, kind, data if standing is None else loads(standing), at, seq)
+
+    async def _is_upgraded(self) -> bool:
+        self._has_additions = self._has_additions or await self._query(_HAS_ADDITIONS) != [(0,)]
+        return self._has_additions
+
+    async def wake_due(self, now: float) -> None:
+        while await self._is_upgraded():
+            [(woken,)] = await self._query("SELECT supervisor_wake($1, $2)", now, _WOKEN_AT_ONCE)
+            if woken < _WOKEN_AT_ONCE:
+                return
 
     async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
         rows = await self._query(
@@ -163,12 +198,13 @@ class PostgresJournal(Journal):
             " WHERE shown = coalesce($1, shown) OR cut_off IS NOT NULL"
             f" ORDER BY started {direction(wanted)} LIMIT $2 OFFSET $3"
         )
-        rows = await self._query(query, wanted.status, wanted.limit, wanted.offset, *values)
+        shown = None if wanted.status == WAITING else wanted.status
+        rows = await self._query(query, shown, wanted.limit, wanted.offset, *values)
         listed = (
             info_of(row, row[3] if row[8] is None or has_died(row[8]) else "running")
             for row in rows
         )
-        return [run for run in listed if wanted.status in (None, run.status)]
+        return [run for run in listed if wanted.admits(run.status)]
 
     async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
         gone: list[str] = []

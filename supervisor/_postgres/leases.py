@@ -17,7 +17,7 @@ from collections.abc import Callable, Collection
 
 import trio
 
-from subagents._core.events import Cancel
+from subagents._core.events import Cancel, Signal
 from supervisor._errors import JournalError
 from supervisor._postgres.processes import has_died, this_process
 from supervisor._postgres.wire import Connection, Lost, Pool
@@ -133,7 +133,7 @@ class Leases:
 
     def _on_notification(self, kind: str, name: str) -> None:
         if kind != "work":
-            self._notify(name, "")
+            self._notify(name, kind if kind == Signal.kind else "")
         elif name in self.served:
             self._notify(WORK, "")
         if kind == "cancel" and any(lease.run_id == name for lease in self._held):

@@ -1,6 +1,6 @@
 -- Format 1. Each operation is one function, so it is one round trip and one transaction, and a
 -- frozen client never holds a lock. Locks are taken in one order: the run's row, then its messages.
--- Payloads are text, since jsonb cannot hold \u0000.
+-- Payloads are text, since jsonb cannot hold \u0000. The rest of the schema is in additions.sql.
 
 CREATE TABLE supervisor_format (version int NOT NULL);
 INSERT INTO supervisor_format VALUES (1);
@@ -108,35 +108,6 @@ BEGIN
     PERFORM FROM supervisor_messages WHERE run = p_run AND path = p_path AND token = p_token
         FOR KEY SHARE;
     RETURN FOUND;
-END $$;
-
--- Returns no row if the lease is stale or the run is gone. Returns a row with null data if this
--- event was stored, and otherwise the earlier event that stands in its place.
-CREATE FUNCTION supervisor_append(
-    p_run text, p_path text, p_kind text, p_data text, p_at float8, p_held text, p_token text
-) RETURNS TABLE (o_run text, o_data text, o_at float8, o_seq int) LANGUAGE plpgsql AS $$
-DECLARE next int; was text; is_signal bool := p_kind IN ('decision', 'cancel');
-BEGIN
-    UPDATE supervisor_runs SET seq = seq + 1 WHERE id = p_run RETURNING seq, status INTO next, was;
-    IF NOT FOUND OR (p_token IS NOT NULL AND NOT supervisor_holds(p_run, p_held, p_token)) THEN
-        RETURN;
-    END IF;
-    INSERT INTO supervisor_events VALUES (p_run, p_path, p_kind, p_data, p_at, next)
-        ON CONFLICT DO NOTHING;
-    IF FOUND THEN
-        IF is_signal THEN
-            UPDATE supervisor_runs SET signals = signals + 1 WHERE id = p_run;
-            PERFORM pg_notify('supervisor', p_kind || ' ' || p_run);
-            IF was = 'waiting_for_human' THEN PERFORM supervisor_enqueue(p_run, '{}'); END IF;
-        END IF;
-        RETURN QUERY SELECT p_run, NULL, p_at, next;
-    ELSIF p_kind = 'intent' THEN
-        RETURN QUERY SELECT run, data, at, seq FROM supervisor_events
-            WHERE kind = 'intent' AND path = p_path;
-    ELSE
-        RETURN QUERY SELECT run, data, at, seq FROM supervisor_events
-            WHERE run = p_run AND kind = p_kind AND path = p_path;
-    END IF;
 END $$;
 
 -- Stops a run, and returns the number of its `stopped` event. Returns 0 if the caller has not read

@@ -37,7 +37,7 @@ def by_name(tops: Iterable[Agent[Any]]) -> dict[str, Agent[Any]]:
 
 
 def _depth(agent: Agent[Any]) -> int:
-    return max((1 + _depth(member) for member in agent._subagents()), default=0)
+    return max((1 + _depth(member) for member in agent.subagents), default=0)
 
 
 class Worker:
@@ -84,6 +84,6 @@ class Worker:
         if run.state.cancel:
             run.refusal = Failure("cancelled", "The run was cancelled.")
         upwards = [self._agents[name] for name in reversed(dispatch.route) if name in self._agents]
-        model = run.model_of(next((each for each in upwards if each.model is not None), agent))
+        model = next((run.model_of(each) for each in upwards if each.model is not None), None)
         handle = functools.partial(serve_first, run, agent=agent, top=upwards[-1], inherited=model)
         return await self.bus.deliver(run.lease, dispatch, handle, run.signals, bool(run.refusal))

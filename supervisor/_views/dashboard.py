@@ -75,7 +75,9 @@ class Views:
         tree = await self._follow(run_id)
         # Open spans grow with the clock, though nothing is journaled.
         tick = int(time.time()) if tree.listed == RUNNING else 0
-        version = f"{tree.state.started.at}-{tree.state.last_seq}-{tree.listed}-{tick}"
+        state = tree.state
+        is_parked = state.stays_parked(time.time())  # A run also falls due with no event.
+        version = f"{state.started.at}-{state.last_seq}-{tree.listed}-{tick}-{is_parked}"
         if version == seen:
             return None
         return run_view(tree, self._journal.is_shared) | {"version": version}

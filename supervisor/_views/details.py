@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from subagents._core import events
 from subagents._core.events import RunEvent
 from subagents._values import Json, JsonObject
+from supervisor._history.steps import wait_text
 from supervisor._views.plans import steps_of
 from supervisor._views.text import readable
 from supervisor._views.tree import Node
@@ -76,7 +77,7 @@ def _contents(event: RunEvent) -> JsonObject:
     """The longer fields of an event, by the titles under which they are shown."""
     match event:
         case events.AgentStarted():
-            return {"Task": event.task}
+            return {"Task": event.task, "Added inputs": event.inputs}
         case events.AgentFinished() if event.error:
             return {"Error": f"{event.error.message} ({event.error.kind})"}
         case events.AgentFinished():
@@ -96,6 +97,10 @@ def _contents(event: RunEvent) -> JsonObject:
             return {"Verdict": event.detail}
         case events.Derived():
             return {"Result": event.detail}
+        case events.Signal():
+            return {"Value": readable(event.value)}
+        case events.Wait():
+            return {"Waits": wait_text(event.signal, event.until)}
         case events.Reused():
             return {"Reused from": str(event.source)}
     return {"Detail": event.to_json().get("detail")}

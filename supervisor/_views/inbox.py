@@ -8,7 +8,7 @@ import trio
 from subagents._core.events import HumanRequest
 from subagents._values import JsonObject
 from supervisor._history.result import result_of
-from supervisor._history.state import CANCELLED, FAILED, WAITING, RunState
+from supervisor._history.state import CANCELLED, FAILED, WAITING_FOR_HUMAN, RunState
 from supervisor._views.requests import requests_of
 from supervisor.journal._journal import Filter, Journal, RunInfo
 
@@ -38,7 +38,7 @@ class Inbox:
         """Return the requests, oldest first. `more` says that another page would show more runs."""
         found: dict[str, RunInfo] = {}
         more, count = False, pages * _RUNS_EACH
-        for status in (WAITING, "running", "interrupted"):
+        for status in (WAITING_FOR_HUMAN, "running", "interrupted"):
             runs = await self._journal.runs(
                 Filter(status=status, limit=count + 1, oldest_first=True)
             )
@@ -49,7 +49,9 @@ class Inbox:
             if seen.requests and run_id not in found:
                 runs = await self._journal.runs(Filter(run_id=run_id))
                 # It may have changed its status between the listings above.
-                found |= {run.run_id: run for run in runs if run.status != WAITING or not more}
+                found |= {
+                    run.run_id: run for run in runs if run.status != WAITING_FOR_HUMAN or not more
+                }
         self._seen = {run_id: await self._look(run) for run_id, run in found.items()}
         requests = [request for seen in self._seen.values() for request in seen.requests]
         return {"requests": sorted(requests, key=lambda request: request["at"]), "more": more}

@@ -43,6 +43,7 @@ def _card(state: RunState, request: HumanRequest, pending: Pending) -> JsonObjec
         "agent": pending.agent,
         "tool": pending.tool,
         "at": request.at,
+        "expires_at": request.expires_at,
         "args": [[exact(name)[1:-1], in_lines(exact(value))] for name, value in args.items()],
         "sources": [pending.sources.get(name) for name in args],
         # An edit is converted as the model's arguments are, so it starts from those.

@@ -6,8 +6,9 @@ from typing import Any
 from subagents._core.events import AgentStarted
 from subagents._values import JsonObject
 from supervisor._budget import spent
-from supervisor._history.result import Result, result_of
-from supervisor._history.state import DONE, RUNNING, RunState
+from supervisor._history.effects import written
+from supervisor._history.result import Result, result_of, soonest
+from supervisor._history.state import DONE, RUNNING, WAITING, RunState
 from supervisor._views.causes import causes_of
 from supervisor._views.plans import plans_of
 from supervisor._views.requests import requests_of
@@ -50,6 +51,10 @@ def run_view(tree: RunTree, is_shared: bool) -> JsonObject:
         "conflicts": result.conflicts,
         "causes": causes_of(spans, result.status) if has_gaps else [],
         "requests": requests_of(state, result),
+        "wake_at": result.wake_at,
+        "is_due": result.status == WAITING and not state.stays_parked(time.time()),
+        "waits": [{"signal": name, "until": until} for name, until in soonest(result).items()],
+        "undone": [written(effect) for effect in result.effects if effect.status == "undone"],
         "spans": list(spans.values()),
         "plans": plans_of(names),
     }

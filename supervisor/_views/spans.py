@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from subagents._core.events import ModelReply
+from subagents._core.events import ModelReply, Wait
 from subagents._values import JsonObject
 from supervisor._history.state import CANCELLED
 from supervisor._views.text import clipped
@@ -44,7 +44,7 @@ def spans_of(tree: RunTree, names: dict[Node, str], timeline: Timeline) -> dict[
             "kind": node.kind,
             "label": node.label,
             "text": clipped(node.text or _actions(node)),
-            "outcome": "never decided" if is_moot else clipped(node.outcome),
+            "outcome": _never(node) if is_moot else clipped(node.outcome),
             "state": state,
             "start": start,
             "end": end,
@@ -57,6 +57,11 @@ def spans_of(tree: RunTree, names: dict[Node, str], timeline: Timeline) -> dict[
         if node.parent is not None and node.parent in spans:
             _pass_up(spans[node], spans[node.parent])
     return spans
+
+
+def _never(node: Node) -> str:
+    """The outcome of a step that still waited when its run was cancelled."""
+    return "never ended" if isinstance(node.events[-1], Wait) else "never decided"
 
 
 def _actions(node: Node) -> str:

@@ -10,7 +10,8 @@ from subagents._core.paths import RUN, Path, action_paths
 from subagents._plans import details, steps_from
 from subagents._values import JsonObject, as_text, call_text, dumps
 from supervisor._history.phases import Phases
-from supervisor._history.state import RUNNING, WAITING, RunState
+from supervisor._history.state import PARKED, RUNNING, RunState
+from supervisor._history.steps import time_text, wait_text
 
 _WAITS = {"in_doubt": "in doubt", "question": "waits for an answer"}
 
@@ -20,8 +21,8 @@ class Node:
     """One line of the tree.
 
     `kind` is run, agent, thought, plan, call, answer, replan, note or decision. `state` is pending,
-    running, waiting, done, reused, failed, skipped, blocked or warning. An agent's `tokens` are
-    those of every model call under it, and any other node's are its own.
+    running, waiting, done, undone, reused, failed, skipped, blocked or warning. An agent's `tokens`
+    are those of every model call under it, and any other node's are its own.
     """
 
     kind: str
@@ -53,6 +54,7 @@ class RunTree:
         self._read = 0
         self._at: dict[Path, Node] = {}
         self._loops: dict[Path, Node] = {}  # These are the steps with `each`.
+        self._maps: dict[Path, Node] = {}
         self.update()
 
     @property
@@ -75,7 +77,7 @@ class RunTree:
         if node.state not in ("pending", "running"):
             return node.state
         if (status := self.status) != RUNNING and self.state.stopped:
-            return "pending" if node.state == "pending" or status == WAITING else "stopped"
+            return "pending" if node.state == "pending" or status in PARKED else "stopped"
         is_held = node.parent is not None and node.parent.state == "waiting"
         is_held = is_held or any(item.state == "waiting" for item in node.children)
         is_ready = all(need.state in ("done", "reused") for need in node.needs)
@@ -104,11 +106,15 @@ class RunTree:
             case events.ToolResult():
                 return self._tool_result(event)
             case events.Intent():
-                self._call(event.call).start = event.at
+                node = self._call(event.call, event.tool)
+                node.start, node.text = event.at, node.text or call_text(converted_args_of(event))
                 return self._settle(event.call, "running", "")
             case events.HumanRequest():
                 waits = _WAITS.get(event.about, "waits for approval")
-                node = self._settle(event.call or event.path.subject, "waiting", waits)
+                if event.expires_at is not None:
+                    waits += f" until {time_text(event.expires_at)}"
+                node = self._call(event.call or event.path.subject, event.tool)
+                node.state, node.outcome = "waiting", waits
                 if event.about != "plan":
                     node.text = call_text(converted_args_of(event))
                 return node
@@ -143,7 +149,33 @@ class RunTree:
                 return self._remark(event, "note", label, event.detail)
             case events.Cancel():
                 return self._remark(event, "decision", "cancelled", f"by {event.by}")
-        return None
+        return self._workflow_step(event)
+
+    def _workflow_step(self, event: RunEvent) -> Node | None:
+        match event:
+            case events.Mapped():
+                node = self._maps[event.path] = self._call(event.path, f"map {event.function}")
+                node.text, node.state, node.start = f"over {event.items:,}", "running", event.at
+            case events.Wait():
+                node = self._call(event.path, "sleep" if event.signal is None else "receive")
+                node.state, node.start = "waiting" if event.parks else "running", event.at
+                node.outcome = f"waits {wait_text(event.signal, event.until)}"
+            case events.Elapsed():
+                wait = self.state.get(events.Wait, event.path)
+                assert wait is not None and wait.until is not None
+                head = "slept until" if wait.signal is None else f"no {wait.signal!r} came by"
+                node = self._settle(event.path, "done", f"{head} {time_text(wait.until)}")
+                node.end = event.at
+            case events.Received():
+                signal = self.state.received[event.wait]
+                node = self._settle(event.wait, "done", dumps(signal.value))
+                node.text, node.end = signal.name, event.at
+            case events.Signal():
+                text = f"by {event.by}: {dumps(event.value)}"
+                node = self._remark(event, "decision", f"signal {event.name}", text, "done")
+            case _:
+                return None
+        return node
 
     def _model_reply(self, reply: events.ModelReply) -> Node:
         parsed, path = reply.parsed, reply.path
@@ -154,7 +186,8 @@ class RunTree:
         elif reply.purpose == "plan":
             node = self._plan(path, parsed)
         elif reply.purpose == "read":
-            node = self._settle(path, "done", as_text(parsed))
+            node = self._call(path, "ask")
+            node.state, node.outcome = "done", parsed if isinstance(parsed, str) else reply.text
         elif "unfinished" in parsed:
             node = self._remark(reply, "note", "not finished:", parsed["unfinished"])
         elif "answer" in parsed:
@@ -179,6 +212,8 @@ class RunTree:
         node.start, node.end = result.at - (result.took or 0), result.at
         if result.error is not None:
             return self._settle(result.path, "failed", result.error)
+        if result.path.is_undo:
+            self._call(result.path.parent).state = "undone"
         if result.repeat_of:
             outcome = f"{as_text(result.value)} (already done, so not done again)"
             return self._settle(result.path, "reused", outcome)
@@ -222,14 +257,21 @@ class RunTree:
     def _call(self, path: Path, label: str = "") -> Node:
         """The node of the call at this path, which is added if it is new."""
         if path not in self._at:
-            if (loop := self._loops.get(path.parent)) is None:
-                self._at[path] = self._add(Node("call", path, label or path.name))
+            node = self._at[path] = Node("call", path, label or path.name)
+            if path.is_undo:
+                self._add(node, self._call(path.parent))
+            elif loop := self._loops.get(path.parent):
+                self._add_item(node, loop, f"{path.name} {loop.label.partition(' ')[2]}")
+            elif loop := self._maps.get(path.parent.parent):
+                self._add_item(node, loop, f"[{path.parent.name}] {label}")
             else:
-                label = f"{path.name} {loop.label.partition(' ')[2]}"
-                item = self._at[path] = Node("call", path, label, parent=loop)
-                # Items end in any order, and are shown in their own.
-                bisect.insort(loop.children, item, key=lambda node: node.path.sort_key)
+                self._add(node)
         return self._at[path]
+
+    def _add_item(self, item: Node, loop: Node, label: str) -> None:
+        """Items end in any order, and are shown in their own."""
+        item.parent, item.label = loop, label
+        bisect.insort(loop.children, item, key=lambda node: node.path.sort_key)
 
     def _settle(self, path: Path, state: str, outcome: str) -> Node:
         node = self._call(path)

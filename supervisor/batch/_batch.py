@@ -20,7 +20,7 @@ from subagents._values import JsonObject, plain
 from supervisor._budget import BudgetLike, limits
 from supervisor._errors import SupervisorError
 from supervisor._history.result import Result
-from supervisor._history.state import CANCELLED, DONE, WAITING
+from supervisor._history.state import CANCELLED, DONE, PARKED
 from supervisor._open import open_engine
 from supervisor._stores import Store
 from supervisor.batch._job import Job, check_concurrency, for_each, unstarted
@@ -43,7 +43,7 @@ class Totals:
         rows: How many rows the batch has.
         done: How many are done.
         failed: How many failed or were cancelled.
-        waiting: How many wait for a person.
+        waiting: How many wait for a person, a signal or a time.
         kept: How many already had a final result in the output, and so did not run again.
         removed: How many results were dropped from the output because their rows are gone.
         tokens: The input and output tokens of the rows that are counted.
@@ -69,8 +69,8 @@ def _with_result(totals: Totals, result: JsonObject) -> Totals:
     return attrs.evolve(
         totals,
         done=totals.done + (status == DONE),
-        failed=totals.failed + (status not in (DONE, WAITING)),
-        waiting=totals.waiting + (status == WAITING),
+        failed=totals.failed + (status not in (DONE, *PARKED)),
+        waiting=totals.waiting + (status in PARKED),
         tokens=totals.tokens + usage["input_tokens"] + usage["output_tokens"],
         cost=None if totals.cost is None or cost is None else totals.cost + cost,
     )
@@ -101,7 +101,7 @@ async def _run_on_shared_budget(
     if state is None:
         return unstarted(run_id, "budget", _SPENT)
     result = await job.engine.get(run_id)
-    if state.is_over or result.status in (WAITING, CANCELLED):
+    if state.is_over or result.status in (*PARKED, CANCELLED):
         return result
     return attrs.evolve(result, status="failed", error=Failure("budget", _SPENT))
 

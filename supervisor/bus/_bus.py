@@ -25,6 +25,7 @@ class Dispatch:
     route: tuple[str, ...]  # These are the agents' names, from the top one down to the recipient.
     task: str
     traceparent: str | None = None
+    inputs: JsonObject | None = None  # These are added to the run's inputs.
 
     @property
     def agent(self) -> str:
@@ -55,7 +56,7 @@ class Sender(Protocol):
 
     @property
     def signals(self) -> int:
-        """How many decisions and cancellations it has read."""
+        """How many decisions, signals and cancellations it has read."""
 
     async def has_finished(self, path: str) -> bool:
         """Whether the journal holds the end of the agent at this path."""

@@ -105,7 +105,9 @@ async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
             f"{counted(totals.kept, 'row')} had ended before, and did not run again.{afresh}"
         )
     if totals.waiting:
-        terminal.note("Decide what the rows ask, then give the same command again.")
+        terminal.note(
+            "Rows wait for a decision, a signal or a time. After that, give the same command again."
+        )
     if args.json:
         terminal.json(attrs.asdict(totals))
     else:

@@ -16,7 +16,7 @@ from typing import IO
 import attrs
 import trio
 
-from subagents._core.events import Decision, Resumed, RunEvent
+from subagents._core.events import Decision, Resumed, RunEvent, Signal
 from supervisor._engine.decisions import whoever
 from supervisor._engine.engine import Engine
 from supervisor._engine.executor import raise_doubts
@@ -64,6 +64,9 @@ def _read(runtime: Runtime, run_id: str, request: str, action: str, text: str) -
             return made("resolve", ["--not-done"], done=False)
         case "answer":
             return made("answer", [], text)
+        case "send" if request:  # A signal's name stands where a request's id would.
+            record = functools.partial(runtime.send, run_id, request, options.signal_value(text))
+            return _Action(record, ["send", "--", run_id, request, text])
     raise ValueError(f"{action!r} is not a decision.")
 
 
@@ -93,7 +96,7 @@ class Decider:
             verb, *rest = decision.command
             command = [verb, f"--by={self._by}", f"--receipt={receipt}", *rest]
             await self._hand_over(
-                state, command, lambda e: isinstance(e, Decision) and e.receipt == receipt
+                state, command, lambda e: isinstance(e, Decision | Signal) and e.receipt == receipt
             )
             return "The run goes on."
         await decision.record(by=self._by, wait=False)

@@ -5,7 +5,7 @@ import time
 from datetime import datetime
 
 from subagents._values import plain
-from supervisor._history.state import STATUSES
+from supervisor._history.state import STATUSES, WAITING
 from supervisor._runtime import Runtime
 from supervisor._views.tree import RunTree
 from supervisor.cli import _options as options
@@ -15,12 +15,10 @@ from supervisor.cli._report import report
 from supervisor.cli._terminal import Terminal, counted, duration, money
 from supervisor.journal._journal import Filter
 
-_STATUSES = ("waiting", *STATUSES)
-
 
 def add_commands(commands: options.Commands) -> None:
     parser = commands.add("runs", _runs, "list runs, newest first")
-    parser.add_argument("--status", choices=_STATUSES, metavar="STATUS", help=", ".join(_STATUSES))
+    parser.add_argument("--status", choices=STATUSES, metavar="STATUS", help=", ".join(STATUSES))
     parser.add_argument("--agent", metavar="NAME")
     parser.add_argument("--conversation", metavar="ID")
     parser.add_argument("--search", metavar="TEXT", help="in the id, the agent or the task")
@@ -77,7 +75,10 @@ async def _runs(args: argparse.Namespace, terminal: Terminal) -> int:
                     money(summary["cost"]),
                 ]
             started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
-            rows.append([run.run_id, run.status, started, run.agent, *figures, run.task[:60]])
+            status = run.status
+            if status == WAITING and "wake_at" in summary:
+                status += f" until {datetime.fromtimestamp(summary['wake_at']):%Y-%m-%d %H:%M}"
+            rows.append([run.run_id, status, started, run.agent, *figures, run.task[:60]])
         terminal.table(rows)
         if len(runs) == limit and not args.limit:
             terminal.note(f"These are the newest {limit}; --limit shows more.")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from subagents._core.events import AgentStarted
 from subagents._core.paths import Path
 from supervisor._engine.stream import NO_WORKER, TEXT, no_worker_message
 from supervisor._history.state import RUNNING, RunState
@@ -20,6 +21,7 @@ _MARKS = {
     "running": ("●", "cyan"),
     "waiting": ("?", "magenta"),
     "done": ("✓", "green"),
+    "undone": ("↶", "yellow"),
     "reused": ("=", "green"),
     "failed": ("✗", "red"),
     "stopped": ("✗", "dim"),
@@ -75,6 +77,12 @@ def totals(tree: RunTree) -> str:
     return " · ".join(parts)
 
 
+def _owner(tree: RunTree, path: Path) -> str:
+    """The name of the agent that made a call."""
+    started = tree.state.get(AgentStarted, tree.state.owner_of(path))
+    return started.agent if started else ""
+
+
 def _take(tree: RunTree, event: Event) -> list[Node]:
     """Add an event of the stream to the tree, and return the nodes that are worth printing."""
     if event.kind == NO_WORKER:
@@ -119,7 +127,7 @@ async def _print(
         for node in _take(tree, event):
             is_news = node.kind not in ("thought", "answer") or (node.text and not was_shown)
             if (event.seq > seen and is_news) or event.kind == NO_WORKER:
-                owner = tree.state.owner_of(node.path).name
+                owner = _owner(tree, node.path)
                 line = "".join(text for text, _ in _parts(tree, node, 240))
                 terminal.note(f"[{owner}] {line}" if owner else line)
 
@@ -136,7 +144,7 @@ async def _draw(runtime: Runtime, run_id: str, terminal: Terminal, tree: RunTree
     def picture(height: int | None) -> Group:
         lines = list(lines_of(tree, tree.root, console.width))
         for path, text in list(writing.items()):
-            agent = tree.state.owner_of(Path(path)).name
+            agent = _owner(tree, Path(path))
             tail = one_line(text[-(console.width - len(agent) - 6) :], console.width)
             lines.append([(f"{agent} ▸ ", "cyan"), (tail, "dim")])
         lines.append([(totals(tree), "dim")])

@@ -60,7 +60,7 @@ def top_agents(target: str, whole_file: bool = False) -> list[Agent[Any]]:
     agents = {key: value for key, value in _import(path).items() if isinstance(value, Agent)}
     if not agents:
         raise SupervisorError(
-            f"{path} defines no agent. Make a ReAct, ReWOO or Supervisor at its top level."
+            f"{path} defines no agent. Make one, such as a ReAct, at its top level."
         )
     if name and not whole_file:
         known = {m.name: m for agent in agents.values() for m in agent._team()} | agents
@@ -71,9 +71,10 @@ def top_agents(target: str, whole_file: bool = False) -> list[Agent[Any]]:
                 f"{path} has no agent named {name}.{hint} It has: {', '.join(known)}."
             )
         return [known[name]]
-    below = {member for agent in agents.values() for member in list(agent._team())[1:]}
-    tops = sorted(agents, key=lambda key: key != "agent")
-    return list(dict.fromkeys(agents[key] for key in tops if agents[key] not in below))
+    below = {id(member) for agent in agents.values() for member in agent._reachable()}
+    ordered = {id(agents[key]): agents[key] for key in sorted(agents, key=lambda k: k != "agent")}
+    # Workflows that run each other are all below one another.
+    return [agent for key, agent in ordered.items() if key not in below] or list(ordered.values())
 
 
 def load_agent(target: str) -> Agent[Any]:

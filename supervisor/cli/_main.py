@@ -33,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="supervisor",
         description="Run agents, follow them, and decide what they ask.",
-        epilog="Exit status: 0 done, 1 failed or cancelled, 2 bad usage, 3 waiting for a person.",
+        epilog="Exit status: 0 done, 1 failed or cancelled, 2 bad usage, 3 waiting.",
     )
     commands = Commands(parser)
     for module in (_running, _batch, _learn, _eval, _advise, _listing, _dashboard, _chat, _worker):
@@ -67,8 +67,8 @@ async def _until_signalled(args: argparse.Namespace, terminal: Terminal) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the `supervisor` command, and return its exit status.
 
-    The status is 0 for done, 1 for failed or cancelled, 2 for bad usage, 3 for waiting for a
-    person, and 130 for interrupted.
+    The status is 0 for done, 1 for failed or cancelled, 2 for bad usage, 3 for waiting, and 130
+    for interrupted.
 
     Args:
         argv: The arguments after the program's name. By default, those of this process.

@@ -117,6 +117,14 @@ def json_of(text: str, flag: str) -> Any:
         ) from None
 
 
+def signal_value(text: str) -> Any:
+    """A signal is strict JSON, since a workflow would take a mistyped object for text."""
+    try:
+        return json_of(text, "A signal")
+    except ValueError as error:
+        raise ValueError(f'{error} Text needs double quotes, as in "yes".') from None
+
+
 def json_or_text(text: str) -> Any:
     try:
         return json_of(text, "")

@@ -2,17 +2,20 @@
 
 import argparse
 import json
+import shlex
 from typing import Any
 
 from subagents._plans import Step, written
 from subagents._values import as_text, call_text
 from supervisor._engine.decisions import VERBS
-from supervisor._history.result import Pending, Result
+from supervisor._history.effects import written as written_call
+from supervisor._history.result import Pending, Result, soonest
+from supervisor._history.steps import time_text, wait_text
 from supervisor.cli._options import store_flag
 from supervisor.cli._terminal import Terminal, one_line
 
 # Any status that is not listed here exits with 1.
-EXIT = {"done": 0, "running": 3, "waiting_for_human": 3}
+EXIT = {"done": 0, "running": 3, "waiting": 3, "waiting_for_human": 3}
 _RESUMABLE = ("model_error", "journal_mismatch", "worker_lost", "internal_error")
 _HEADS = {
     "approval": "{agent} asks to call",
@@ -39,6 +42,8 @@ def describe(request: Pending) -> str:
     ]
     if request.note:
         lines.append(f"  {one_line(request.note, 600)}")
+    if request.expires_at is not None:
+        lines.append(f"  From {time_text(request.expires_at)} it counts as rejected.")
     if request.why:
         lines.append(f"  Why, in the model's words: {one_line(request.why, 600)}")
     for item in request.evidence:
@@ -61,6 +66,10 @@ def report(result: Result[Any], args: argparse.Namespace, terminal: Terminal) ->
     for label, remarks in (("Missing", result.missing), ("Conflict", result.conflicts)):
         for remark in remarks:
             terminal.note(f"{label}: {one_line(remark, 400)}")
+    if result.error is None:  # A failure's message says this itself.
+        for effect in result.effects:
+            if effect.status == "undone":
+                terminal.note(f"Undone: {one_line(written_call(effect), 400)}")
     if result.error is not None:
         terminal.note(f"Run {run} failed ({result.error.kind}): {result.error.message}")
         if result.error.kind in _RESUMABLE:
@@ -76,4 +85,10 @@ def report(result: Result[Any], args: argparse.Namespace, terminal: Terminal) ->
         say(f"\n{describe(request)}")
         for verb in VERBS[request.kind]:
             say(f"  supervisor {verb} {run} {request.id}{_TAILS.get(verb, '')}{store}")
+    for signal, until in soonest(result).items():
+        say(f"\nIt waits {one_line(wait_text(signal, until), 400)}.")
+        if signal is not None:
+            say(f"  supervisor send {run} {shlex.quote(signal)} JSON{store}")
+    if result.status == "waiting" and (result.wake_at is not None or not result.waits):
+        terminal.note(f"Once it is due, a worker wakes it, or: supervisor resume {run}{store}")
     return EXIT.get(result.status, 1)

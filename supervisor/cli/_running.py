@@ -1,4 +1,4 @@
-"""Commands that execute a run: run, resume, cancel and the decisions."""
+"""Commands that execute a run: run, resume, cancel, send and the decisions."""
 
 import argparse
 import contextlib
@@ -10,8 +10,9 @@ from typing import Any
 import trio
 
 from supervisor._engine.engine import Engine
-from supervisor._errors import SupervisorError
+from supervisor._errors import AgentNeeded, SupervisorError
 from supervisor._history.result import Result
+from supervisor._history.state import PARKED
 from supervisor._runtime import Runtime
 from supervisor.cli import _options as options
 from supervisor.cli._live import follow
@@ -39,18 +40,18 @@ def add_commands(commands: options.Commands) -> None:
     def on_run(name: str, command: options.Command, summary: str) -> argparse.ArgumentParser:
         parser = commands.add(name, command, summary)
         parser.add_argument("run", metavar="RUN")
-        if name not in ("resume", "cancel"):
+        if name not in ("resume", "cancel", "send"):
             parser.add_argument("request", metavar="REQUEST")
         if name != "resume":
             parser.add_argument("--by", metavar="NAME", help="who decides (default: your login)")
         if name not in ("resume", "cancel"):
             parser.add_argument("--receipt", help=argparse.SUPPRESS)  # The dashboard passes it.
+        parser.add_argument(
+            "--agent",
+            metavar="FILE.py[:NAME]",
+            help="if the run does not know its file, or it has moved",
+        )
         if name != "cancel":
-            parser.add_argument(
-                "--agent",
-                metavar="FILE.py[:NAME]",
-                help="if the run does not know its file, or it has moved",
-            )
             options.add_running(parser)
         return parser
 
@@ -67,6 +68,9 @@ def add_commands(commands: options.Commands) -> None:
     group.add_argument("--done", metavar="RESULT", help="it did; its result, as JSON or text")
     group.add_argument("--not-done", action="store_true", help="it did not, so it may run again")
     on_run("answer", _answer, "answer an agent's question").add_argument("text", metavar="TEXT")
+    parser = on_run("send", _send, "send a signal to a workflow")
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("value", metavar="JSON", nargs="?", default="null", help="default: null")
 
 
 async def follow_and_ask(
@@ -170,6 +174,7 @@ async def _act_on(
         seen = await adopt(engine, args.run, args.agent)
         engine.origin.receipt = args.receipt if is_decision else None
         result = await act(Runtime(engine))
+        what = "signal" if args.command is _send else "decision"
         may_ask = result.pending and not is_decision and terminal.is_interactive
         follows = result.status == "running" and (
             not is_decision or await engine.has_worker(args.run)
@@ -180,12 +185,12 @@ async def _act_on(
             )
         elif is_decision and engine.bus.has_workers and result.status == "running":
             terminal.note(
-                "The decision is recorded, and the run is queued for a worker. To follow it, or "
+                f"The {what} is recorded, and the run is queued for a worker. To follow it, or "
                 f"with --agent FILE.py to go on without one: supervisor resume {args.run}"
             )
-        elif is_decision and result.status == "waiting_for_human" and not engine.agents.by_name:
+        elif is_decision and result.status in PARKED and not engine.agents.by_name:
             terminal.note(
-                "The decision is recorded. This run was not started from a file, so resume it in "
+                f"The {what} is recorded. This run was not started from a file, so resume it in "
                 f"its program, or with: supervisor resume {args.run} --agent FILE.py"
             )
         status = report(result, args, terminal)
@@ -239,9 +244,28 @@ async def _answer(args: argparse.Namespace, terminal: Terminal) -> int:
     )
 
 
+async def _send(args: argparse.Namespace, terminal: Terminal) -> int:
+    value = options.signal_value(args.value)
+    if not args.name:
+        raise ValueError("Give the name of the signal, as the workflow's receive has it.")
+    return await _act_on(
+        args, terminal, lambda r: r.send(args.run, args.name, value, by=args.by, wait=False)
+    )
+
+
 async def _cancel(args: argparse.Namespace, terminal: Terminal) -> int:
     async with options.engine_of(args) as engine:
-        result = await Runtime(engine).cancel(args.run, by=args.by)
-    if result.status != "cancelled":
+        try:
+            result = await Runtime(engine).cancel(args.run, by=args.by)
+        except AgentNeeded:  # The user's file is imported only if there is something to undo.
+            await adopt(engine, args.run, args.agent)
+            if not engine.agents.by_name:
+                raise SupervisorError(
+                    "The cancellation is stored. To undo the run's effects, give the command again "
+                    "with --agent FILE.py, or start a worker."
+                ) from None
+            result = await Runtime(engine).cancel(args.run, by=args.by)
+        is_cancelled = (await engine.load(args.run)).cancel and result.status != "done"
+    if not is_cancelled:
         terminal.note("It had already ended, so there was nothing to cancel.")
     return report(result, args, terminal)

@@ -17,7 +17,8 @@ from supervisor.journal._journal import Filter, RunInfo
 from supervisor.journal._sql import RUN_COLUMNS, SQLITE_WORDS, direction, info_of, where
 
 _SCHEMA = f"""
-    CREATE TABLE runs ({RUN_COLUMNS}, events, PRIMARY KEY (id));
+    CREATE TABLE runs ({RUN_COLUMNS}, events, wake_at, PRIMARY KEY (id));
+    CREATE INDEX runs_by_wake ON runs (wake_at) WHERE wake_at IS NOT NULL;
     CREATE INDEX runs_by_time ON runs (started);
     CREATE INDEX runs_by_status ON runs (status, started);
     CREATE INDEX runs_by_conversation ON runs (conversation, started);
@@ -41,8 +42,9 @@ class Archive:
         intents = [(event.path, run.run_id) for event in events if event.kind == "intent"]
         try:
             with self._db:
-                values = (*row, run.updated, encode(run.summary), encode(events))
-                self._db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+                wake_at = run.summary.get("wake_at")
+                values = (*row, run.updated, encode(run.summary), encode(events), wake_at)
+                self._db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
                 self._db.executemany("INSERT INTO intents VALUES (?, ?)", intents)
         except sqlite3.OperationalError:
             return False
@@ -62,6 +64,12 @@ class Archive:
         """Return the id of the archived run that has an intent at this path, if any."""
         row = self._db.execute("SELECT run FROM intents WHERE path = ?", (intent_path,)).fetchone()
         return row[0] if row else None
+
+    def due(self, now: float) -> list[str]:
+        """Return the ids of the parked runs whose time has come."""
+        return [
+            row[0] for row in self._db.execute("SELECT id FROM runs WHERE wake_at <= ?", (now,))
+        ]
 
     def runs(self, wanted: Filter) -> Iterator[RunInfo]:
         """Return the matching runs.

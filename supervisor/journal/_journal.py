@@ -6,9 +6,9 @@ A store keeps events as JSON and does not read them, so unknown kinds and fields
 in the same transaction. Without that check, a process that was frozen and taken for dead could wake
 up and write beside its successor.
 
-**Signals.** Anyone may add a decision or a cancellation at any time, without the lease. `stop` is
-therefore refused if the run has more signals than its executor has read. Without that rule, a
-decision that arrived just as the run was parking would never be acted on.
+**Signals.** Anyone may add a decision, a cancellation or a workflow's signal at any time, without
+the lease. `stop` is therefore refused if the run has more of these than its executor has read.
+Without that rule, one that arrived just as the run was parking would never be acted on.
 """
 
 import abc
@@ -18,6 +18,7 @@ import attrs
 
 from subagents._values import JsonObject
 from supervisor._errors import JournalError
+from supervisor._history.state import PARKED, WAITING
 from supervisor._history.stored import Event
 from supervisor.journal._notifier import Notifier
 
@@ -63,7 +64,7 @@ class Filter:
     """Which runs to list."""
 
     run_id: str | None = None
-    status: str | None = None
+    status: str | None = None  # The status `waiting` also matches `waiting_for_human`.
     agent: str | None = None
     conversation: str | None = None
     search: str | None = None  # This is looked for in the id, the agent and the task.
@@ -72,6 +73,9 @@ class Filter:
     limit: int | None = None
     offset: int = 0
     oldest_first: bool = False
+
+    def admits(self, status: str) -> bool:
+        return self.status in (None, status) or (self.status == WAITING and status in PARKED)
 
 
 def lease_lost(run_id: str) -> JournalError:
@@ -85,6 +89,7 @@ class Journal(abc.ABC):
     # Other machines may use the store. A lease can then run out while its holder is still alive,
     # and what is stored cannot be trusted to name code.
     is_shared = False
+    is_durable = True  # Its runs outlast this process.
 
     def __init__(self) -> None:
         self.notifier = Notifier()
@@ -133,7 +138,14 @@ class Journal(abc.ABC):
         """The runs that match, each with its summary as of the last time that it stopped.
 
         A run is `interrupted` if it needs carrying on and nobody is doing that. Either its executor
-        has died, or it was waiting and has been decided.
+        has died, or it was parked and has since been signalled or woken.
+        """
+
+    @abc.abstractmethod
+    async def wake_due(self, now: float) -> None:
+        """Wake the parked runs whose summary has a `wake_at` up to `now`, reading no other run.
+
+        Such a run is then treated as if it had been signalled.
         """
 
     async def relist_decided(self) -> None:  # noqa: B027

@@ -6,6 +6,7 @@ an archive, and come back when they are asked for.
 
 import heapq
 import itertools
+import math
 import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from subagents._values import JsonObject
+from supervisor._history.state import PARKED
 from supervisor._history.stored import SIGNALS, Event
 from supervisor.journal._journal import Filter, Journal, Lease, RunInfo, lease_lost
 from supervisor.journal._sql import listed_task
@@ -54,7 +56,7 @@ class _Run:
 
 def _matches(run: RunInfo, wanted: Filter) -> bool:
     return (
-        wanted.status in (None, run.status)
+        wanted.admits(run.status)
         and wanted.agent in (None, run.agent)
         and wanted.conversation in (None, run.conversation)
         and (wanted.search or "").lower() in f"{run.run_id} {run.agent} {run.task}".lower()
@@ -69,6 +71,8 @@ def _start(run: RunInfo) -> float:
 
 class MemoryJournal(Journal):
     """The journal of a runtime that was given no store."""
+
+    is_durable = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -163,9 +167,8 @@ class MemoryJournal(Journal):
             run.events.append(event)
             if kind in SIGNALS:
                 run.signals += 1
-                if run.status == "waiting_for_human":
-                    run.status = "running"
-                    self._stopped.pop(run_id, None)
+                if run.status in PARKED:
+                    self._wake(run_id)
             self.notifier.notify(run_id, kind)
         return standing
 
@@ -193,6 +196,16 @@ class MemoryJournal(Journal):
             found = heapq.merge(found, archived, key=_start, reverse=not wanted.oldest_first)
         end = None if wanted.limit is None else wanted.offset + wanted.limit
         return list(itertools.islice(found, wanted.offset, end))
+
+    async def wake_due(self, now: float) -> None:
+        held = ((run_id, self._runs[run_id]) for run_id in self._stopped)
+        due = [name for name, run in held if run.summary.get("wake_at", math.inf) <= now]
+        for run_id in due + (self._archive.due(now) if self._archive else []):
+            self._wake(run_id)
+
+    def _wake(self, run_id: str) -> None:
+        self._writable(run_id, None).status = "running"
+        self._stopped.pop(run_id, None)
 
     async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
         gone = []

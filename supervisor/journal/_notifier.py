@@ -7,9 +7,14 @@ from typing import TypeVar
 
 import trio
 
-from subagents._core.events import Cancel
+from subagents._core.events import Cancel, Signal
 
 T = TypeVar("T")
+
+
+def signals_of(run_id: str) -> str:
+    """The topic of the signals that are sent to a run, without its other events."""
+    return f"{run_id} signals"
 
 
 class Listener:
@@ -51,7 +56,9 @@ class Notifier:
         """`kind` is that of the event that was written, if the change is one."""
         for listener in self._listeners.get(topic, ()):
             listener.changed.set()
-        if kind == Cancel.kind:
+        if kind == Signal.kind:
+            self.notify(signals_of(topic))
+        elif kind == Cancel.kind:
             for scope in self._scopes.get(topic, ()):
                 scope.cancel()
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from subagents._values import loads
+from supervisor._history.state import PARKED, WAITING
 from supervisor._history.stored import Event
 from supervisor.journal._journal import Filter, RunInfo
 
@@ -11,6 +12,7 @@ EVENT_COLUMNS = "run, path, kind, data, at, seq"
 RUN_COLUMNS = "id, agent, task, status, conversation, started, updated, summary"
 # A search looks for its text in this expression.
 SQLITE_WORDS = "lower(id || ' ' || agent || ' ' || task)"
+IS_PARKED = f"status IN {PARKED}"
 _TASK_SHOWN = 500
 
 
@@ -41,11 +43,12 @@ def where(wanted: Filter, words: str) -> tuple[str, list[Any]]:
     search = wanted.search and wanted.search.replace("\0", " ").lower()
     for special in "!%_":
         search = search and search.replace(special, f"!{special}")
+    # A conversation has few runs and a status has many. Appending '' stops the database from
+    # choosing the index on status.
+    column = "status" if wanted.conversation is None else "status || ''"
     tests = {
         "id = ?": wanted.run_id,
-        # A conversation has few runs and a status has many. Appending '' stops the database from
-        # choosing the index on status.
-        "status = ?" if wanted.conversation is None else "status || '' = ?": status,
+        f"{column} IN (?, 'waiting_for_human')" if status == WAITING else f"{column} = ?": status,
         "agent = ?": wanted.agent,
         "conversation = ?": wanted.conversation,
         f"{words} LIKE ? ESCAPE '!'": f"%{search}%" if search else None,

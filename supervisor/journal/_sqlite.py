@@ -24,6 +24,7 @@ from supervisor.journal import _sqlite_file as file
 from supervisor.journal._journal import Filter, Journal, Lease, RunInfo, lease_lost
 from supervisor.journal._sql import (
     EVENT_COLUMNS,
+    IS_PARKED,
     RUN_COLUMNS,
     SQLITE_WORDS,
     direction,
@@ -45,11 +46,15 @@ _INSERT = (
     " WHERE id = ?1 AND (?6 IS NULL OR driver = ?6) ON CONFLICT DO NOTHING"
 )
 _RELEASE = "UPDATE runs SET driver = NULL, status = ? WHERE id = ? AND driver = ?"
-# A waiting run that has had a signal since it last stopped needs executing again.
-_RELIST = """
-    UPDATE runs SET status = 'running' WHERE status = 'waiting_for_human' AND (
-        SELECT max(+seq) FROM events WHERE run = id AND kind IN ('decision', 'cancel')
+# A parked run that has had a signal since it last stopped needs executing again.
+_RELIST = f"""
+    UPDATE runs SET status = 'running' WHERE {IS_PARKED} AND (
+        SELECT max(+seq) FROM events WHERE run = id AND kind IN {SIGNALS}
     ) > (SELECT max(+seq) FROM events WHERE run = id AND kind = 'stopped')"""
+_WAKE_AT = "json_extract(summary, '$.wake_at')"
+# The index is made when it is first needed, so a file from before workflows has the same format.
+_WAKE_INDEX = f"CREATE INDEX IF NOT EXISTS runs_by_wake ON runs ({_WAKE_AT}) WHERE {IS_PARKED}"
+_DUE = f"SELECT id FROM runs INDEXED BY runs_by_wake WHERE {IS_PARKED} AND {_WAKE_AT} <= ?"
 _SELECT = f"SELECT {EVENT_COLUMNS} FROM events WHERE"
 
 
@@ -226,10 +231,10 @@ class SqliteJournal(Journal):
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
     ) -> Event | None:
         def work(db: Db) -> Event | None:
-            count = "SELECT count(*) FROM events WHERE run = ? AND kind IN (?, ?)"
+            count = f"SELECT count(*) FROM events WHERE run = ? AND kind IN {SIGNALS}"
             with db:
                 db.execute("BEGIN IMMEDIATE")
-                if signals not in (None, db.execute(count, (lease.run_id, *SIGNALS)).fetchone()[0]):
+                if signals not in (None, db.execute(count, (lease.run_id,)).fetchone()[0]):
                     return None
                 event = _insert(db, lease.run_id, path, "stopped", stopped, lease.token)
                 db.execute(
@@ -296,7 +301,7 @@ class SqliteJournal(Journal):
                     )
                     for row in rows
                 )
-                kept = (pair for pair in found if wanted.status in (None, pair[1]))
+                kept = (pair for pair in found if wanted.admits(pair[1]))
                 end = None if wanted.limit is None else wanted.offset + wanted.limit
                 return [info_of(*pair) for pair in itertools.islice(kept, wanted.offset, end)]
 
@@ -304,6 +309,15 @@ class SqliteJournal(Journal):
 
     async def relist_decided(self) -> None:
         await self._do(lambda db: db.execute(_RELIST).close(), slow=True)
+
+    async def wake_due(self, now: float) -> None:
+        def work(db: Db) -> None:
+            db.execute(_WAKE_INDEX)
+            # Looking first spares other writers a lock when nothing is due.
+            if db.execute(f"{_DUE} LIMIT 1", (now,)).fetchall():
+                db.execute(f"UPDATE runs SET status = 'running' WHERE id IN ({_DUE})", (now,))
+
+        await self._do(work, slow=True)
 
     async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
         def work(db: Db, batch: Sequence[RunInfo]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import attrs
 
-from subagents import Agent
+from subagents import Agent, Tool
 from subagents._core import TRIES
 from subagents._core.events import ModelReply
 from supervisor._history.state import RunState
@@ -24,15 +24,17 @@ Build = Callable[[], tuple[Agent[Any], Callable[[Any], object]]]
 
 def are_passing(struck: Sequence[Fault], agent: Agent[Any], result: Simulated[Any]) -> bool:
     """Whether all the faults were temporary ones, which must not stop a run from finishing."""
-    tools = [tool for member in agent._team() for tool in member.tools if not tool.effect]
+    tools = [each for each in agent._reachable() if isinstance(each, Tool) and not each.effect]
     failures = Counter(fault.name for fault in struck if isinstance(fault, ToolFault))
     # Injected bad replies and the script's own bad ones may together use up an agent's tries.
     spoiled = any(fault.kind in ("garbage", "cut_off") for fault in struck)
-    replies = RunState(result.events).all(ModelReply)
+    state = RunState(result.events)
+    replies = state.all(ModelReply)
     gave_up = any(reply.fault and reply.path.split_try()[1] == TRIES for reply in replies)
     lasting = ("refuse", "drop_field", "change_value", "reject")
     return (
         not any(fault.kind in lasting for fault in struck)
+        and not any(decision.expired for decision in state.rejections)
         and not (spoiled and gave_up)
         and all(failures[tool.name] + failures[None] <= tool.retries for tool in tools)
     )
@@ -151,7 +153,7 @@ def check_recovery(
         max_faults: The most faults in one run.
         seed: The same seed draws the same examples. None draws afresh each time.
         exhaustive: First crash before and after every journal write of the fault-free run.
-        **setting: `inputs`, `deps`, `budget`, `model` and `answer`, as for `simulate`.
+        **setting: `inputs`, `deps`, `budget`, `model`, `answer` and `signals`, as for `simulate`.
 
     Raises:
         AssertionError: An invariant is broken, or the model fails even with no fault. Any other

@@ -52,6 +52,9 @@ class Injector(Services):
         self._stand_in = model
         self.bus = self.local_bus = _FaultyBus(world, nursery)
 
+    def now(self) -> float:
+        return self._world.now()
+
     def model(self, choice: ModelChoice | None) -> Model:
         if self._stand_in is not None or choice is None:
             return self._stand_in or _NoModel()

@@ -6,9 +6,18 @@ from typing import Any
 
 from subagents import ToolContext
 from subagents._core import code_of
-from subagents._core.events import HumanRequest, ModelReply, PlanLoaded, ToolResult, Verdict
+from subagents._core.events import (
+    AgentFinished,
+    AgentStarted,
+    HumanRequest,
+    ModelReply,
+    PlanLoaded,
+    ToolResult,
+    Verdict,
+)
 from subagents._plans import steps_from
 from subagents._values import JsonObject, canonical, dumps
+from supervisor._history.effects import to_undo
 from supervisor._history.phases import IllegalTransition, Phases
 from supervisor._history.result import Result
 from supervisor._history.state import RunState
@@ -22,31 +31,42 @@ def _args(execution: Execution) -> JsonObject:
     return {**tool.defaults, **given}
 
 
-def _effects_run_once(world: World, context: ToolContext) -> Iterator[str]:
-    """An effect may run twice only if it is idempotent and gets the same key both times."""
+def _context(state: RunState, execution: Execution, deps: Any) -> ToolContext:
+    """What the rules of a tool were given at this call."""
+    agent = state.get(AgentStarted, state.owner_of(execution.path))
+    inputs = (state.started.inputs or {}) | ((agent and agent.inputs) or {})
+    return ToolContext(inputs, deps, None, RUN_ID)
+
+
+def _effects_run_once(world: World, state: RunState, deps: Any) -> Iterator[str]:
+    """An effect may run again only once it is undone, or if it is idempotent and keeps its key."""
+    identities: dict[str, bytes] = {}
     seen: Counter[bytes] = Counter()
     keys: dict[bytes, object] = {}
     for run in world.executions:
         tool = run.tool
         if not tool.effect or run.state != "done":
             continue
-        what = tool.key(_args(run), context) if tool.key else _args(run)
+        what = tool.key(_args(run), _context(state, run, deps)) if tool.key else _args(run)
         code = id(code_of(tool.function))
         identity = canonical([tool.name, code, what, str(run.path) if tool.repeatable else ""])
         seen[identity] += 1
+        identities[run.path] = identity
+        if run.path.is_undo:
+            del seen[identities.get(run.path.parent, b"")]
         key = getattr(run.kwargs.get(tool.context_parameter or ""), "idempotency_key", None)
         if seen[identity] > 1 and not (tool.idempotent and keys[identity] == key):
             yield f"the effect {tool.name}({dumps(_args(run))}) ran twice"
         keys[identity] = key
 
 
-def _gates_hold(world: World, state: RunState, context: ToolContext) -> Iterator[str]:
+def _gates_hold(world: World, state: RunState, deps: Any) -> Iterator[str]:
     """Nothing that needs an approval, by itself or as part of a plan, runs without one."""
     plans = [request.path.subject for request in state.all(HumanRequest) if request.about == "plan"]
     for run in world.executions:
         rule = run.tool.approval
         try:
-            gated = rule(_args(run), context) if callable(rule) else rule
+            gated = rule(_args(run), _context(state, run, deps)) if callable(rule) else rule
         except Exception:
             gated = True
         plan = next((path for path in plans if run.path.is_under(path)), None)
@@ -97,14 +117,16 @@ def _the_run_settles(world: World, state: RunState, result: Result[Any]) -> Iter
         yield f"the run was stopped by an exception: {result.error.message}"
     for intent in state.unsettled_intents():
         yield f"the effect at {intent.call} has no result and is not in doubt"
+    for failed in (end for end in state.all(AgentFinished) if end.error):
+        for intent in to_undo(state, failed.path):
+            yield f"{failed.agent} failed, and the effect at {intent.call} was not undone"
 
 
 def complaints(world: World, result: Result[Any], spans: SpanCounter, deps: Any) -> Iterator[str]:
     """Yield a description of each violation of a built-in invariant."""
     state = RunState(world.events)
-    context = ToolContext(state.started.inputs or {}, deps, None, RUN_ID)
-    yield from _effects_run_once(world, context)
-    yield from _gates_hold(world, state, context)
+    yield from _effects_run_once(world, state, deps)
+    yield from _gates_hold(world, state, deps)
     yield from _no_step_consumes_a_failed_one(world, state)
     yield from _budgets_hold(state)
     yield from world.complaints

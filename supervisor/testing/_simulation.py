@@ -1,7 +1,15 @@
 """One run of the real runtime under given faults, on a mock clock and a seeded schedule."""
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict, TypeVar, Unpack
 
@@ -10,7 +18,7 @@ import trio
 import trio.testing
 from trio._core import _run as scheduler
 
-from subagents import Agent
+from subagents import Agent, Tool
 from subagents._core import Out
 from subagents._core.events import Decision, HumanRequest
 from subagents.models import Model
@@ -34,6 +42,7 @@ _DAY = 86_400.0
 # A run that has not settled after this much mock time, or so many turns, counts as interrupted.
 _FOREVER = 10_000 * _DAY
 _MOST_TURNS = 1000
+_MOMENT = 0.001  # This is more than the rounding of a time since the epoch.
 
 
 class Setting(TypedDict, total=False):
@@ -44,6 +53,7 @@ class Setting(TypedDict, total=False):
     budget: BudgetLike
     model: Model
     answer: Callable[[str], str]
+    signals: Mapping[str, Any] | Sequence[tuple[str, Any]]
 
 
 @attrs.frozen
@@ -81,11 +91,18 @@ def _check_names(faults: Iterable[Fault], top: Agent[Any]) -> None:
         if not isinstance(fault, Fault):
             raise TypeError(f"{fault!r} is not a fault, such as ToolFault('hang', 'pay').")
         if fault.name is not None and not isinstance(fault, Crash):
-            agents = [agent.name for agent in top._team()]
-            tools = [tool.name for agent in top._team() for tool in agent.tools]
+            below = [top, *top._reachable()]
+            agents = [each.name for each in below if isinstance(each, Agent)]
+            tools = [each.name for each in below if isinstance(each, Tool)]
+            tools += [f"undo_{each.name}" for each in below if isinstance(each, Tool) and each.undo]
             known = {ToolFault: tools, Person: tools + agents}.get(type(fault), agents)
             if fault.name not in known:
-                raise ValueError(f"{fault!r} can never strike; the names are {', '.join(known)}.")
+                unlisted = (
+                    " A workflow may need it in its tools= or subagents=." * top._runs_own_code
+                )
+                raise ValueError(
+                    f"{fault!r} can never strike; the names are {', '.join(known)}.{unlisted}"
+                )
 
 
 class Simulation:
@@ -96,7 +113,8 @@ class Simulation:
     ) -> None:
         if unknown := setting.keys() - Setting.__annotations__.keys():
             raise TypeError(f"A simulation has no option {min(unknown)!r}.")
-        self.world = World(faults)
+        signals = setting.get("signals", ())
+        self.world = World(faults, signals.items() if isinstance(signals, Mapping) else signals)
         _check_names(self.world.waiting, agent)
         self.seed = seed
         self._agent = agent
@@ -183,7 +201,13 @@ class Simulation:
                     result = decided
                     break
             else:
-                return result
+                if name := next((w.signal for w in result.waits if world.unsent(w.signal)), None):
+                    result = await runtime.send(RUN_ID, name, world.unsent(name)[0], by="simulated")
+                elif result.wake_at is None:
+                    return result
+                else:
+                    await trio.sleep(max(result.wake_at - world.now(), 0) + _MOMENT)
+                    return None
         return None
 
     async def decide(self, runtime: Runtime, request: HumanRequest) -> Result[Any] | None:
@@ -235,6 +259,8 @@ def simulate(
         budget: The run's budget.
         model: A model that stands in for every agent's own.
         answer: A function from an `ask_user` question to its answer, which is by default "yes".
+        signals: Values by name, or a list of `(name, value)`. Each is sent once, when a workflow
+            waits for that name. Otherwise the clock jumps to the run's `wake_at`.
 
     Raises:
         AssertionError: A built-in invariant is broken.

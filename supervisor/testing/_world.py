@@ -1,16 +1,18 @@
 """What outlives a simulated process: the journal, the faults to come, and what really happened."""
 
 import contextvars
+import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import attrs
+import trio
 
 from subagents import Tool
-from subagents._core.events import Decision, HumanRequest, Intent, RunEvent, Stopped
-from subagents._core.paths import Path
-from subagents._values import JsonObject
+from subagents._core.events import Decision, HumanRequest, Intent, RunEvent, Signal, Stopped, Wait
+from subagents._core.paths import Path, signal_path
+from subagents._values import JsonObject, storable
 from supervisor._errors import JournalError
 from supervisor._history.stored import Event, typed
 from supervisor.journal._journal import Lease
@@ -29,6 +31,7 @@ _CRASH_WORDING = {
     "request": ("`{tool}` needed a person", "the request"),
     "decision": ("a person decided", "the decision"),
     "agent": ("`{agent}` got its task", "its start"),
+    "signal": ("the signal `{name}` was sent", "that signal"),
     "finished": ("`{agent}` finished", "its report"),
 }
 
@@ -97,8 +100,12 @@ class World(MemoryJournal):
         planned_decisions: The kind of `Person` fault that applies to each request, by its path.
     """
 
-    def __init__(self, faults: Iterable[Fault]) -> None:
+    is_durable = True
+
+    def __init__(self, faults: Iterable[Fault], signals: Iterable[tuple[str, Any]] = ()) -> None:
         super().__init__()
+        self._signals = list(signals)
+        self._epoch = time.time()
         self.waiting = list(faults)
         self.struck: list[Fault] = []
         self.story: list[str] = []
@@ -127,6 +134,15 @@ class World(MemoryJournal):
         """Record that a fault has struck. `details` fill in its description."""
         self.struck.append(fault)
         self.story.append(fault._description(**details))
+
+    def now(self) -> float:
+        """The mock clock's time, in seconds since the epoch."""
+        return self._epoch + trio.current_time()
+
+    def unsent(self, name: str | None) -> list[Any]:
+        """The values that are still to be sent under this name."""
+        sent = sum(e.kind == Signal.kind and e.data["name"] == name for e in self.events)
+        return [value for each, value in self._signals if each == name][sent:]
 
     def has(self, kind: type[RunEvent], path: str) -> bool:
         return (path, kind.kind) in self._runs[RUN_ID].index
@@ -174,9 +190,14 @@ class World(MemoryJournal):
         return event
 
     async def _notice(self, event: RunEvent) -> None:
-        """Note where an attempt at an effect begins, or choose how the person treats a request."""
+        """Note where an attempt at an effect begins, or choose how the world answers a wait."""
         if isinstance(event, Intent):
             self.since_intent[event.path] = len(self.executions)
+        elif isinstance(event, Wait) and event.signal and not event.parks:
+            # The run will not stop for it, so the signal is sent while it waits.
+            for value in self.unsent(event.signal)[:1]:
+                data = Signal(event.signal, storable(value), self.now(), "simulated").to_json()
+                await super().append(event.run_id, str(signal_path()), Signal.kind, data)
         elif isinstance(event, HumanRequest) and event.about != "in_doubt":
             if person := self.due_fault(Person, event.tool):
                 self.record_fault(person)

@@ -9,7 +9,7 @@ from subagents import ReWOO, tool
 from subagents.tools import ask_user
 from supervisor import AlreadyDecided, NotFound, SupervisorError, open_runtime, run
 from supervisor._engine.run import Run
-from tests.supervisor.world import WAITING, actor, boss, events_of, payer, planner, until
+from tests.supervisor.world import WAITING_FOR_HUMAN, actor, boss, events_of, payer, planner, until
 from tests.support import Recording, call, plan, step
 
 ADA = call("pay", to="ada", amount=89)
@@ -30,7 +30,7 @@ async def test_a_request_deep_down_shows_what_why_and_the_evidence(paid, store):
 
     waiting = await run(team(), "Go.", store=store, run_id="r")
     [request] = waiting.pending
-    assert (waiting.status, paid) == (WAITING, [])
+    assert (waiting.status, paid) == (WAITING_FOR_HUMAN, [])
     assert (request.kind, request.agent, request.why) == ("approval", "clerk", "It is owed.")
     assert (request.tool, request.args) == ("pay", {"to": "ada", "amount": 89})
     assert [(item["tool"], item["result"]) for item in request.evidence] == [("total", 89)]
@@ -48,7 +48,7 @@ async def test_approve_one_reject_one_and_leave_one(paid):
         await runtime.approve("r", a.id)
         result = await runtime.reject("r", b.id)
         await events_of(runtime, "r")
-    assert (result.status, result.pending, paid) == (WAITING, [c], [("a", 1)])
+    assert (result.status, result.pending, paid) == (WAITING_FOR_HUMAN, [c], [("a", 1)])
 
 
 async def test_an_approval_is_not_reused_for_the_next_call(paid):
@@ -75,7 +75,7 @@ async def test_work_that_does_not_depend_on_a_request_goes_on(paid, autojump_clo
         step("E4", "pay", {"to": "di"}, after=["E1"]),
     ]
     result = await run(planner([pay], steps), "Go.")
-    assert (result.status, paid) == (WAITING, [("bo", 1), ("cy", 1)])
+    assert (result.status, paid) == (WAITING_FOR_HUMAN, [("bo", 1), ("cy", 1)])
 
 
 async def test_a_rule_that_raises_asks_a_person(paid):
@@ -85,14 +85,14 @@ async def test_a_rule_that_raises_asks_a_person(paid):
 
 async def test_a_read_only_tool_can_be_gated():
     result = await run(actor([tool(total, approval=True)], call("total", number="17")), "Go.")
-    assert (result.status, result.usage.tool_calls) == (WAITING, 0)
+    assert (result.status, result.usage.tool_calls) == (WAITING_FOR_HUMAN, 0)
 
 
 async def test_a_request_stands_though_the_code_no_longer_asks(paid, store):
     await run(actor([payer(paid, approval=True)], ADA), "Go.", store=store, run_id="r")
     async with open_runtime([actor([payer(paid)], ADA)], store) as runtime:
         result = await runtime.resume("r", budget={"tool_calls": 5})
-    assert (result.status, paid) == (WAITING, [])
+    assert (result.status, paid) == (WAITING_FOR_HUMAN, [])
 
 
 async def test_a_rejected_call_never_runs_and_is_not_asked_about_again(paid):
@@ -177,7 +177,9 @@ async def test_a_waiting_run_holds_no_task_and_no_memory(paid, store, monkeypatc
     team = boss(actor([payer(paid, approval=True)], ADA))
     async with open_runtime(store=store) as runtime:
         for _ in range(5):
-            assert (await runtime.wait(await runtime.start(team, "Go."))).status == WAITING
+            assert (
+                await runtime.wait(await runtime.start(team, "Go."))
+            ).status == WAITING_FOR_HUMAN
         await until(lambda: not runtime._engine.services.nursery.child_tasks)
         gc.collect()
         engine = runtime._engine
@@ -288,6 +290,6 @@ async def test_an_approval_covers_only_the_parameters_that_were_shown(paid, stor
     assert waiting.pending[0].args == {"to": "ada", "amount": 1}
     async with open_runtime([actor([changed], ask)], store) as runtime:
         result = await runtime.approve("r", waiting.pending[0].id)
-    wanted = {"default": "done", "optional": WAITING, "required": "journal_mismatch"}
+    wanted = {"default": "done", "optional": WAITING_FOR_HUMAN, "required": "journal_mismatch"}
     assert (result.error.kind if result.error else result.status) == wanted[change]
     assert paid == [("ada", 1)] * (change == "default")

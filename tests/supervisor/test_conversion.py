@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, computed_field, fi
 
 from subagents import ReAct, tool
 from supervisor import Supervisor, open_runtime, run
-from tests.supervisor.world import WAITING, actor, planner
+from tests.supervisor.world import WAITING_FOR_HUMAN, actor, planner
 from tests.support import Recording, call, step
 
 
@@ -155,7 +155,12 @@ async def test_a_finished_step_is_replayed_whatever_its_validator_says_now(paid)
         waiting = await runtime.run(clerk, "Go.", run_id="r")
         is_late.append(True)
         result = await runtime.approve("r", waiting.pending[0].id)
-    assert (waiting.status, result.status, result.replans, len(paid)) == (WAITING, "done", [], 2)
+    assert (waiting.status, result.status, result.replans, len(paid)) == (
+        WAITING_FOR_HUMAN,
+        "done",
+        [],
+        2,
+    )
 
 
 class Account(BaseModel):

@@ -9,7 +9,7 @@ from subagents import InputError, ToolContext, ToolError, tool
 from supervisor import AlreadyDecided, open_runtime, run, run_sync
 from supervisor.journal._memory import MemoryJournal
 from tests.supervisor.world import (
-    WAITING,
+    WAITING_FOR_HUMAN,
     actor,
     boss,
     crash,
@@ -137,7 +137,7 @@ async def test_an_unknown_outcome_is_put_to_a_person(paid, autojump_clock, then,
         [doubt] = (await runtime.run(clerk, "Go.", run_id="r")).pending
         assert (doubt.kind, doubt.tool, doubt.args) == ("in_doubt", "pay", {"to": "ada"})
         assert ("may still be running" in doubt.note) == warns
-        assert (await runtime.resume("r")).status == WAITING
+        assert (await runtime.resume("r")).status == WAITING_FOR_HUMAN
         result = await runtime.resolve("r", doubt.id, done=True, result="receipt 7")
         await events_of(runtime, "r")
     assert (result.status, len(paid), clerk.model.told(1)) == ("done", 1, "receipt 7")
@@ -246,12 +246,12 @@ def test_a_late_result_is_recorded_after_run_has_returned(store, same_loop):
 
     async def main(first):
         if first:
-            assert (await run(clerk, "Go.", store=store, run_id="r")).status == WAITING
+            assert (await run(clerk, "Go.", store=store, run_id="r")).status == WAITING_FOR_HUMAN
         release.set()
         await until(lambda: is_decided(store))
 
     if not same_loop:
-        assert run_sync(clerk, "Go.", store=store, run_id="r").status == WAITING
+        assert run_sync(clerk, "Go.", store=store, run_id="r").status == WAITING_FOR_HUMAN
     trio.run(main, same_loop)
     assert run_sync(clerk, "Go.", store=store, run_id="r").status == "done"
 

@@ -44,7 +44,7 @@ async def test_runs_are_filtered(filled):
 @pytest.mark.parametrize("wanted", [{"status": "wating"}, {"limit": -1}])
 async def test_a_mistaken_filter_is_an_error_not_an_empty_list(wanted):
     async with open_runtime() as runtime:
-        with pytest.raises(ValueError, match=r"use waiting_for_human|0 or more"):
+        with pytest.raises(ValueError, match=r"use waiting, waiting_for_human|0 or more"):
             await runtime.runs(**wanted)
 
 

@@ -10,7 +10,7 @@ import trio
 from subagents import ReAct, ToolError, tool
 from subagents.models import Model, Reply
 from supervisor import aio, open_runtime, run
-from tests.supervisor.world import WAITING, actor, boss, payer, until
+from tests.supervisor.world import WAITING_FOR_HUMAN, actor, boss, payer, until
 from tests.support import Recording, call
 
 
@@ -105,7 +105,7 @@ async def test_an_effect_that_returns_its_work_undone_is_no_success(paid):
         return (paid.append(to) for _ in "x")
 
     result = await run(actor([pay], call("pay", to="ada")), "Go.")
-    assert (result.status, paid, result.effects[0].status) == (WAITING, [], "in_doubt")
+    assert (result.status, paid, result.effects[0].status) == (WAITING_FOR_HUMAN, [], "in_doubt")
 
 
 async def test_a_coroutine_that_a_wrapper_forgot_to_await_is_awaited(paid):

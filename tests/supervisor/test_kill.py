@@ -5,70 +5,26 @@ A point is named for what happens there, not counted, so the order of parallel s
 
 import collections
 import json
-import os
 import re
 import resource
-import signal
 
-import attrs
 import pytest
 import trio
 
 from examples import refund_desk
 from supervisor import Event, JournalError, NotFound, open_runtime
-from supervisor._engine.services import Services
 from supervisor._history.phases import Phases
 from supervisor._history.state import RunState
-from supervisor.journal._sqlite import SqliteJournal
+from tests.supervisor.killing import instrument, kill
 from tests.supervisor.world import forked, query
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 REFUND = "desk/1/billing/plan2/E4"
 
 
-def kill():
-    os.kill(os.getpid(), signal.SIGKILL)
-
-
 def fill_the_disk():
     # The ledger still fits, so a payment made without its intent would show.
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
-
-def instrument(reach):
-    """Report each point. Only a forked child calls this, so nothing has to be put back."""
-
-    def around(name, label):
-        write = getattr(SqliteJournal, name)
-
-        async def wrapped(self, *args):
-            reach(f"before {label(*args)}")
-            result = await write(self, *args)
-            reach(f"after {label(*args)}")
-            return result
-
-        setattr(SqliteJournal, name, wrapped)
-
-    for name in ("create", "acquire", "stop"):
-        around(name, lambda *args, name=name: name)
-    around("append", lambda run, path, kind, *more: f"{kind} {path}")
-    invoke, complete = Services.invoke, Services.complete
-
-    def invoke_watched(self, tool, kwargs, path, late):
-        async def function(**kwargs):
-            reach(f"entering tool {path}")
-            try:
-                return await tool.function(**kwargs)
-            finally:
-                reach(f"leaving tool {path}")
-
-        return invoke(self, attrs.evolve(tool, function=function), kwargs, path, late)
-
-    def complete_watched(self, model, request, on_retry):
-        reach(f"entering model {request.path}")
-        return complete(self, model, request, on_retry)
-
-    Services.invoke, Services.complete = invoke_watched, complete_watched
 
 
 class Desk:

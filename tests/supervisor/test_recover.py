@@ -8,7 +8,15 @@ import trio
 
 from subagents import ReAct
 from supervisor import open_runtime, run
-from tests.supervisor.world import WAITING, actor, crash, payer, query, run_to_crash, until
+from tests.supervisor.world import (
+    WAITING_FOR_HUMAN,
+    actor,
+    crash,
+    payer,
+    query,
+    run_to_crash,
+    until,
+)
 from tests.support import ROOT, Recording, call, cli
 
 ADA = call("pay", to="ada")
@@ -33,7 +41,7 @@ async def test_a_decided_run_lists_as_interrupted_and_is_recovered(paid, any_sto
         assert [info.run_id for info in await runtime.runs(status="interrupted")] == ["r"]
     async with open_runtime([clerk], any_store, recover=True) as runtime:
         assert (await runtime.wait("r")).status == "done"
-        assert ((await runtime.get("undecided")).status, len(paid)) == (WAITING, 1)
+        assert ((await runtime.get("undecided")).status, len(paid)) == (WAITING_FOR_HUMAN, 1)
 
 
 async def test_a_run_that_was_killed_in_an_effect_is_recovered_as_far_as_its_doubt(paid, any_store):
@@ -60,7 +68,7 @@ async def test_a_run_that_is_decided_later_is_recovered_once_among_several_runti
 async def test_so_is_one_that_an_older_journal_lists_as_waiting(paid, store):
     clerk = actor([payer(paid, approval=True)], ADA)
     await decide_elsewhere(clerk, store)
-    query(store, f"UPDATE runs SET status = '{WAITING}'")
+    query(store, f"UPDATE runs SET status = '{WAITING_FOR_HUMAN}'")
     async with open_runtime([clerk], store, recover=True):
         pass
     assert len(paid) == 1

@@ -4,7 +4,7 @@ import pytest
 
 from subagents import ReAct, ToolError, tool
 from supervisor import Supervisor, open_runtime, run
-from tests.supervisor.world import WAITING, actor, events_of, payer, planner
+from tests.supervisor.world import WAITING_FOR_HUMAN, actor, events_of, payer, planner
 from tests.support import Recording, call, step
 
 
@@ -36,7 +36,7 @@ async def test_a_near_repeat_after_a_replan_is_put_to_a_person(paid, again, verb
 
 async def test_so_is_one_in_a_new_dispatch(paid):
     team = [actor([payer(paid)], call("pay", to=to), name=f"a{len(to)}") for to in ("ada", " ADA")]
-    assert ((await run(in_turn(*team), "Go.")).status, len(paid)) == (WAITING, 1)
+    assert ((await run(in_turn(*team), "Go.")).status, len(paid)) == (WAITING_FOR_HUMAN, 1)
 
 
 @pytest.mark.parametrize("rules", [{"repeatable": True}, {"key": lambda args, _: args["to"]}])
@@ -68,7 +68,7 @@ async def test_two_tools_of_one_name_are_two_effects_and_each_runs_once(paid):
     ]
 
 
-@pytest.mark.parametrize(("is_shared", "status"), [(True, "done"), (False, WAITING)])
+@pytest.mark.parametrize(("is_shared", "status"), [(True, "done"), (False, WAITING_FOR_HUMAN)])
 async def test_two_tools_of_one_factory_are_one_only_if_they_hold_the_same(paid, is_shared, status):
     ledgers = {"a": paid, "b": paid if is_shared else []}
     team = [actor([payer(own)], call("pay", to="ada"), name=name) for name, own in ledgers.items()]
@@ -98,7 +98,7 @@ async def test_after_a_rejected_plan_the_next_is_shown_though_the_code_no_longer
     gated = planner([payer(paid)], *plans, approve_plan=True)
     [request] = (await run(gated, "Go.", store=store, run_id="r")).pending
     async with open_runtime([planner([payer(paid)], *plans)], store) as runtime:
-        assert ((await runtime.reject("r", request.id)).status, paid) == (WAITING, [])
+        assert ((await runtime.reject("r", request.id)).status, paid) == (WAITING_FOR_HUMAN, [])
 
 
 def declining_once(paid, **rules):

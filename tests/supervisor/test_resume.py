@@ -7,7 +7,16 @@ from subagents.models import ModelError
 from supervisor import RunBusy, SupervisorError, open_runtime, run, run_sync
 from supervisor.journal._memory import MemoryJournal
 from supervisor.testing import ScriptedModel
-from tests.supervisor.world import WAITING, actor, boss, events_of, payer, planner, query, until
+from tests.supervisor.world import (
+    WAITING_FOR_HUMAN,
+    actor,
+    boss,
+    events_of,
+    payer,
+    planner,
+    query,
+    until,
+)
 from tests.support import Recording, call, step
 
 ADA = call("pay", to="ada")
@@ -144,7 +153,7 @@ async def test_deps_are_never_stored_and_are_asked_for_again(store):
     clerk = actor([pay], ADA)
     waiting = await run(clerk, "Go.", store=store, run_id="r", deps="hunter2")
     async with open_runtime([clerk], store) as runtime:
-        assert (await runtime.approve("r", waiting.pending[0].id)).status == WAITING
+        assert (await runtime.approve("r", waiting.pending[0].id)).status == WAITING_FOR_HUMAN
         with pytest.raises(SupervisorError, match="its deps"):
             await runtime.resume("r")
         assert (await runtime.resume("r", deps="abc")).evidence[0]["result"] == 3

@@ -4,7 +4,7 @@ import structlog
 from supervisor import Event, open_runtime
 from supervisor._history.phases import TRANSITIONS, IllegalTransition, Phases
 from supervisor._history.state import RunState
-from tests.supervisor.world import WAITING, actor, boss, events_of, payer, planner
+from tests.supervisor.world import WAITING_FOR_HUMAN, actor, boss, events_of, payer, planner
 from tests.support import call, step
 
 
@@ -15,8 +15,9 @@ def fold(*facts):
     return phases.of
 
 
-def test_the_table_has_seven_states_each_reachable_and_two_final():
-    states = {"planning", "acting", "observing", WAITING, "done", "failed", "cancelled"}
+def test_the_table_has_eight_states_each_reachable_and_two_final():
+    states = {"planning", "acting", "observing", "done", "failed", "cancelled"}
+    states |= {"waiting", WAITING_FOR_HUMAN}
     assert TRANSITIONS.keys() == {None, *states}
     assert {after for moves in TRANSITIONS.values() for after in moves.values()} == states
     assert {state for state, moves in TRANSITIONS.items() if not moves} == {"done", "cancelled"}
@@ -40,7 +41,15 @@ async def test_each_agents_phase_follows_from_the_events(paid):
         changes = Phases(RunState(await events_of(runtime, "r"))).update()
     for agent in ("boss", "boss/1/clerk"):
         path = [after for who, _, after in changes if who == agent]
-        assert path == ["planning", "acting", WAITING, "acting", "observing", "planning", "done"]
+        assert path == [
+            "planning",
+            "acting",
+            WAITING_FOR_HUMAN,
+            "acting",
+            "observing",
+            "planning",
+            "done",
+        ]
 
 
 async def test_each_transition_is_logged_once_across_a_resume(paid):
@@ -54,5 +63,10 @@ async def test_each_transition_is_logged_once_across_a_resume(paid):
     finally:
         structlog.reset_defaults()
     moves = [entry for entry in logs.entries if entry["event"] == "transition"]
-    assert [move["after"] for move in moves] == ["planning", "acting", WAITING, "cancelled"]
+    assert [move["after"] for move in moves] == [
+        "planning",
+        "acting",
+        WAITING_FOR_HUMAN,
+        "cancelled",
+    ]
     assert {move["run_id"] for move in moves} == {waiting.run_id}

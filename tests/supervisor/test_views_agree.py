@@ -24,7 +24,7 @@ from supervisor._views.tree import RunTree
 from supervisor.cli._live import totals
 from supervisor.cli._terminal import counted, duration, money
 from supervisor.testing import ScriptedModel
-from tests.supervisor.world import WAITING, until
+from tests.supervisor.world import WAITING_FOR_HUMAN, until
 from tests.support import call, plan, play, step
 
 
@@ -134,7 +134,7 @@ async def live_through(store, team, moves, statuses):
         async def carry_on():
             if result is None:
                 await runtime.run(team, "Go.", run_id="r")
-            elif result.status == WAITING and result.pending[0].kind == "approval":
+            elif result.status == WAITING_FOR_HUMAN and result.pending[0].kind == "approval":
                 await runtime.approve("r", result.pending[0].id)
             else:
                 await runtime.resume("r")
@@ -186,7 +186,7 @@ def test_all_views_agree_on_status_tokens_cost_and_time(store, monkeypatch):
             play(live_through, address, team_of(members, mishaps, is_priced), moves, statuses)
 
     agree()
-    assert statuses == {"running", "interrupted", WAITING, "done", "failed", "cancelled"}
+    assert statuses == {"running", "interrupted", WAITING_FOR_HUMAN, "done", "failed", "cancelled"}
 
 
 async def test_on_postgresql_the_views_agree_on_a_running_and_a_killed_run(database):

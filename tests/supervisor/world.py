@@ -16,7 +16,7 @@ from supervisor._history.phases import Phases
 from supervisor._history.state import RunState
 from tests.support import Recording, plan
 
-WAITING = "waiting_for_human"
+WAITING_FOR_HUMAN = "waiting_for_human"
 
 
 def payer(paid, then=None, **rules):

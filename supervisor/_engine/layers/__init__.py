@@ -56,6 +56,13 @@ EFFECT_LAYERS: Sequence[Layer[ToolCall, ToolResult]] = (
     retry_tool,
 )
 
+# An undo needs no approval, and runs whatever is left of the budget.
+UNDO_LAYERS = [
+    layer
+    for layer in EFFECT_LAYERS
+    if layer not in (check_repeats, require_approval, spend_tool_call)
+]
+
 
 def chain(layers: Sequence[Layer[C, R]], innermost: Proceed[C, R]) -> Proceed[C, R]:
     """One function that sends a call through all the layers, and then to `innermost`."""
@@ -86,3 +93,7 @@ def tool_chain(is_effect: bool, is_async: bool, is_traced: bool) -> NextTool:
     }
     layers = EFFECT_LAYERS if is_effect else READ_LAYERS
     return chain([layer for layer in layers if not idle.get(layer)], invoke_tool)
+
+
+def undo_chain() -> NextTool:
+    return chain(UNDO_LAYERS, invoke_tool)

@@ -132,6 +132,7 @@ def _request(call: ToolCall, note: str) -> HumanRequest:
         shown=shown,
         sources=dict.fromkeys(shown, "its default") | origins(args, _sources(call)),
         types=types_of(call.tool),
+        expires_at=call.tool.expires and call.run.services.now() + call.tool.expires,
     )
 
 
@@ -149,6 +150,8 @@ def _agree(one: Json, other: Json) -> bool:
 
 def _rejected(call: ToolCall, decision: Decision, head: str) -> ToolResult:
     reason = f" Reason: {decision.reason}" if decision.reason else ""
+    if decision.expired:
+        head, reason = "Nobody approved this call before its request expired", ""
     result = call.failed("rejected", f"{head}, so it did not run.{reason}")
     return replace(result, read_only=not call.tool.effect)
 
@@ -170,7 +173,7 @@ def _sources(call: ToolCall) -> JsonObject:
     answers = [decision for decision in state.all(Decision) if decision.verdict == "answered"]
     return {
         "the task": state.started.task,
-        **{f"the input {name}": value for name, value in run.inputs.items()},
+        **{f"the input {name}": value for name, value in call.caller.inputs.items()},
         **{f"the result of {result.tool} at {result.path}": result.value for result in results},
         **{f"the answer of {answer.by} at {answer.path}": answer.value for answer in answers},
         "the conversation": [list(turn) for turn in run.history],

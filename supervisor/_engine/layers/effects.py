@@ -9,6 +9,9 @@ call's `ToolResult` settles the attempt. If there is none, because the process d
 timed out, nobody knows whether the effect happened, and only a person's `Decision` settles it.
 Without the intent, a crash between the effect and its result would look like an effect that had
 never begun, and it would be made again.
+
+An effect that has been undone no longer holds its key. The next call takes a key that is derived
+from it, so that another system does not take that call for a retry of the first.
 """
 
 import functools
@@ -75,6 +78,8 @@ async def _go_through_attempts(call: ToolCall, key: str, proceed: NextTool) -> T
                 if refusal := await _settle_unknown(call, intent, proceed):
                     return refusal
             elif outcome.error is None:
+                if await is_undone(run, intent):
+                    return await _go_through_attempts(call, next_key(key), proceed)
                 return as_repeat(call, intent, outcome)
             else:
                 number += 1  # Nothing happened, so the effect may be attempted again.
@@ -99,6 +104,11 @@ async def outcome_of(run: Run, intent: Intent) -> ToolResult | None:
     return await run.find(ToolResult, intent.call, intent.run_id)
 
 
+async def is_undone(run: Run, intent: Intent) -> bool:
+    undo = intent.undoable and await run.find(ToolResult, intent.call.undo, intent.run_id)
+    return bool(undo and undo.error is None)
+
+
 def as_repeat(call: ToolCall, intent: Intent, outcome: ToolResult) -> ToolResult:
     """This call's result, given that the attempt of `intent` has worked."""
     if (intent.run_id, intent.call) == (call.run.id, call.path):
@@ -115,7 +125,7 @@ def as_repeat(call: ToolCall, intent: Intent, outcome: ToolResult) -> ToolResult
 async def _claim(call: ToolCall, attempt: Attempt, proceed: NextTool) -> Intent | None:
     """Make the attempt, unless another call claims it first. Returns that call's intent if so."""
     run = call.run
-    if cancel := await run.find(Cancel, RUN):
+    if not call.path.is_undo and (cancel := await run.find(Cancel, RUN)):
         # A cancellation takes a moment to reach a subagent, and no effect may begin meanwhile.
         run.take(cancel)
         run.journal.notifier.notify(run.id, Cancel.kind)
@@ -212,6 +222,7 @@ def _intent_of(call: ToolCall) -> Intent:
         asked=None if call.edited is None else call.args,
         shown=None if is_implied else call.shown,
         idempotent=bool(call.tool.idempotent),
+        undoable=call.tool.undo is not None,
     )
 
 

@@ -5,7 +5,7 @@ from subagents._core.paths import attempt_path
 from subagents._values import call_text, shorten
 from supervisor._engine.calls import NextTool, ToolCall
 from supervisor._engine.effect_identity import is_same_tool, key_of, near_repeats, next_key
-from supervisor._engine.layers.effects import as_repeat, outcome_of
+from supervisor._engine.layers.effects import as_repeat, is_undone, outcome_of
 
 
 async def check_repeats(call: ToolCall, proceed: NextTool) -> ToolResult:
@@ -27,7 +27,7 @@ async def check_repeats(call: ToolCall, proceed: NextTool) -> ToolResult:
 async def _near_repeat_note(call: ToolCall) -> str:
     for intent in near_repeats(call):
         outcome = await outcome_of(call.run, intent)
-        if outcome is None or outcome.error is None:
+        if (outcome is None or outcome.error is None) and not await is_undone(call.run, intent):
             args = shorten(call_text(converted_args_of(intent)), 300)
             return (
                 f"This may repeat {intent.tool}({args}), which {intent.agent} has already called "
@@ -42,7 +42,7 @@ async def _already_done(call: ToolCall) -> ToolResult | None:
         return None  # A key function that raises is reported after the approval.
     while intent := state.get(Intent, attempt_path(key, number)):
         result = state.get(ToolResult, intent.call)
-        if not is_same_tool(call, intent):
+        if not is_same_tool(call, intent) or await is_undone(call.run, intent):
             key, number = next_key(key), 0
         elif result and result.error is None:
             repeat = as_repeat(call, intent, result)

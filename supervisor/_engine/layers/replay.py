@@ -10,21 +10,26 @@ from typing import Any
 from subagents import Agent
 from subagents._core.events import AgentFinished, AgentStarted, ModelReply, ToolResult
 from subagents._core.paths import Path
+from subagents._values import JsonObject
 from supervisor._engine.calls import AgentCall, ModelCall, NextAgent, NextModel, NextTool, ToolCall
 from supervisor._engine.run import Run
 from supervisor._engine.unwind import must_match
 
 
 async def replay_agent(call: AgentCall, proceed: NextAgent) -> AgentFinished:
-    stored = stored_report(call.run, call.path, call.agent, call.dispatch.task)
+    sent = call.dispatch
+    stored = stored_report(call.run, call.path, call.agent, sent.task, sent.inputs)
     return stored or await call.run.write(call.path, await proceed(call))
 
 
-def stored_report(run: Run, path: Path, agent: Agent[Any], task: str) -> AgentFinished | None:
+def stored_report(
+    run: Run, path: Path, agent: Agent[Any], task: str, inputs: JsonObject | None
+) -> AgentFinished | None:
     """The end of this dispatch, if it is journaled. Raises Halt if another dispatch began there."""
     if (begun := run.state.get(AgentStarted, path)) is None:
         return None
     must_match(path, [begun.agent, begun.style, begun.task], [agent.name, agent._style, task])
+    must_match(path, [begun.inputs], [inputs])
     return run.state.get(AgentFinished, path)
 
 

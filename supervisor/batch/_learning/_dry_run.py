@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from subagents import Agent, Tool, ToolError
-from subagents._core import Answer, Context, stored_args
+from subagents._core import Answer, EngineContext, stored_args
 from subagents._values import Json, JsonObject, Shape, as_text, canonical, plain
 from subagents.tools import llm
 from supervisor._budget import BudgetLike
@@ -37,7 +37,7 @@ class _Caller(Agent[Any]):
     _style = "caller"
     calls: Sequence[JsonObject]
 
-    async def _run(self, context: Context, task: str) -> Answer:
+    async def _run(self, context: EngineContext, task: str) -> Answer:
         (tool,) = self.tools
         seen = [await context.call(str(n), tool, args) for n, args in enumerate(self.calls)]
         return Answer([[o.error or o.value, o.error is not None] for o in seen], "plan")

@@ -4,7 +4,8 @@ import { h } from "./dom.js";
 
 export const STATUSES = {
   running: "Running",
-  waiting_for_human: "Waiting",
+  waiting_for_human: "Needs a person",
+  waiting: "Waiting",
   failed: "Failed",
   interrupted: "Interrupted",
   cancelled: "Cancelled",
@@ -17,6 +18,7 @@ const MARKS = {
   running: "●",
   waiting: "?",
   done: "✓",
+  undone: "↶",
   reused: "=",
   failed: "✕",
   stopped: "■",

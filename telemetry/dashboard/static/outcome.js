@@ -1,11 +1,12 @@
 // This module builds the summary of how a run ended, why, and what to do next.
 
 import { h } from "./dom.js";
-import { counted, mark, stateOf, withSpaces } from "./format.js";
+import { counted, date, mark, stateOf, withSpaces } from "./format.js";
 
 const CAUSES_SHOWN = 4;
+const UNDONE_SHOWN = 10;
 const FAILURES = {
-  step_failed: "a step broke, and no replan fixed it",
+  step_failed: "a step broke, and nothing made up for it",
   invalid_output: "the model's replies could not be used",
   invalid_input: "an input is missing or unreadable",
   model_error: "the model could not be reached, or refused",
@@ -19,6 +20,18 @@ const FAILURES = {
 };
 
 const command = (text, run) => h("code.command", `${text}${run.store_flag ?? ""}`);
+
+function waiting(run) {
+  if (run.is_due) return { title: "Ready, and waiting to be carried on", resume: true };
+  const title = run.waits.some(({ signal }) => signal) ? "Waiting for a signal" : "Sleeping";
+  return {
+    title: run.wake_at ? `${title} until ${date(run.wake_at)}` : title,
+    text: run.wake_at && [
+      "It then wakes by itself if this is running: ",
+      command("supervisor worker FILE.py", run),
+    ],
+  };
+}
 
 function summarize(run) {
   const gaps = [...run.missing, ...run.conflicts];
@@ -43,7 +56,9 @@ function summarize(run) {
         resume: true,
       };
     case "cancelled":
-      return { title: `Cancelled by ${run.cancelled_by}` };
+      return { title: `Cancelled by ${run.cancelled_by}`, gaps };
+    case "waiting":
+      return waiting(run);
     case "waiting_for_human":
       return run.requests.length
         ? { title: `Waiting for ${counted(run.requests.length, "decision")}` }
@@ -88,13 +103,21 @@ export function outcome(run, { spans, select }) {
     "section.outcome",
     { "data-state": state, "aria-label": "Outcome" },
     h("h2", { "aria-live": "polite" }, mark(state), title),
-    gaps &&
+    gaps?.length > 0 &&
       h(
         "ul.gaps",
         gaps.map((gap) => h("li", gap)),
       ),
     gaps && text && h("h3", "Its answer"),
     text && h("p.said", text),
+    run.undone.length > 0 && [
+      h("h3", "Undone"),
+      h(
+        "ul.undone",
+        run.undone.slice(0, UNDONE_SHOWN).map((call) => h("li", h("code", call))),
+        run.undone.length > UNDONE_SHOWN && h("li.dim", "The timeline has the rest."),
+      ),
+    ],
     !run.queued &&
       run.causes.length > 0 &&
       h(

@@ -2,7 +2,7 @@
 
 import { decisionForm } from "./decision.js";
 import { h } from "./dom.js";
-import { ago } from "./format.js";
+import { ago, date } from "./format.js";
 import { requestKey } from "./request_list.js";
 import { runLink } from "./route.js";
 
@@ -57,6 +57,7 @@ export function requestCard(request, { decide, fetchDecision, select }) {
         "small",
         !select && [h("a", { href: runLink(run) }, request.task || run), " · "],
         ago(request.at),
+        request.expires_at && ` · expires ${date(request.expires_at)}`,
       ),
     ),
     h(

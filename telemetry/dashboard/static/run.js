@@ -8,6 +8,7 @@ import { plans } from "./plans.js";
 import { requestCard } from "./request.js";
 import { requestsToShow, updateAndPauseForms } from "./request_list.js";
 import { currentRoute, updateQuery } from "./route.js";
+import { signalCard } from "./signal.js";
 import { waterfall } from "./waterfall.js";
 
 const PLANS_AT_ONCE = 6;
@@ -57,6 +58,7 @@ export function runPage(main, host) {
         requestsToShow(main, run.requests).map((request) =>
           requestCard(request, { ...host, select }),
         ),
+        run.waits.filter(({ signal }) => signal).map((wait) => signalCard(run.id, wait, host)),
         h(
           "div.work",
           { "data-open": Boolean(span) },

@@ -171,3 +171,21 @@ async def test_a_run_that_has_moved_since_it_was_listed_is_not_deleted(journal):
     assert await journal.delete([info]) == []
     await journal.release(lease)
     assert await journal.delete([info]) == []
+
+
+@pytest.mark.parametrize("parked", ["waiting", "waiting_for_human"])
+async def test_only_parked_runs_whose_time_has_come_are_woken(journal, parked):
+    for run_id, summary in ("due", {"wake_at": 10.5}), ("later", {"wake_at": 11}), ("never", {}):
+        await journal.stop(await begin(journal, run_id), "#1", {"status": parked}, summary, 0)
+    await journal.wake_due(10.5)
+    assert await listed(journal, status="interrupted") == ["due"]
+    assert sorted(await listed(journal, status="waiting")) == ["later", "never"]
+
+
+async def test_a_workflows_signal_refuses_a_stop_and_wakes_a_parked_run(journal):
+    lease = await begin(journal)
+    await journal.append("r", "#signal/a", "signal", {})
+    assert await journal.stop(lease, "#1", {"status": "waiting"}, {}, 0) is None
+    assert await journal.stop(lease, "#1", {"status": "waiting"}, {}, 1)
+    await journal.append("r", "#signal/b", "signal", {})
+    assert await listed(journal, status="interrupted") == ["r"]
