@@ -17,6 +17,7 @@ import trio
 from subagents._core.context import Action, EngineContext
 from subagents._core.paths import Path
 from subagents._values.errors import describe
+from telemetry._causes import sole
 
 T = TypeVar("T")
 Work = Callable[[Path], Awaitable[Any]]
@@ -94,7 +95,11 @@ class Steps:
                 raise
             describe(error)  # This raises again if the whole run is being cancelled.
             if self._stop is not None:
+                # A misuse of the context was never raised, so it borrows the way to its line.
+                self._stop.__traceback__ = self._stop.__traceback__ or error.__traceback__
                 raise Unwound(self._stop) from None
+            if isinstance(error, BaseExceptionGroup) and (inner := sole(error)) is not error:
+                raise inner from None  # A nursery wraps even a failed step in a group.
             raise
         else:
             # This last step finds a function that now ends sooner than its journal does.

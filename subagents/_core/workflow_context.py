@@ -342,7 +342,8 @@ async def _map(
                 )
             except Unwound as unwound:
                 if not getattr(unwound.error, "is_pause", False):
-                    raise unwound.error from None
+                    way = unwound.error.__traceback__ or unwound.__traceback__
+                    raise unwound.error.with_traceback(way) from None
                 pause = unwound.error
             except Exception as error:
                 failures[index] = error

@@ -127,7 +127,7 @@ class RunContext:
         path = self.path / name
         if (stored := action_at(self._state, path)) not in (None, action):
             raise mismatch(path, f"a step `{stored}`", f"now has `{action}` there")
-        if isinstance(target, Agent) or (isinstance(target, Tool) and target.undo):
+        if isinstance(target, Agent) or (isinstance(target, Tool) and target.effect):
             self._run.used[path] = target
 
     async def now(self, name: str) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from subagents import Agent, Tool
-from subagents._core import Action
+from subagents._core import Action, AgentFailed
 from subagents._core.events import (
     AgentFinished,
     AgentStarted,
@@ -77,8 +77,11 @@ async def _used_at(caller: AgentCall, path: Path) -> object:
             await caller.agent._run(_Replay(caller), caller.dispatch.task)
         except JournalError:
             raise
-        except Exception:  # It ends as it did before, or where it had got to.
+        except (Waiting, Halt, AgentFailed):  # It ends as it did before, or where it had got to.
             pass
+        except Exception:  # A bug matters only if it comes before the step.
+            if path not in run.used:
+                raise
     return run.used.get(path)
 
 

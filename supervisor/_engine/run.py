@@ -51,7 +51,7 @@ class Run:
         self.calls_begun: dict[str, int] = {}  # The budget counts calls in flight here.
         self.halted: Halt | None = None
         self.refusal: Failure | None = None  # If this is set, the run halts without any work.
-        # These are the agents and undoable tools that workflows have used, by the path of the step.
+        # These are the agents and the effects that workflows have used, by the path of the step.
         self.used: dict[Path, object] = {}
         self._locks: dict[str, trio.Lock] = {}
         self._read_to = state.last_seq if is_whole else 0

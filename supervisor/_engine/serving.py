@@ -17,6 +17,7 @@ from supervisor._engine.calls import AgentCall
 from supervisor._engine.context import RunContext
 from supervisor._engine.layers import agent_chain
 from supervisor._engine.layers.replay import stored_report
+from supervisor._engine.layers.tool import needs_asyncio
 from supervisor._engine.run import Run
 from supervisor._engine.undo import fail, undo_effects
 from supervisor._engine.unwind import Halt, Waiting
@@ -130,6 +131,8 @@ async def _report(call: AgentCall, work: Callable[[AgentCall], Awaitable[object]
     except BaseException as error:  # It belongs to this run, and must reach no other.
         where = _users_line(error) if call.agent._runs_own_code else ""
         cause = f"{call.agent.name} raised {describe(error).rstrip('.')}{where}"
+        if needs_asyncio(cause):
+            cause += ". A workflow runs on trio, so asyncio code belongs in a tool"
         failure = Failure("internal_error", f"{cause}. Put that right, then resume the run.")
     call.run.halt(failure.kind, failure.message)
     return Report("halted", failure)

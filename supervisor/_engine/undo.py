@@ -13,8 +13,7 @@ import attrs
 from subagents import Tool, ToolContext, ToolError
 from subagents._core import typed_result
 from subagents._core.events import AgentFinished, Failure, Intent, ToolResult, Undoing
-from subagents._core.paths import Path
-from subagents._values import Json
+from subagents._values import Json, shorten
 from supervisor._engine.calls import AgentCall, ToolCall
 from supervisor._engine.layers import undo_chain
 from supervisor._engine.layers.effects import doubt_after_crash, outcome_of
@@ -38,8 +37,13 @@ async def fail(call: AgentCall, error: Failure) -> AgentFinished:
         notes += undo_notes(state, call.path)[:_LISTED]
         # A subagent's failure may have been passed on, with what it says of its own effects.
         news = [note for note in notes if note not in error.message]
-        error = Failure(error.kind, " ".join([error.message, *news]))
+        if news:
+            error = Failure(error.kind, " ".join([_sentence(error.message), *news]))
     return AgentFinished(call.agent.name, error)
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?")) else f"{text}."
 
 
 async def undo_effects(top: AgentCall) -> None:
@@ -55,13 +59,20 @@ async def undo_effects(top: AgentCall) -> None:
         # While the key is locked, no other call here takes the effect for one that still stands.
         lock = await run.lock(intent.path.effect_key)
         try:
-            await _call(caller, intent.call.undo, tool, intent)
+            await _call(caller, tool, intent, _reason(top))
         finally:
             lock.release()
 
 
-async def _call(caller: AgentCall, path: Path, tool: Tool, intent: Intent) -> ToolResult:
-    why = f"It undoes {intent.tool} at {intent.call}."
+def _reason(top: AgentCall) -> str:
+    undoing = top.run.state.get(Undoing, top.path)
+    if undoing is None or undoing.error is None:
+        return "the run was cancelled."
+    return f"{top.agent.name} failed: {_sentence(shorten(undoing.error.message, 200))}"
+
+
+async def _call(caller: AgentCall, tool: Tool, intent: Intent, reason: str) -> ToolResult:
+    path, why = intent.call.undo, f"It undoes {intent.tool} at {intent.call}, since {reason}"
     call = ToolCall(caller.run, path, caller, tool, intent.args, why, (), None, shown=intent.shown)
     return await undo_chain()(call)
 

@@ -7,6 +7,7 @@ import attrs
 from subagents._core import Effect, rough_form
 from subagents._core.events import (
     AgentFinished,
+    AgentStarted,
     Decision,
     Intent,
     Reused,
@@ -161,6 +162,21 @@ def overtaken_repeats(state: RunState) -> list[str]:
                 "run again. If it should have, make the tool repeatable."
             )
     return notes
+
+
+def workflow_repeats(state: RunState) -> list[str]:
+    """A sentence for each effect that a workflow called twice. Only a model is told at the time."""
+    notes = {}
+    for result in state.all(ToolResult):
+        if result.repeat_of and (owner := state.owner_of(result.path)):
+            agent = state.get(AgentStarted, owner)
+            is_code = agent is not None and agent.style in ("workflow", "custom")
+            if is_code and state.owner_of(result.repeat_of) == owner:
+                notes[result.repeat_of] = (
+                    f"{written(_ended(result, 'repeat'))} was called more than once, and ran once. "
+                    "If it should run each time, make the tool repeatable."
+                )
+    return list(notes.values())
 
 
 def _first_attempt(state: RunState, call: Path) -> Intent:

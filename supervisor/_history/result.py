@@ -22,7 +22,7 @@ from subagents._core.events import (
 )
 from subagents._core.paths import RUN, Path
 from subagents._values import Json, JsonObject, plain
-from supervisor._history.effects import effects_of, overtaken_repeats, undo_notes
+from supervisor._history.effects import effects_of, overtaken_repeats, undo_notes, workflow_repeats
 from supervisor._history.state import CANCELLED, DONE, FAILED, PARKED, RunState, in_path_order
 
 _LATEST_SHOWN = 10
@@ -155,7 +155,7 @@ def result_of(
     output, conflicts = plain(finished.output), list(finished.conflicts)
     if finished is not _NO_ANSWER:
         output = load_output(output, finished.typed) if load_output else output
-        conflicts += overtaken_repeats(state)
+        conflicts += overtaken_repeats(state) + workflow_repeats(state)
     conflicts += undo_notes(state, RUN)
     if state.is_over:
         names = Counter(signal.name for signal in state.unreceived.values())

@@ -193,6 +193,10 @@ async def _act_on(
                 f"The {what} is recorded. This run was not started from a file, so resume it in "
                 f"its program, or with: supervisor resume {args.run} --agent FILE.py"
             )
+        if what == "signal" and result.status in PARKED:
+            unread = (await engine.load(args.run)).unreceived.values()
+            if any(signal.name == args.name for signal in unread):
+                terminal.note(f"Nothing waits for {args.name!r} yet, so the signal is kept.")
         status = report(result, args, terminal)
         # A run that is still going is a success here, since the decision has been recorded.
         return 0 if result.status == "running" else status
@@ -258,10 +262,11 @@ async def _cancel(args: argparse.Namespace, terminal: Terminal) -> int:
         try:
             result = await Runtime(engine).cancel(args.run, by=args.by)
         except AgentNeeded:  # The user's file is imported only if there is something to undo.
+            terminal.note("The cancellation is stored, and there are effects to undo.")
             await adopt(engine, args.run, args.agent)
             if not engine.agents.by_name:
                 raise SupervisorError(
-                    "The cancellation is stored. To undo the run's effects, give the command again "
+                    "To undo the run's effects, give the command again "
                     "with --agent FILE.py, or start a worker."
                 ) from None
             result = await Runtime(engine).cancel(args.run, by=args.by)

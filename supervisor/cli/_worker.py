@@ -78,7 +78,7 @@ async def _recover(args: argparse.Namespace, say: Callable[[str], None]) -> int:
     agents = top_agents(args.agent)
     async with options.engine_of(args, agents, create=True) as engine:
         names = ", ".join(agent.name for agent in agents)
-        say(f"This worker carries on the interrupted and the decided runs of {names}.")
+        say(f"This worker carries on the interrupted, decided and due runs of {names}.")
         await Recovery(engine, say).keep_up(trio.CancelScope())
     return 0
 

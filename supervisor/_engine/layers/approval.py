@@ -20,7 +20,7 @@ from subagents._core import (
     stored_args,
     types_of,
 )
-from subagents._core.events import Decision, HumanRequest, PlanLoaded, ToolResult
+from subagents._core.events import Decision, HumanRequest, ModelReply, PlanLoaded, ToolResult
 from subagents._values import (
     Json,
     JsonObject,
@@ -130,7 +130,7 @@ def _request(call: ToolCall, note: str) -> HumanRequest:
         note.strip(),
         asked=None if call.edited is None else call.args,
         shown=shown,
-        sources=dict.fromkeys(shown, "its default") | origins(args, _sources(call)),
+        sources=dict.fromkeys(shown, "its default") | _origins(call),
         types=types_of(call.tool),
         expires_at=call.tool.expires and call.run.services.now() + call.tool.expires,
     )
@@ -162,6 +162,16 @@ def _rejections(call: ToolCall) -> Iterator[tuple[HumanRequest, Decision]]:
         request = call.run.state.get(HumanRequest, decision.path)
         if request and request.about == "approval" and is_same_tool(call, request):
             yield request, decision
+
+
+def _origins(call: ToolCall) -> dict[str, str]:
+    """Where each argument came from. A workflow that has asked no model wrote the rest itself."""
+    caller = call.caller
+    is_code = caller.agent._runs_own_code and not any(
+        reply.path.is_under(caller.path) for reply in call.run.state.all(ModelReply)
+    )
+    own = {f"the code of {call.agent}": call.final_args} if is_code else {}
+    return origins(call.final_args, _sources(call) | own)
 
 
 def _sources(call: ToolCall) -> JsonObject:

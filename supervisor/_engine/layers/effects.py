@@ -228,12 +228,14 @@ def _intent_of(call: ToolCall) -> Intent:
 
 def doubt(intent: Intent, note: str) -> HumanRequest:
     """The request that asks a person whether an attempt worked."""
+    # A request's `why` is shown as a model's words, and no model asks for an undo.
+    why, note = ("", f"{intent.why} {note}") if intent.call.is_undo else (intent.why, note)
     return HumanRequest(
         "in_doubt",
         intent.agent,
         intent.tool,
         intent.args,
-        intent.why,
+        why,
         intent.cites,
         note,
         intent.call,

@@ -20,7 +20,6 @@ from telemetry._causes import causes
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _NO_LIMIT: contextlib.AbstractContextManager[object, bool | None] = contextlib.nullcontext()
-_ASYNCIO_SIGNS = ("no running event loop", "no current event loop", "unrecognized yield message")
 _ASYNCIO_REMEDY = (
     " The tool needs asyncio, and this run is on trio. Run the agent with supervisor.aio.run, "
     "or use a library that supports trio."
@@ -45,6 +44,12 @@ class _Fault(Exception):
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
         self.kind = kind
+
+
+def needs_asyncio(message: str) -> bool:
+    """Whether an error's text is what asyncio code gives when it is run on trio."""
+    signs = "no running event loop", "no current event loop", "unrecognized yield message"
+    return any(sign in message for sign in signs)
 
 
 async def limit_threads(call: ToolCall, proceed: NextTool) -> ToolResult:
@@ -113,7 +118,7 @@ async def invoke_tool(call: ToolCall) -> ToolResult:
         kind = type(inner[0]).__name__
         # A group of refusals comes from a nursery, where an effect's other tasks may have worked.
         is_lasting = all(isinstance(cause, ToolError) for cause in inner)
-        if any(sign in message for sign in _ASYNCIO_SIGNS):
+        if needs_asyncio(message):
             message, is_lasting = f"{message}.{_ASYNCIO_REMEDY}", True
         if is_lasting and not tool.effect:
             return call.failed(kind, message)

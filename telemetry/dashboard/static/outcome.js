@@ -110,6 +110,13 @@ export function outcome(run, { spans, select }) {
       ),
     gaps && text && h("h3", "Its answer"),
     text && h("p.said", text),
+    !run.queued &&
+      run.causes.length > 0 &&
+      h(
+        "ul.causes",
+        hidden > 0 && h("li.dim", `${hidden} more in the timeline, then:`),
+        run.causes.slice(-CAUSES_SHOWN).map(cause),
+      ),
     run.undone.length > 0 && [
       h("h3", "Undone"),
       h(
@@ -118,13 +125,6 @@ export function outcome(run, { spans, select }) {
         run.undone.length > UNDONE_SHOWN && h("li.dim", "The timeline has the rest."),
       ),
     ],
-    !run.queued &&
-      run.causes.length > 0 &&
-      h(
-        "ul.causes",
-        hidden > 0 && h("li.dim", `${hidden} more in the timeline, then:`),
-        run.causes.slice(-CAUSES_SHOWN).map(cause),
-      ),
     resume && run.resume && h("p.next", "To go on: ", command(run.resume, run)),
   );
 }

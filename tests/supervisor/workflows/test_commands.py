@@ -80,3 +80,16 @@ def test_a_workflow_is_the_top_agent_of_its_file_and_its_tree_nests_a_map(comman
 
 def test_a_request_says_when_it_expires(command):
     assert "it counts as rejected" in command("run", "triage.py", "0").stdout
+
+
+def test_a_signal_that_nothing_waits_for_is_pointed_out(command):
+    command("run", TRIP, "A trip to Lisbon.", "--run-id", "r")
+    assert "Nothing waits for 'piad' yet" in command("send", "r", "piad").stderr
+    assert "Nothing waits" not in command("send", "r", "paid", '{"amount": 265}').stderr
+
+
+def test_cancel_says_that_it_is_stored_when_the_file_is_broken(command, tmp_path):
+    (tmp_path / "trip.py").write_text(TRIP.read_text())
+    command("run", "trip.py", "A trip to Lisbon.", "--run-id", "r")
+    (tmp_path / "trip.py").write_text("def (")
+    assert "The cancellation is stored" in command("cancel", "r").stderr

@@ -356,6 +356,7 @@ MISTAKES = [
     (lambda c: c.call(double, number=object()), "argument 'number' of double cannot be stored"),
     (lambda c: c.call(double, numbre=1), "call double(number: integer)"),
     (lambda c: c.call(takes_cents, price=Cents(2)), "Pass its fields as a dict"),
+    (lambda c: asyncio.sleep(1), "A workflow runs on trio"),
     (lambda c: c.call(ReAct("a")), "use context.run"),
     (lambda c: c.run(double, "Go."), "For a tool, use call"),
     (lambda c: c.run(ReAct("a"), "Go.", inputs={"a": object()}), "inputs of a cannot be stored"),
@@ -377,6 +378,30 @@ async def test_a_mistake_halts_the_run_and_names_the_remedy(mistake, remedy):
 
     error = (await run(flow, "Go.")).error
     assert (error.kind, remedy in error.message) == ("internal_error", True), error.message
+    # These two come to light only after the function has returned.
+    assert "(test_steps.py, line " in error.message or mistake in (never_awaited, cancelled)
+
+
+async def test_an_effect_that_it_repeats_in_vain_is_a_conflict():
+    @tool(effect=True)
+    async def remind(to: str) -> None: ...
+
+    @workflow
+    async def chase(context, task):
+        for _ in range(3):
+            await context.call(tool(remind, repeatable=task == "Again."), to="ann")
+
+    [conflict] = (await run(chase, "Once.")).conflicts
+    assert 'remind(to="ann")' in conflict and "repeatable" in conflict
+    assert (await run(chase, "Again.")).conflicts == []
+
+
+async def test_an_approver_is_told_that_its_code_wrote_an_argument():
+    @workflow
+    async def flow(context, task):
+        await context.call(gated, number=77)
+
+    assert (await run(flow, "Go.")).pending[0].sources == {"number": "the code of flow"}
 
 
 @pytest.mark.parametrize(

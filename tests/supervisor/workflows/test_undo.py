@@ -315,3 +315,43 @@ def test_under_any_faults_a_nested_failure_leaves_only_what_is_reported():
 
     task = "a mid:b,low:c,wait,fail b wait fail"
     check_recovery(build, task, signals=[("go", 1), ("go", 2)], exhaustive=True)
+
+
+async def test_giving_up_inside_a_nursery_is_undone_too(agency):
+    @workflow
+    async def flow(context, task):
+        async with trio.open_nursery():
+            await context.call(agency.book, what="hotel")
+            raise StepFailed("No flight")
+
+    error = (await run(flow, "Go.")).error
+    assert error.message == 'No flight. Undone: book(what="hotel").'
+
+
+async def test_an_undo_that_was_removed_from_the_code_is_reported(agency, store):
+    @workflow
+    async def flow(context, task):
+        await context.call(tool(agency.book, undo=None), what="hotel")
+
+    await run(agency.flow(), "hotel wait", store=store, run_id="r")
+    async with open_runtime([flow], store) as runtime:
+        assert "book no longer has an undo" in (await runtime.cancel("r")).conflicts[0]
+
+
+async def test_a_bug_that_keeps_an_undo_from_running_is_named_and_can_be_mended(agency, store):
+    @workflow
+    async def flow(context, task):
+        return 1 / 0
+
+    await run(agency.flow(), "hotel wait", store=store, run_id="r")
+    async with open_runtime([flow], store) as runtime:
+        assert "raised ZeroDivisionError" in (await runtime.cancel("r")).error.message
+    async with open_runtime([agency.flow()], store) as runtime:
+        assert (await runtime.resume("r")).status == "cancelled"
+    assert agency.log == ["+hotel", "-hotel"]
+
+
+async def test_a_doubt_about_an_undo_says_why_it_was_begun(agency):
+    agency.trouble["-hotel"] = OSError("Reset.")
+    [doubt] = (await run(agency.flow(), "hotel fail")).pending
+    assert doubt.why == "" and "It undoes book at flow/1, since flow failed: No." in doubt.note
