@@ -70,12 +70,13 @@ class RunEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
     def to_json(self) -> JsonObject:
         """The data that the journal stores. The payload is shared with this record, not copied."""
         own = replace(self, run_id="", path=RUN, at=_NEVER, seq=0) if self.run_id else self
-        payload = getattr(self, self._payload, None)
+        name = self._payload
+        payload = getattr(self, name) if name else None
         if type(payload) is dict or type(payload) is list:
-            own = replace(own, **{self._payload: None})
+            own = replace(own, **{name: None})
         data: JsonObject = msgspec.to_builtins(own, enc_hook=_as_json)
-        if self._payload and self.has_value:
-            data[self._payload] = payload
+        if name and self.has_value:
+            data[name] = payload
         return data
 
     @property

@@ -133,6 +133,8 @@ def attempt_path(key: str, number: int) -> Path:
 
 def action_paths(turn: Path, actions: Sequence[JsonObject]) -> dict[Path, JsonObject]:
     """The actions of a ReAct turn by their paths: `3/search`, then `3/search.2`."""
+    if len(actions) == 1:
+        return {turn / actions[0]["tool"]: actions[0]}
     placed: dict[Path, JsonObject] = {}
     counts: dict[str, int] = {}
     for action in actions:

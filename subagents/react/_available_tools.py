@@ -91,10 +91,6 @@ class AvailableTools:
             shown.append((text, observation.error is not None))
         return shown
 
-    def bare_result(self, seen: Observation, shown: str) -> str:
-        """Return the result's full text, without any note or cut that `shown` may have."""
-        return text_of(seen) if seen.note or len(shown) >= 200 else shown
-
     def add_reader(self) -> None:
         """Add the `read_result` tool, which pages through a result that was cut."""
         if "read_result" not in self.tools:

@@ -13,7 +13,7 @@ from subagents._core.provenance import facts, refuse_invented
 from subagents._core.tool import Tool
 from subagents._core.transcript import Transcript, brief, result_limit
 from subagents._values.json import JsonObject, encode
-from subagents.react._available_tools import AvailableTools
+from subagents.react._available_tools import AvailableTools, text_of
 from subagents.react._failures import Failures
 from subagents.react._parse import TEXT_FORM, read_calls
 from subagents.react._protocols import Shown
@@ -136,14 +136,17 @@ class Loop:
     async def _act(self, turn: Path, move: JsonObject) -> list[Observation]:
         """Make the move's calls concurrently, and return their observations in order."""
         call, why, cites = self._context.call, move.get("thought", ""), self.observations[-_CITED:]
-        branches = []
+        calls = []
         for place, action in action_paths(turn, move["actions"]).items():
             self._call_ids.add(action["id"])
             name = action["tool"]
             tool = self._available.tools.get(name) or self._context.missing_tool(place, name)
             given = None if action["id"].startswith(_OWN_ID_PREFIX) else action["id"]
-            branches.append(functools.partial(call, place, tool, action["args"], why, cites, given))
-        seen = [await branches[0]()] if len(branches) == 1 else await self._context.gather(branches)
+            calls.append((place, tool, action["args"], why, cites, given))
+        if len(calls) == 1:
+            seen = [await call(*calls[0])]
+        else:
+            seen = await self._context.gather([functools.partial(call, *each) for each in calls])
         self.observations += seen
         self._failures.note(seen)
         return seen
@@ -152,11 +155,13 @@ class Loop:
         """Pass a turn to the stuck detector, and return its finding if it has one."""
         if self._stuck is None:
             return None
-        turn = []
+        turn, tools = [], self._available.tools
         for index, o in enumerate(seen):
             call = encode([o.tool, sorted(o.args.items()) if len(o.args) > 1 else o.args])
-            bare_result = self._available.bare_result(o, shown[index][0])
-            turn.append((call, bare_result, o.value, self._available.tools[o.tool].effect))
+            text = shown[index][0]
+            # The detector compares whole results, without any note or cut.
+            bare = text_of(o) if o.note or len(text) >= 200 else text
+            turn.append((call, bare, o.value, tools[o.tool].effect))
         return self._stuck.see(turn)
 
     async def _warn_or_stop(

@@ -1,6 +1,5 @@
 """The context that agents are given. It sends each of their calls through its layers."""
 
-import functools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -59,10 +58,14 @@ class RunContext:
         self._turns = 0
         agent = caller.agent
         self._named_model = self._run.model_of(agent) if agent.model else caller.inherited_model
+        self._model = self._named_model
 
-    @functools.cached_property
+    @property
     def model(self) -> Model:
-        return self._named_model or self._run.model_of(self._caller.agent)
+        """It is found on first use, since a workflow may need none."""
+        if self._model is None:
+            self._model = self._run.model_of(self._caller.agent)
+        return self._model
 
     def ask(
         self,
@@ -73,8 +76,10 @@ class RunContext:
     ) -> Awaitable[ModelReply]:
         path, turn = self.path / name, self._turns
         self._turns += 1
-        call = ModelCall(self._run, path, self._caller, self.model, turn, request, read, shrink)
-        return self._ask(call)
+        model = self._model or self.model
+        return self._ask(
+            ModelCall(self._run, path, self._caller, model, turn, request, read, shrink)
+        )
 
     async def call(
         self,
@@ -174,6 +179,8 @@ class RunContext:
 
 
 def _observation(result: ToolResult, args: JsonObject) -> Observation:
+    if result.error is None and result.edited is None and result.repeat_of is None:
+        return Observation(result.path, result.tool, args, result.value)
     note = ""
     if result.edited is not None:
         note = f"A person changed the arguments to {dumps(result.edited)}. "

@@ -155,9 +155,10 @@ def result_of(
     output, conflicts = plain(finished.output), list(finished.conflicts)
     if finished is not _NO_ANSWER:
         output = load_output(output, finished.typed) if load_output else output
-        conflicts += overtaken_repeats(state) + workflow_repeats(state)
+        if state.intents:
+            conflicts += overtaken_repeats(state) + workflow_repeats(state)
     conflicts += undo_notes(state, RUN)
-    if state.is_over:
+    if state.unreceived and state.is_over:
         names = Counter(signal.name for signal in state.unreceived.values())
         conflicts += [
             f"The signal {name!r} was sent and never received{f' ({count} times)' * (count > 1)}."

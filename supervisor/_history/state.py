@@ -79,7 +79,8 @@ class RunState:
         self.unreceived: dict[Path, Signal] = {}  # These are in the order in which they were sent.
         self.received: dict[Path, Signal] = {}  # This is by the path of the wait.
         self._below: defaultdict[Path, list[ToolResult | Intent]] = defaultdict(list)
-        self._indexed = 0  # So many events have been added to `_below`.
+        self._calls: list[ToolResult | Intent] = []
+        self._indexed = 0  # So many of the calls have been added to `_below`.
         self._by_kind: dict[type[RunEvent], dict[str, Any]] = {}
         for event in events:
             self.add(typed(event))
@@ -93,7 +94,7 @@ class RunState:
         if by_path.setdefault(event.path, event) is not event or kind is RunEvent:
             return False
         self.events.append(event)
-        if isinstance(event, ModelReply):
+        if type(event) is ModelReply:
             self.model_calls += 1
             if event.usage:
                 self.input_tokens += event.usage.get("input_tokens", 0)
@@ -102,13 +103,15 @@ class RunState:
                 self.has_unmetered_calls = True
             if self.cost is not None:
                 self.cost = None if event.cost is None else self.cost + event.cost
-        elif isinstance(event, ToolResult):
+        elif type(event) is ToolResult:
             # An effect was counted at its intent, and a call that never ran took no time.
             self.tool_calls += event.took is not None and event.effect is None
-        elif isinstance(event, Intent):
+            self._calls.append(event)
+        elif type(event) is Intent:
             self.tool_calls += not event.call.is_undo  # No budget may keep an undo from running.
             self.has_undoable_effects |= event.undoable
             self.intents.append(event)
+            self._calls.append(event)
             self.latest_intent[event.call] = event
         elif kind in _ABOUT_THE_RUN:
             self._apply_to_run(event)
@@ -149,21 +152,20 @@ class RunState:
     def calls_under(self, path: Path) -> list[ToolResult | Intent]:
         """The results and the intents of the calls below a path, oldest first."""
         if not path.parent:  # Every call is under the top agent, so no index is needed.
-            return [event for event in self.events if isinstance(event, ToolResult | Intent)]
-        for event in self.events[self._indexed :]:
-            if isinstance(event, ToolResult | Intent):
-                for above in (event.call if isinstance(event, Intent) else event.path).parents:
-                    self._below[above].append(event)
-        self._indexed = len(self.events)
+            return self._calls
+        for event in self._calls[self._indexed :]:
+            for above in (event.call if isinstance(event, Intent) else event.path).parents:
+                self._below[above].append(event)
+        self._indexed = len(self._calls)
         return self._below.get(path, [])
 
     def results_under(self, path: Path) -> list[ToolResult]:
-        results = (event for event in self.calls_under(path) if isinstance(event, ToolResult))
-        return [result for result in results if not result.path.is_undo]
+        results = [event for event in self.calls_under(path) if type(event) is ToolResult]
+        return [r for r in results if not r.path.is_undo] if self.has_undoable_effects else results
 
     def attempts_under(self, path: Path) -> list[Intent]:
         """The latest intent of each effect below a path."""
-        intents = (event for event in self.calls_under(path) if isinstance(event, Intent))
+        intents = (event for event in self.calls_under(path) if type(event) is Intent)
         return [intent for intent in intents if self.latest_intent[intent.call] is intent]
 
     def owner_of(self, path: Path) -> Path:

@@ -10,6 +10,7 @@ import trio
 from subagents._core.events import Cancel, Signal
 
 T = TypeVar("T")
+_SIGNAL, _CANCEL = Signal.kind, Cancel.kind
 
 
 def signals_of(run_id: str) -> str:
@@ -56,9 +57,9 @@ class Notifier:
         """`kind` is that of the event that was written, if the change is one."""
         for listener in self._listeners.get(topic, ()):
             listener.changed.set()
-        if kind == Signal.kind:
+        if kind == _SIGNAL:
             self.notify(signals_of(topic))
-        elif kind == Cancel.kind:
+        elif kind == _CANCEL:
             for scope in self._scopes.get(topic, ()):
                 scope.cancel()
 

@@ -200,6 +200,31 @@ async def test_cancelling_undoes_an_effect_in_doubt_only_if_it_happened(agency, 
     assert (result.status, agency.log) == ("cancelled", ["-a"] * done)
 
 
+async def test_an_effect_that_is_found_not_to_have_happened_is_passed_over(agency):
+    """The word arrives after the executor has listed what to undo."""
+    agency.trouble["+a"] = ConnectionError()
+    async with open_runtime() as runtime:
+
+        async def settle(args, result, context):
+            await runtime.resolve("r", doubt.id, done=False, wait=False)
+
+        @tool(effect=True, undo=settle)
+        async def later() -> None: ...
+
+        @workflow
+        async def flow(context, task):
+            steps = [lambda c: c.call(agency.book, what="a"), after_a_moment]
+            await context.map(lambda c, take: take(c), steps)
+
+        async def after_a_moment(context):
+            await context.sleep(0.01)
+            await context.call(later)
+
+        [doubt] = (await runtime.run(flow, "Go.", run_id="r")).pending
+        result = await runtime.cancel("r")
+    assert (result.status, result.pending, agency.log) == ("cancelled", [], [])
+
+
 async def test_mended_code_cannot_carry_on_an_agent_whose_effects_are_being_undone(agency):
     agency.trouble["-a"], fails = ConnectionError(), [True]
 

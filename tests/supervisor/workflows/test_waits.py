@@ -209,6 +209,7 @@ async def test_a_signal_that_cannot_be_delivered_is_refused_or_reported(address)
         assert done.conflicts == ["The signal 'og' was sent and never received."]
         with pytest.raises(SupervisorError, match=r"has ended \(done\)"):
             await runtime.send("r", "go", 3)
+        assert (await runtime.get("r")).conflicts == done.conflicts
         await runtime.run(listener, "[null]", run_id="c")
         assert (await runtime.cancel("c")).waits == []
         with pytest.raises(SupervisorError, match="been cancelled"):
