@@ -3,7 +3,9 @@
 from subagents._consistency import SelfConsistency
 from subagents._core.agent import Agent, Example
 from subagents._core.checks import Evidence
-from subagents._core.tool import InputError, Tool, ToolContext, ToolError, tool
+from subagents._core.middleware import MiddlewareCall
+from subagents._core.tool import Denied, InputError, Tool, ToolError, tool
+from subagents._core.tool_context import ToolContext
 from subagents._core.workflow_context import Context, StepFailed
 from subagents._values.quotes import Quote, Quoted
 from subagents._workflow import workflow
@@ -13,9 +15,11 @@ from subagents.rewoo._agent import ReWOO
 __all__ = [
     "Agent",
     "Context",
+    "Denied",
     "Evidence",
     "Example",
     "InputError",
+    "MiddlewareCall",
     "Quote",
     "Quoted",
     "ReAct",

@@ -54,6 +54,7 @@ class SelfConsistency(Agent[Out]):
     """
 
     _style = "vote"
+    _made_from_instructions = ("_react",)
 
     samples: int = attrs.field(default=5, validator=at_least(1))
     first: Literal["vote", "react"] = attrs.field(default="vote", validator=one_of("vote", "react"))
@@ -97,7 +98,9 @@ class SelfConsistency(Agent[Out]):
                     schema=schema if small else None,
                     varied=True,
                 )
-            except AgentFailed:
+            except AgentFailed as failure:
+                if failure.kind == "denied":
+                    raise
                 return []
             return [said.parsed]
 
@@ -141,7 +144,7 @@ class SelfConsistency(Agent[Out]):
             self.name,
             self.description,
             tools=self.tools,
-            instructions=self.instructions,
+            instructions=self._instructions,
             examples=self.examples,
             output=self.output,
             checks=self.checks,

@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 import attrs
 
-from subagents._core.agent import Agent, ModelChoice, Out
+from subagents._core.agent import Agent, Instructions, ModelChoice, Out
 from subagents._core.checks import Check
 from subagents._core.functions import referenced_by, return_type
+from subagents._core.middleware import Middleware
 from subagents._core.tool import Tool
 from subagents._core.workflow_context import Context
 from subagents._values.json import JsonObject
@@ -40,12 +41,16 @@ class Settings(TypedDict, total=False):
     tools: Iterable[Tool | Callable[..., Any]]
     subagents: Iterable[Agent[Any]]
     model: ModelChoice | None
-    instructions: str
+    instructions: Instructions
     output: Any
     checks: Check | Iterable[Check]
     grounded: bool
     deps: Callable[[JsonObject], Any] | None
     concurrency: int
+    input: type | None
+    return_direct: bool
+    memory: Literal["answers", "full"] | None
+    middleware: Iterable[Middleware]
 
 
 def _check_function(function: Any) -> None:

@@ -13,6 +13,7 @@ import trio
 from telemetry._causes import sole
 
 T = TypeVar("T")
+A = TypeVar("A")
 
 
 async def on_asyncio(loop: asyncio.AbstractEventLoop, call: Callable[[], Awaitable[T]]) -> T:
@@ -63,6 +64,55 @@ async def _wait_for_trio(done: "asyncio.Future[Any]", cancel: Callable[[], None]
         raise cancelled
 
 
+def _settle(future: "asyncio.Future[Any]", value: object) -> None:
+    """From the trio thread: set an asyncio future's result, unless it already has one."""
+
+    def settle() -> None:
+        if not future.done():
+            future.set_result(value)
+
+    # RuntimeError means that the loop is closed, so nobody is waiting.
+    with contextlib.suppress(RuntimeError):
+        future.get_loop().call_soon_threadsafe(settle)
+
+
+async def calling_back(
+    loop: asyncio.AbstractEventLoop,
+    outer: Callable[[Callable[[A], Awaitable[T]]], Awaitable[T]],
+    inner: Callable[[A], Awaitable[T]],
+) -> T:
+    """From trio: await `outer` on the loop, and give it a function that awaits `inner` on trio."""
+    token, context = trio.lowlevel.current_trio_token(), contextvars.copy_context()
+
+    async def back(argument: A) -> T:
+        scope, done = trio.CancelScope(), loop.create_future()
+
+        async def work() -> None:
+            try:
+                with scope:
+                    result = await outcome.acapture(inner, argument)
+                    await trio.lowlevel.checkpoint_if_cancelled()
+                    _settle(done, result)
+            finally:
+                _settle(done, outcome.Error(asyncio.CancelledError()))
+
+        def begin() -> None:
+            try:
+                nursery.start_soon(work)
+            except RuntimeError as error:  # `outer` has returned, and left this call behind.
+                _settle(done, outcome.Error(error))
+
+        token.run_sync_soon(context.copy().run, begin)
+        await _wait_for_trio(done, lambda: token.run_sync_soon(scope.cancel))
+        value: T = done.result().unwrap()
+        return value
+
+    async with trio.open_nursery() as nursery:
+        result = await outcome.acapture(on_asyncio, loop, lambda: outer(back))
+    value: T = result.unwrap()
+    return value
+
+
 class TrioThread:
     """A trio loop in a thread of its own, that holds one context manager open."""
 
@@ -71,17 +121,6 @@ class TrioThread:
         self._whole = trio.CancelScope()
         self._leave = trio.Event()
         self._token: trio.lowlevel.TrioToken | None = None
-
-    def _settle(self, future: "asyncio.Future[Any]", value: object) -> None:
-        """From the trio thread: set an asyncio future's result, unless it already has one."""
-
-        def settle() -> None:
-            if not future.done():
-                future.set_result(value)
-
-        # RuntimeError means that the loop is closed, so nobody is waiting.
-        with contextlib.suppress(RuntimeError):
-            self.loop.call_soon_threadsafe(settle)
 
     def _soon(self, action: Callable[..., object], *args: object) -> None:
         """From asyncio: schedule a call in the trio thread, unless that has finished."""
@@ -98,14 +137,14 @@ class TrioThread:
         async def work() -> None:
             try:
                 with scope:
-                    self._settle(done, outcome.Value(await function()))
+                    _settle(done, outcome.Value(await function()))
             except Exception as error:
-                self._settle(done, outcome.Error(error))
+                _settle(done, outcome.Error(error))
             finally:
                 close()
 
         def close(_: object = None) -> None:
-            self._settle(done, outcome.Error(RuntimeError("The runtime was closed.")))
+            _settle(done, outcome.Error(RuntimeError("The runtime was closed.")))
 
         def begin() -> None:
             with contextlib.suppress(RuntimeError):  # The thread is ending, and `close` follows.
@@ -136,13 +175,13 @@ class TrioThread:
             with self._whole:
                 async with manager() as held, trio.open_nursery() as self._calls:
                     self._token = trio.lowlevel.current_trio_token()
-                    self._settle(opened, [held])
+                    _settle(opened, [held])
                     await self._leave.wait()
 
         def thread() -> None:
-            self._settle(self._ended, outcome.capture(trio.run, main))
+            _settle(self._ended, outcome.capture(trio.run, main))
             # If opening failed, an empty list wakes the caller, and the error is raised below.
-            self._settle(opened, [])
+            _settle(opened, [])
 
         threading.Thread(target=thread, name="trio-supervisor", daemon=True).start()
         try:

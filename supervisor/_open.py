@@ -8,7 +8,7 @@ from typing import Any, TypeVar, Unpack
 import trio
 
 from subagents import Agent
-from subagents._core import ModelChoice
+from subagents._core import Middleware, ModelChoice, middleware_list
 from supervisor._engine.engine import Engine
 from supervisor._engine.opening import RunOptions
 from supervisor._engine.recovery import Recovery
@@ -31,15 +31,18 @@ async def open_engine(
     observers: Observers | None = None,
     recover: bool = False,
     make_services: Callable[..., Services] = Services,
+    middleware: Iterable[Middleware] | None = None,
 ) -> AsyncIterator[Engine]:
     """An engine on a store. A journal that is passed in stays open afterwards."""
     if not trio.lowlevel.in_trio_task():
         raise RuntimeError("This runs on trio. Under asyncio, use supervisor.aio instead.")
+    functions = None if middleware is None else middleware_list(middleware)
     journal = store if isinstance(store, Journal) else await open_journal(store)
     services, recovering = None, trio.CancelScope()
     try:
         async with trio.open_nursery() as nursery:
             services = make_services(journal, nursery, model, observers or Observers())
+            services.middleware = functions
             services.bus = bus_of(journal, services.local_bus)
             try:
                 engine = Engine(services, agents)
@@ -69,6 +72,7 @@ async def open_runtime(
     tracer_provider: Any = None,
     meter_provider: Any = None,
     recover: bool = False,
+    middleware: Iterable[Middleware] | None = None,
 ) -> AsyncIterator[Runtime]:
     """Open a runtime, for use in `async with`.
 
@@ -83,12 +87,16 @@ async def open_runtime(
         meter_provider: Where metrics go, if not to OpenTelemetry's global provider.
         recover: While it is open, carry on each run of these agents that is interrupted, or that
             is parked and has been decided, been signalled or fallen due.
+        middleware: Functions that wrap every call, outside any agent's own. Only a runtime that is
+            given this argument carries on a run that began with some.
 
     Raises:
         JournalError: The store cannot be opened.
     """
     observers = Observers(tracer_provider, meter_provider)
-    async with open_engine(agents, store, model, observers, recover) as engine:
+    async with open_engine(
+        agents, store, model, observers, recover, Services, middleware
+    ) as engine:
         yield Runtime(engine)
 
 

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from typing import Any, TypeVar, Unpack
 
 from subagents import Agent
+from subagents._core import ModelChoice
 from subagents._core.events import Decision, Resumed
 from subagents._values import Json, plain
 from supervisor._budget import BudgetLike, limits
+from supervisor._engine.agents import Kept
 from supervisor._engine.decisions import decide, whoever
 from supervisor._engine.engine import Engine
 from supervisor._engine.listing import Listing
-from supervisor._engine.opening import RunOptions
+from supervisor._engine.opening import RunOptions, stored_model
 from supervisor._engine.pruning import prunable
 from supervisor._engine.signals import cancel, send
 from supervisor._engine.stream import EventStream
@@ -40,15 +42,25 @@ class Runtime:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    async def run(self, agent: Agent[T], task: str, **options: Unpack[RunOptions]) -> Result[T]:
+    async def run(
+        self,
+        agent: Agent[T],
+        task: str,
+        *,
+        model: ModelChoice | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Result[T]:
         """Run a task until it is done, fails or waits.
 
         Args:
             agent: The top agent.
             task: What it is to do, in words.
+            model: The model of this run's agents that name none, instead of the runtime's. A spec
+                is stored with the run, and an object is not.
             inputs: A mapping or a typed object. It is stored as JSON, and shown to models.
             deps: Any object, which tools get in their `ToolContext`. It is never stored or shown.
             conversation: An id that the run shares with the earlier runs that it follows.
+            history: Earlier turns from elsewhere, as `(task, answer)` pairs, oldest first.
             run_id: The run's id. A known one is carried on, and never started again.
             budget: A `Budget`, or a mapping of its fields.
             remote: Leave the run to the workers of a PostgreSQL store.
@@ -57,36 +69,55 @@ class Runtime:
             RunBusy: The run of this id is being executed elsewhere.
             SupervisorError: The run of this id has another agent, task or inputs.
         """
-        return await self._engine.start(agent, task, options, wait=True)
+        return await self._engine.start(agent, task, options, True, model)
 
-    async def start(self, agent: Agent[Any], task: str, **options: Unpack[RunOptions]) -> str:
+    async def start(
+        self,
+        agent: Agent[Any],
+        task: str,
+        *,
+        model: ModelChoice | None = None,
+        **options: Unpack[RunOptions],
+    ) -> str:
         """Start a run in the background, and return its id. It takes what `run` takes."""
-        return (await self._engine.start(agent, task, options, wait=False)).run_id
+        return (await self._engine.start(agent, task, options, False, model)).run_id
 
     async def resume(
-        self, run_id: str, *, budget: BudgetLike = None, deps: Any = None, wait: bool = True
+        self,
+        run_id: str,
+        *,
+        budget: BudgetLike = None,
+        deps: Any = None,
+        model: ModelChoice | None = None,
+        wait: bool = True,
     ) -> Result[Any]:
         """Go on after a kill, an outage or a spent budget. Nothing that finished is repeated.
 
         Args:
             budget: Limits that replace the run's own. They count what was already spent.
             deps: The run's deps, if it was given any, since those are never stored.
+            model: A model that replaces the run's own.
             wait: Return when the run next stops, and not at once.
 
         Raises:
             RunBusy: The run is being executed elsewhere.
-            SupervisorError: This runtime lacks the run's agent or its deps.
+            SupervisorError: This runtime lacks the run's agent, deps, middleware or model object.
         """
         engine = self._engine
         state = await engine.load(run_id)
         origin, settings = engine.origin, state.settings
+        if model is not None:
+            engine.services.model(model)  # A bad spec is refused before it is stored.
+        # A command's --model also replaces a model that the run was given.
+        own = stored_model(model or (None if settings.own_model is None else origin.model))
         changes = Resumed(
             budget=None if budget is None else {**(settings.budget or {}), **limits(budget)},
             model=None if origin.model == settings.model else origin.model,
             source=None if origin.source == settings.source else origin.source,
+            own_model=None if own == settings.own_model else own,
         )
-        if deps is not None and (agent := engine.agents.agent_of(state)):
-            engine.agents.add(run_id, agent, deps)
+        if agent := engine.agents.agent_of(state):
+            engine.agents.add(run_id, Kept(agent, deps, model if own == [] else None))
         return await engine.carry_on(state, wait, changes)
 
     async def get(self, run_id: str) -> Result[Any]:

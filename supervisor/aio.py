@@ -1,7 +1,7 @@
 """`run` and `open_runtime` for asyncio programs, such as FastAPI and Jupyter.
 
-The runtime has a trio thread of its own. Async tools run on the caller's loop, so their asyncio
-clients work. Cancellation and the trace context cross over in both directions.
+The runtime has a trio thread of its own. Async tools and middleware run on the caller's loop, so
+their asyncio clients work. Cancellation and the trace context cross over in both directions.
 """
 
 import asyncio
@@ -11,10 +11,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from subagents import Agent, Tool
-from subagents._core import ModelChoice
+from subagents._core import Middleware, ModelChoice, Proceed
 from subagents._values import JsonObject
 from supervisor import _runtime
-from supervisor._bridge import TrioThread, on_asyncio
+from supervisor._bridge import TrioThread, calling_back, on_asyncio
 from supervisor._engine.opening import RunOptions
 from supervisor._engine.services import OnLateResult, Services
 from supervisor._engine.stream import EventStream
@@ -46,6 +46,11 @@ class _Services(Services):
 
     async def finish(self, awaitable: Awaitable[Any]) -> Any:
         return await on_asyncio(self.loop, lambda: awaitable)
+
+    async def around(
+        self, middleware: Callable[[Proceed], Awaitable[Any]], proceed: Proceed
+    ) -> Any:
+        return await calling_back(self.loop, middleware, proceed)
 
 
 def _bridged(
@@ -89,12 +94,19 @@ class Runtime:
         self._thread = thread
         self._inner = inner
 
-    async def run(self, agent: Agent[_T], task: str, **options: Unpack[RunOptions]) -> Result[_T]:
+    async def run(
+        self,
+        agent: Agent[_T],
+        task: str,
+        *,
+        model: ModelChoice | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Result[_T]:
         """Run a task until it is done, fails or waits, and return its result.
 
         The arguments and errors are those of `supervisor.Runtime.run`.
         """
-        return await self._thread.call(lambda: self._inner.run(agent, task, **options))
+        return await self._thread.call(lambda: self._inner.run(agent, task, model=model, **options))
 
     def events(self, run_id: str, *, after: int = 0, text: bool = True) -> AsyncIterator[Event]:
         """Return an async iterator of the run's events, which ends when the run stops.
@@ -128,6 +140,7 @@ async def open_runtime(
     tracer_provider: Any = None,
     meter_provider: Any = None,
     recover: bool = False,
+    middleware: Iterable[Middleware] | None = None,
 ) -> AsyncIterator[Runtime]:
     """Open a runtime on asyncio, for use in `async with`.
 
@@ -143,6 +156,7 @@ async def open_runtime(
         Observers(tracer_provider, meter_provider),
         recover,
         functools.partial(_Services, thread.loop),
+        middleware,
     )
     async with thread.holding(opener) as engine:
         yield Runtime(thread, _runtime.Runtime(engine))

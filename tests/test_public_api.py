@@ -11,8 +11,8 @@ import telemetry
 from supervisor.cli._main import _parser
 
 PUBLIC = {
-    "subagents": "Agent Context Evidence Example InputError Quote Quoted ReAct ReWOO"
-    " SelfConsistency StepFailed Tool ToolContext ToolError tool workflow",
+    "subagents": "Agent Context Denied Evidence Example InputError MiddlewareCall Quote Quoted"
+    " ReAct ReWOO SelfConsistency StepFailed Tool ToolContext ToolError tool workflow",
     "subagents.models": "Anthropic ChatCompletions Local Model ModelError Ollama Reply Request"
     " Responses",
     "subagents.tools": "MCPTools ask_user calc compare_value list_amounts llm lookup"

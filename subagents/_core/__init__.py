@@ -21,18 +21,21 @@ from subagents._core.context import (
     Action,
     AgentFailed,
     Answer,
-    Effect,
     EngineContext,
     Observation,
     Unreadable,
     paths_of,
 )
+from subagents._core.effects import Effect
 from subagents._core.functions import code_of, is_same_function
 from subagents._core.lazy import lazy_exports
+from subagents._core.memory import EarlierCall, Turn, facts_of
+from subagents._core.middleware import Middleware, Proceed, middleware_list
 from subagents._core.model import Call, Resources
 from subagents._core.provenance import origins
-from subagents._core.python_values import typed_result
+from subagents._core.python_values import stored_answer, stored_messages, typed_result
 from subagents._core.signatures import outline, types_of
+from subagents._core.steps import Unwound
 from subagents._core.transcript import TRIES
 from subagents._core.validators import at_least
 
@@ -42,30 +45,39 @@ __all__ = [
     "AgentFailed",
     "Answer",
     "Call",
+    "EarlierCall",
     "Effect",
     "EngineContext",
+    "Middleware",
     "ModelChoice",
     "Observation",
     "Out",
+    "Proceed",
     "Resources",
+    "Turn",
     "Unreadable",
+    "Unwound",
     "at_least",
     "clock_jumps",
     "code_of",
     "converted_args",
     "converted_form",
     "exact_form",
+    "facts_of",
     "is_older_form",
     "is_plain_call",
     "is_same_function",
     "lazy_exports",
+    "middleware_list",
     "origins",
     "outline",
     "paths_of",
     "restored_args",
     "rough_form",
     "shown_args",
+    "stored_answer",
     "stored_args",
+    "stored_messages",
     "typed_result",
     "types_of",
 ]

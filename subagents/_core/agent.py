@@ -1,29 +1,37 @@
 """What all agents share."""
 
 import abc
+import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Generic
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Generic, Literal, Self
 
 import attrs
+from msgspec.structs import replace
 from typing_extensions import TypeVar
 
 from subagents._core.checks import Check
 from subagents._core.claims import refuse_false_claim
 from subagents._core.context import AgentFailed, Answer, EngineContext, Observation, Unreadable
+from subagents._core.events import AgentFinished
 from subagents._core.functions import referenced_by, return_type
 from subagents._core.grounding import trace_answer
+from subagents._core.memory import facts_of
+from subagents._core.middleware import Middleware, middleware_list
 from subagents._core.model import Model
 from subagents._core.output import Output
 from subagents._core.python_values import stored_answer
 from subagents._core.tool import NAME, Tool, tool
-from subagents._core.validators import at_least, is_text
+from subagents._core.tool_context import ToolContext
+from subagents._core.validators import at_least, is_text, one_of
 from subagents._core.workflow_context import Context, Progress, run_code
-from subagents._values.json import Json, JsonObject
+from subagents._values.json import Json, JsonObject, plain
+from subagents._values.shapes import Shape
 
 Out = TypeVar("Out", default=str)
 ModelChoice = str | Model | Sequence[str | Model]
+Instructions = str | Callable[[ToolContext], str | Awaitable[str]]
 
 
 @attrs.frozen
@@ -84,6 +92,30 @@ def _examples(given: Iterable[Example | JsonObject]) -> tuple[Example, ...]:
     raise TypeError('Write each example as Example(task, [{"tool", "args", "result"}, …], answer).')
 
 
+def _is_instructions(agent: object, field: "attrs.Attribute[Any]", given: Any) -> None:
+    if not callable(given):
+        return is_text(agent, field, given)
+    try:
+        inspect.signature(given).bind("context")
+    except TypeError:
+        raise TypeError("instructions is text, or a function of one ToolContext.") from None
+
+
+def _input_shape(kind: type | None) -> Shape | None:
+    if kind is None:
+        return None
+    forms = "Use an attrs class, a dataclass, a TypedDict or a Pydantic model"
+    try:
+        shape = Shape(kind)
+    except (TypeError, NameError) as error:
+        raise TypeError(f"{kind!r} cannot be an input ({error}). {forms}.") from None
+    if "properties" not in shape.schema:
+        raise TypeError(f"{kind!r} cannot be an input, as it has no named fields. {forms}.")
+    if "task" in shape.schema["properties"]:
+        raise ValueError("An input cannot have a field named task, as every agent has one.")
+    return shape
+
+
 class _Identity:
     """Stands for an agent as a key, since a user's subclass need not be hashable."""
 
@@ -104,7 +136,8 @@ class Agent(abc.ABC, Generic[Out]):
             of your own can have any.
         model: A spec, a `Model`, or a list of them to fall back through. The default is the
             supervisor's model, then the run's, then `SUPERVISOR_MODEL`, then "local".
-        instructions: Text to add to the system prompt.
+        instructions: Text to add to the system prompt, or a sync or async function that makes it
+            from a `ToolContext`. That is called for each task, in whichever process runs the agent.
         examples: Worked runs, as `Example` objects or dicts of their fields.
         output: The type of the answer, such as a dataclass or `list[int]`. The default is text.
         checks: Plain functions that take the `Evidence` and return what is wrong, or None. They run
@@ -114,6 +147,15 @@ class Agent(abc.ABC, Generic[Out]):
         deps: On the top agent, a function that makes the run's `deps` from its inputs. It is called
             in whichever process executes the run.
         concurrency: How many dispatches to this agent one runtime or worker serves at once.
+        input: A record type, such as a dataclass, whose fields the agent needs among its inputs.
+            A supervisor fills them beside the task. If they do not fit, it fails `invalid_input`.
+        return_direct: Its answer becomes its supervisor's, unchanged and with no further model
+            call, if it was the only call of the supervisor's turn.
+        memory: What it sees of its conversation: "answers" for the tasks, answers and effects, or
+            "full" for calls and results too. By default the top agent has "answers", and a
+            subagent nothing.
+        middleware: Functions of `(call, proceed)` that wrap this agent and every call by it and
+            under it, the first outermost. `MiddlewareCall` describes them.
 
     Raises:
         TypeError: A setting has the wrong type, or JSON cannot hold the `output` type.
@@ -123,19 +165,31 @@ class Agent(abc.ABC, Generic[Out]):
     # This is part of the agent's fingerprint in a journal.
     _style: ClassVar[str] = "custom"
     _has_subagents: ClassVar[bool] = False  # This is for the built-in loops, of which one does.
+    _made_from_instructions: ClassVar[tuple[str, ...]] = ()  # These are cached properties.
 
     name: str
     description: str = attrs.field(default="", validator=is_text)
     tools: tuple[Tool, ...] = attrs.field(default=(), converter=_tools, kw_only=True)
     subagents: tuple["Agent[Any]", ...] = attrs.field(default=(), converter=_agents, kw_only=True)
     model: ModelChoice | None = attrs.field(default=None, kw_only=True)
-    instructions: str = attrs.field(default="", kw_only=True, validator=is_text)
+    instructions: Instructions = attrs.field(default="", kw_only=True, validator=_is_instructions)
     examples: tuple[Example, ...] = attrs.field(default=(), converter=_examples, kw_only=True)
     output: type[Out] | None = attrs.field(default=None, kw_only=True)
     checks: Sequence[Check] = attrs.field(default=(), converter=_checks, kw_only=True)
     grounded: bool = attrs.field(default=False, kw_only=True)
     deps: Callable[[JsonObject], Any] | None = attrs.field(default=None, kw_only=True)
     concurrency: int = attrs.field(default=256, kw_only=True, validator=at_least(1))
+    input: type | None = attrs.field(default=None, kw_only=True)
+    return_direct: bool = attrs.field(default=False, kw_only=True)
+    memory: Literal["answers", "full"] | None = attrs.field(
+        default=None, kw_only=True, validator=one_of("answers", "full", None)
+    )
+    middleware: tuple[Middleware, ...] = attrs.field(
+        default=(), kw_only=True, converter=middleware_list
+    )
+    _input: Shape | None = attrs.field(
+        init=False, default=attrs.Factory(lambda self: _input_shape(self.input), takes_self=True)
+    )
     _output: Output = attrs.field(init=False)
     _by_name: dict[str, Tool] = attrs.field(init=False, factory=dict)
     _identity: _Identity = attrs.field(init=False, factory=_Identity)
@@ -216,8 +270,29 @@ class Agent(abc.ABC, Generic[Out]):
     def _may_change_things(self) -> bool:
         return bool(self._effect_names) or any(agent._runs_own_code for agent in self._team())
 
+    @property
+    def _instructions(self) -> str:
+        return self.instructions if isinstance(self.instructions, str) else ""
+
+    def _with_instructions(self, text: str) -> Self:
+        """A copy for one task, which has to write its prompts afresh."""
+        instructed = copy.copy(self)
+        vars(instructed)["instructions"] = text
+        for name in self._made_from_instructions:
+            vars(instructed).pop(name, None)
+        return instructed
+
     def _intro(self) -> str:
-        return f"You are {self.name}. {self.description}\n{self.instructions}".strip()
+        return f"You are {self.name}. {self.description}\n{self._instructions}".strip()
+
+    def _load(self, finished: AgentFinished) -> Any:
+        """The answer in its type. Raises Misfit."""
+        output = plain(finished.output)
+        if not (finished.direct_from and self._output.is_text):
+            return self._output.load(output, finished.typed)
+        name, *below = finished.direct_from
+        source = next((agent for agent in self.subagents if agent.name == name), None)
+        return source._load(replace(finished, direct_from=below)) if source else output
 
     def _accept(
         self, context: EngineContext, task: str, answer: Json, observations: Sequence[Observation]
@@ -227,7 +302,8 @@ class Agent(abc.ABC, Generic[Out]):
         if self._effect_names:
             results = [seen.value for seen in context.results_under(context.path)]
             known = [self._given(context, task), results, [seen.error for seen in observations]]
-            refuse_false_claim(accepted["answer"], self._effect_names, context.effects(), known)
+            effects = [*(e for turn in context.history for e in turn.effects), *context.effects()]
+            refuse_false_claim(accepted["answer"], self._effect_names, effects, known)
         if self.grounded:
             given = [*self._given(context, task), self._output.hint]
             accepted["cites"] = trace_answer(accepted["answer"], given, observations)
@@ -235,7 +311,7 @@ class Agent(abc.ABC, Generic[Out]):
 
     def _given(self, context: EngineContext, task: str) -> list[Json]:
         """Return all that the agent was given: task, instructions, inputs and conversation."""
-        return [task, self.instructions, dict(context.inputs), list(map(list, context.history))]
+        return [task, self._instructions, dict(context.inputs), facts_of(context.history)]
 
     async def run(self, context: Context, task: str) -> Out:
         """Do the task and return the answer. A subclass overrides this, and the runtime calls it.

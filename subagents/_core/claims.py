@@ -1,15 +1,14 @@
-"""Telling a model which effects ran, and noticing an answer that claims one that did not."""
+"""Noticing an answer that claims an effect that did not run."""
 
 import re
 from collections.abc import Iterable, Sequence
 
-from subagents._core.context import Effect, Unreadable
+from subagents._core.context import Unreadable
+from subagents._core.effects import Effect, effects_summary
 from subagents._core.grounding import Source
-from subagents._values.json import Json, call_text, shorten
+from subagents._values.json import Json
 from subagents._values.quotes import texts
 
-# A summary of effects lists at most this many in each group.
-_LISTED = 20
 # These verbs have a past participle that does not end in "ed".
 _IRREGULAR = {"buy": "bought", "pay": "paid", "sell": "sold", "send": "sent", "lend": "lent"}
 _IRREGULAR |= {"write": "written", "withdraw": "withdrawn", "freeze": "frozen", "give": "given"}
@@ -23,33 +22,6 @@ _CLAUSE_END = re.compile(r"[.!?;:] |\n| (?:so|but|because|therefore) ")
 # This follows a tool's verb that is used as a noun, as in "the refund has been issued".
 _CARRIED_OUT = r"\b.{0,60}?\b(?:was|been|is) (?:\w+ly )?(?:issued|processed|made|completed)"
 _RAN = ("done", "repeat", "undone")
-_STATUSES = {
-    "failed": "failed",
-    "rejected": "was rejected by a person, and did not run",
-    "in_doubt": "may or may not have run",
-    "undone": "ran, and was then undone",
-    "repeat": "had run already, and did not run again",
-}
-
-
-def effects_summary(effects: Sequence[Effect]) -> str:
-    """Summarise, in one line for a model, which effects ran and which did not."""
-    done = [effect for effect in effects if effect.status == "done"]
-    others = [effect for effect in effects if effect.status != "done"]
-    line = f"Changes made: {_listed(map(_call, done)) or 'none'}."
-    if others:
-        line += f" {_listed(f'{_call(e)} {_STATUSES[e.status]}' for e in others)}."
-    return line
-
-
-def _call(effect: Effect) -> str:
-    return f"{effect.tool}({shorten(call_text(effect.args), 200)})"
-
-
-def _listed(lines: Iterable[str]) -> str:
-    listed = list(lines)
-    rest = [f"and {len(listed) - _LISTED} more"] if len(listed) > _LISTED else []
-    return "; ".join([*listed[:_LISTED], *rest])
 
 
 def refuse_false_claim(

@@ -5,6 +5,7 @@ from typing import Any, Literal, NoReturn, Protocol, TypeVar
 
 import attrs
 
+from subagents._core.effects import Effect
 from subagents._core.events import (
     AgentFinished,
     Decision,
@@ -13,6 +14,7 @@ from subagents._core.events import (
     RunEvent,
     Signal,
 )
+from subagents._core.memory import Turn
 from subagents._core.model import Model, Reply, Request
 from subagents._core.paths import Path
 from subagents._core.tool import Tool
@@ -55,6 +57,7 @@ class Observation:
     is_report: bool = False  # The value is a subagent's answer.
     # These are the calls that the value was derived from, if it comes of an `each` or a `pick`.
     source_calls: Sequence["Observation"] | None = None
+    denied: bool = False
 
     @property
     def is_derived(self) -> bool:
@@ -67,21 +70,6 @@ class Observation:
 
 
 @attrs.frozen
-class Effect:
-    """What the journal says of one call that was to change something.
-
-    `status` is done, undone, failed, rejected, in_doubt, or repeat for a call that was not made
-    because the same one had been. `result` is the tool's value, or the reason that there is none.
-    """
-
-    tool: str
-    args: JsonObject
-    result: Json
-    status: str
-    path: str
-
-
-@attrs.frozen
 class Answer:
     """What an agent returns when it has done its task."""
 
@@ -91,6 +79,7 @@ class Answer:
     conflicts: Sequence[str] = ()
     cites: Sequence[str] | None = None  # These are the paths behind it, if not every result.
     typed: JsonObject | None = None  # This is what `Output.load` needs beside the output.
+    direct_from: Sequence[str] = ()  # These are the subagents through which it came unchanged.
 
     @classmethod
     def of(cls, accepted: JsonObject, answered_by: str, **more: Any) -> "Answer":
@@ -132,8 +121,8 @@ class EngineContext(Protocol):
         """The object that the run was given for its tools."""
 
     @property
-    def history(self) -> Sequence[Sequence[str]]:
-        """The conversation's earlier tasks, each with its answer."""
+    def history(self) -> Sequence[Turn]:
+        """What the agent remembers of its conversation, oldest first."""
 
     def ask(
         self,
@@ -159,8 +148,8 @@ class EngineContext(Protocol):
     ) -> Observation:
         """Call a tool with valid arguments. `why` and `cites` are shown if a person is asked."""
 
-    async def dispatch(self, name: str, subagent: str, task: str) -> Observation:
-        """Send a task to the subagent of this name, and wait for its report."""
+    async def dispatch(self, name: str, subagent: str, args: JsonObject) -> Observation:
+        """Send the subagent of this name the `task`, with the other `args` as inputs."""
 
     async def run_agent(
         self, name: str, agent: Any, task: str, inputs: JsonObject | None = None

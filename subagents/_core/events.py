@@ -128,12 +128,16 @@ class Started(RunEvent, frozen=True):
     inputs: JsonObject | None = None
     budget: Mapping[str, float] | None = None
     conversation: str | None = None
-    follows: Sequence[str] = ()  # These are the ids of the conversation's earlier runs.
+    follows: Sequence[str] = ()  # Older journals list the conversation's earlier runs here.
     has_deps: bool = False
     remote: bool = False
     trace: str | None = None  # This is the `traceparent` of the caller's span.
     model: str | None = None
     source: Source | None = None
+    history: Sequence[Sequence[str]] = ()  # These are earlier tasks and answers from elsewhere.
+    has_middleware: bool = False  # Its runtime had middleware, which is never stored.
+    # These are the specs of the run's own model. A model object is stood for by an empty list.
+    own_model: Sequence[str] | None = None
 
 
 class Resumed(RunEvent, frozen=True):
@@ -145,6 +149,7 @@ class Resumed(RunEvent, frozen=True):
     remote: bool = False
     model: str | None = None
     source: Source | None = None
+    own_model: Sequence[str] | None = None
 
 
 class Stopped(RunEvent, frozen=True):
@@ -181,6 +186,8 @@ class AgentStarted(RunEvent, frozen=True):
     task: str
     trace: str | None = None  # This is the `traceparent` of the top agent's span.
     inputs: JsonObject | None = None  # The agents above it added these to the run's inputs.
+    # If middleware or defaults changed the `task` or the `inputs`, this holds both as sent.
+    original: JsonObject | None = None
 
 
 class AgentFinished(RunEvent, frozen=True):
@@ -197,6 +204,7 @@ class AgentFinished(RunEvent, frozen=True):
     conflicts: Sequence[str] = ()
     cites: Sequence[str] | None = None  # These are the paths behind the answer, if not all.
     typed: JsonObject | None = None  # This holds the answer as `given` and as `converted`.
+    direct_from: Sequence[str] = ()  # These are the subagents through which it came unchanged.
 
     @property
     def has_value(self) -> bool:
@@ -222,6 +230,7 @@ class ModelReply(RunEvent, frozen=True):
     stop: str | None = None  # This says why a reply ended early.
     id: str | None = None
     verbatim: JsonObject | None = None
+    requests: int = 1  # Middleware may have asked a model more often than once, or not at all.
 
     @property
     def has_value(self) -> bool:
@@ -250,7 +259,8 @@ class ToolResult(RunEvent, frozen=True):
     shown: JsonObject | None = None  # These are the arguments as converted for the function.
     effect: Path | None = None  # This is the attempt that the result settles.
     repeat_of: Path | None = None  # This is the earlier call whose result was taken instead.
-    read_only: bool = False  # This is set on the rejection of a tool that is not an effect.
+    read_only: bool = False  # This is set on the refusal of a tool that is not an effect.
+    original: JsonObject | None = None  # These are the agent's own, if middleware changed `args`.
 
     @property
     def has_value(self) -> bool:
@@ -281,6 +291,7 @@ class Intent(RunEvent, frozen=True):
     shown: JsonObject | None = None
     idempotent: bool = False
     undoable: bool = False
+    original: JsonObject | None = None
 
     @property
     def asked_args(self) -> JsonObject:
@@ -339,6 +350,7 @@ class HumanRequest(RunEvent, frozen=True):
     tools: JsonObject | None = None
     known: Sequence[str] | None = None
     expires_at: float | None = None
+    original: JsonObject | None = None
 
     @property
     def id(self) -> str:

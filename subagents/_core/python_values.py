@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from subagents._core.arguments import stored_args
+from subagents._core.model import Message
 from subagents._core.output import Output
 from subagents._core.tool import Tool
 from subagents._values.json import Json, JsonObject, canonical, dumps, plain, storable
@@ -26,6 +27,18 @@ def stored_value(value: object, what: str) -> Json:
     except TypeError as error:
         remedy = "Use what JSON can hold, such as an id, and keep other objects in deps"
         raise TypeError(f"{what} cannot be stored: {error}. {remedy}") from None
+
+
+def stored_messages(messages: object) -> list[Message]:
+    """A user's messages as plain data. Raises TypeError."""
+    log = stored_value(messages, "The messages")
+    if not (isinstance(log, list) and all(_is_message(message) for message in log)):
+        raise TypeError('The messages must be a list of {"role": …, "content": …}')
+    return log
+
+
+def _is_message(message: Json) -> bool:
+    return isinstance(message, dict) and "role" in message and type(message.get("content")) is str
 
 
 def stored_call(tool: Tool, given: dict[str, Any], has_begun: bool) -> JsonObject:

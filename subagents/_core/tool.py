@@ -1,21 +1,19 @@
 """Tools: typed functions that agents may call."""
 
-import functools
 import inspect
 import re
-import typing
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack, overload
 
 import attrs
 
-from subagents._values.json import Json, JsonObject
-from subagents._values.shapes import Misfit, Shape, closed, result_schema, sketch_fields
+from subagents._core.function_schema import schema_fields, tool_fields
+from subagents._core.tool_context import ToolContext
+from subagents._values.json import JsonObject, plain
+from subagents._values.shapes import Misfit, Shape, closed, sketch_fields
 
 # A valid name for a tool or an agent.
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-# The line at which a docstring's description ends, in Google or Sphinx style.
-_SECTION = re.compile(r"^(?:Args|Arguments|Parameters|Returns|Raises):?\s*$|^:param ", re.MULTILINE)
 
 
 class ToolError(Exception):
@@ -32,27 +30,35 @@ class InputError(ToolError):
     """
 
 
-@attrs.frozen
-class ToolContext:
-    """What a tool may know of its run. A parameter of this type is hidden from the model.
+class Denied(ToolError):
+    """Raise this from middleware or an approval rule to refuse a call, and say why.
 
-    Attributes:
-        inputs: The run's inputs, with any that were added for the agent, as JSON data.
-        deps: The object that the run was given for its tools. It is never stored or shown.
-        idempotency_key: For an effect, a key that is the same for every attempt at it. It is None
-            for any other call.
-        run_id: The id of the run.
+    A model is told that its tool call failed. An agent fails with the kind `denied`.
     """
-
-    inputs: Mapping[str, Any] = attrs.field(factory=dict)
-    deps: Any = attrs.field(default=None, repr=False)
-    idempotency_key: str | None = None
-    run_id: str = ""
 
 
 Rule = Callable[[JsonObject, ToolContext], Any]
 Undo = Callable[[JsonObject, Any, ToolContext], Any]
 LONGEST_WAIT = 100 * 365 * 86_400
+
+
+class Rules(TypedDict, total=False):
+    """The keywords of `tool` other than the name. It documents them."""
+
+    effect: bool
+    key: Rule | None
+    idempotent: bool
+    repeatable: bool
+    approval: bool | Rule
+    grounded: bool | Sequence[str]
+    retries: int
+    timeout: float | None
+    undo: Undo | None
+    expires: float | None
+
+
+class Options(Rules, total=False):
+    name: str | None
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -100,6 +106,8 @@ class Tool:
     expires: float | None = attrs.field(default=None, kw_only=True)
     # This is the function's return annotation.
     _result_type: Any = attrs.field(default=Any, kw_only=True)
+    # If this is set, the arguments must also fit it together.
+    _whole: Shape | None = attrs.field(default=None, kw_only=True)
     schema: JsonObject = attrs.field(init=False)
     # These parameters are records or sets, which a user's code may convert.
     _converted: frozenset[str] = attrs.field(init=False)
@@ -137,6 +145,29 @@ class Tool:
         for name in self.grounded if isinstance(self.grounded, list | tuple) else ():
             if name not in self.shapes:
                 raise ValueError(f"grounded names {name!r}, which {self.signature} does not take.")
+
+    @classmethod
+    def from_schema(
+        cls,
+        name: str,
+        description: str,
+        schema: JsonObject,
+        function: Callable[..., Any],
+        **options: Unpack[Rules],
+    ) -> "Tool":
+        """Make a tool from the JSON schema of its arguments, which are validated against it.
+
+        Args:
+            function: A sync or async function. It takes the arguments as keywords, as JSON data and
+                with the schema's defaults. It may also take a `ToolContext`.
+            **options: The options of `tool`.
+
+        Raises:
+            TypeError: The schema is not of an object, or the function does not take its names.
+            ValueError: The schema or an option is invalid.
+        """
+        _check_options(options)
+        return cls(description=description, **schema_fields(function, name, schema), **options)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -187,85 +218,12 @@ class Tool:
                     bound[name] = self.shapes[name].load_whole(value)
                 except Misfit as error:
                     raise Misfit(f"Argument {name!r} of {self.name}: {error}.") from None
+        if self._whole is not None and not unknown_yet:
+            try:
+                self._whole.load(plain(bound))
+            except Misfit as error:
+                raise Misfit(f"The arguments of {self.name}: {str(error).rstrip('.')}.") from None
         return bound
-
-
-def _read_docstring(function: Callable[..., Any], names: list[str]) -> tuple[str, dict[str, str]]:
-    """The description, and each parameter's in Google or Sphinx style."""
-    text = inspect.getdoc(function) or ""
-    section = _SECTION.search(text)
-    head, tail = (text[: section.start()], text[section.start() :]) if section else (text, "")
-    notes = {}
-    for name in names:
-        entry = rf"^( *)(?::param )?{name}(?: \(.*?\))?: *(.+(?:\n\1 +\S.*)*)"
-        if found := re.search(entry, tail, re.MULTILINE):
-            notes[name] = " ".join(found[2].split())
-    return " ".join(head.split()), notes
-
-
-def _from_function(function: Callable[..., Any], name: str | None = None, **rules: Any) -> Tool:
-    if not callable(function):
-        raise TypeError(f"{function!r} is not a function. To name a tool, write @tool(name=…).")
-    source = function
-    while isinstance(source, functools.partial):
-        source = source.func
-    name = name or getattr(source, "__name__", type(source).__name__)
-    if not inspect.isroutine(source):
-        source = type(source).__call__
-    if inspect.isgeneratorfunction(source) or inspect.isasyncgenfunction(source):
-        raise TypeError(f"Tool {name} is a generator, which a call would not run. Return a list.")
-    try:
-        hints = typing.get_type_hints(source, include_extras=True)
-    except NameError as error:
-        raise TypeError(
-            f"Tool {name} has an annotation that cannot be read ({error}); "
-            "define that type at the top level of its module."
-        ) from None
-    parameters = inspect.signature(function).parameters
-    fixed = getattr(function, "keywords", {})
-    description, notes = _read_docstring(source, list(parameters))
-    shapes: dict[str, Shape] = {}
-    defaults: dict[str, Json] = {}
-    context_parameter = None
-    for label, parameter in parameters.items():
-        if label in fixed:
-            continue
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise TypeError(f"Tool {name} takes {parameter}; give it named parameters only.")
-        if label not in hints:
-            raise TypeError(
-                f"Tool {name} has no type annotation for its parameter {label!r}; "
-                f"add one, such as `{label}: str`."
-            )
-        if hints[label] is ToolContext or ToolContext in typing.get_args(hints[label]):
-            context_parameter = label
-            continue
-        try:
-            shapes[label] = Shape(hints[label])
-        except TypeError as error:
-            raise TypeError(
-                f"A model cannot fill the parameter {label!r} of tool {name} ({error}). Use a type "
-                "that JSON can hold, or pass the object in deps and take a ToolContext."
-            ) from None
-        if label in notes:
-            shapes[label].schema["description"] = notes[label]
-        if parameter.default is not parameter.empty:
-            defaults[label] = parameter.default
-    required = tuple(label for label in shapes if label not in defaults)
-    is_async = inspect.iscoroutinefunction(source)
-    return Tool(
-        name,
-        description,
-        function,
-        shapes,
-        required,
-        defaults,
-        context_parameter,
-        is_async,
-        returns=result_schema(hints.get("return", Any)),
-        result_type=hints.get("return", Any),
-        **rules,
-    )
 
 
 def _changed(given: Tool, name: str | None = None, **rules: Any) -> Tool:
@@ -273,22 +231,6 @@ def _changed(given: Tool, name: str | None = None, **rules: Any) -> Tool:
     if given.inner and rules:
         raise ValueError(f"{given.name} takes no option but a name, as it runs no code of yours.")
     return attrs.evolve(given, name=name or given.name, **rules)
-
-
-class Options(TypedDict, total=False):
-    """The keywords of `tool`, which documents them."""
-
-    name: str | None
-    effect: bool
-    key: Rule | None
-    idempotent: bool
-    repeatable: bool
-    approval: bool | Rule
-    grounded: bool | Sequence[str]
-    retries: int
-    timeout: float | None
-    undo: Undo | None
-    expires: float | None
 
 
 def _check_undo(undo: Any) -> None:
@@ -299,6 +241,26 @@ def _check_undo(undo: Any) -> None:
         raise TypeError(f"undo is {undo!r}; pass a function of (args, result, context).") from None
     if inspect.isgeneratorfunction(undo) or inspect.isasyncgenfunction(undo):
         raise TypeError("undo is a generator, which a call would not run. Remove its yield.")
+
+
+def _check_options(options: Rules) -> None:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"A tool has no option {min(unknown)!r}; there are {known}.")
+    key, timeout = options.get("key"), options.get("timeout")
+    if key is not None and not callable(key):
+        raise TypeError(f"key is {key!r}; pass a function of (args, context).")
+    if inspect.iscoroutinefunction(key) or inspect.iscoroutinefunction(options.get("approval")):
+        raise TypeError("key and approval are plain functions of (args, context), not async ones.")
+    if options.get("retries", 0) < 0 or (timeout is not None and timeout <= 0):
+        raise ValueError("retries must be 0 or more, and timeout above 0 or None.")
+    if options.get("undo") is not None:
+        _check_undo(options["undo"])
+    expires = options.get("expires")
+    if expires is not None and not (
+        isinstance(expires, int | float) and 0 < expires < LONGEST_WAIT
+    ):
+        raise ValueError(f"expires is {expires!r}; give seconds, above 0 and under 100 years.")
 
 
 @overload
@@ -340,27 +302,11 @@ def tool(
             function, for example because a parameter has no annotation.
         ValueError: An option has an invalid value, or needs `effect=True`.
     """
-    if unknown := options.keys() - Options.__annotations__.keys():
-        known = ", ".join(Options.__annotations__)
-        raise TypeError(f"A tool has no option {min(unknown)!r}; there are {known}.")
-    key, timeout = options.get("key"), options.get("timeout")
-    if key is not None and not callable(key):
-        raise TypeError(f"key is {key!r}; pass a function of (args, context).")
-    if inspect.iscoroutinefunction(key) or inspect.iscoroutinefunction(options.get("approval")):
-        raise TypeError("key and approval are plain functions of (args, context), not async ones.")
-    if options.get("retries", 0) < 0 or (timeout is not None and timeout <= 0):
-        raise ValueError("retries must be 0 or more, and timeout above 0 or None.")
-    if options.get("undo") is not None:
-        _check_undo(options["undo"])
-    expires = options.get("expires")
-    if expires is not None and not (
-        isinstance(expires, int | float) and 0 < expires < LONGEST_WAIT
-    ):
-        raise ValueError(f"expires is {expires!r}; give seconds, above 0 and under 100 years.")
+    _check_options(options)
 
     def make(given: Callable[..., Any]) -> Tool:
         if isinstance(given, Tool):
             return _changed(given, **options)
-        return _from_function(given, **options)
+        return Tool(**{**options, **tool_fields(given, options.get("name"))})
 
     return make if function is None else make(function)

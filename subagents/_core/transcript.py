@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from subagents._core.context import AgentFailed, EngineContext, Unreadable
 from subagents._core.events import ModelReply
 from subagents._core.lenient_json import without_reasoning
+from subagents._core.memory import Memory, WriteCalls
 from subagents._core.model import LineGrammar, Message, Purpose, Reply, Request, ToolSpec
 from subagents._core.paths import Path
 from subagents._values.json import Json, JsonObject, as_text, dumps, encode, shorten
@@ -72,16 +73,24 @@ class Transcript:
 
     The head is `lead` (instructions and examples), the conversation so far, and the task. A task
     that holds evidence is given as a function, which takes the number of characters that the
-    evidence may use, so that it can shrink too.
+    evidence may use, so that it can shrink too. `Memory` explains `write_calls`.
     """
 
     def __init__(
-        self, context: EngineContext, lead: Sequence[Message], task: str | Callable[[int], str]
+        self,
+        context: EngineContext,
+        lead: Sequence[Message],
+        task: str | Callable[[int], str],
+        write_calls: WriteCalls | None = None,
+        remembers: bool = True,
     ) -> None:
         self._context = context
         self._room = _room(context)
         self._lead = lead
-        self._earlier = [[user(asked), assistant(answer)] for asked, answer in context.history]
+        self._memory: Memory | None = None
+        if remembers and context.history:
+            room = max(self._room - _size_of(lead), 0) // 2
+            self._memory = Memory(context.history, room, _size_of, write_calls)
         self._task = task
         self._turns: list[Sequence[Message]] = []
         self._dropped = 0
@@ -92,7 +101,7 @@ class Transcript:
         if self._dropped:
             task += f"\n\n(Your first {self._dropped} turns on this task are left out for room.)"
         # This must be a new list, because earlier requests still refer to the old one.
-        self._log = [*self._lead, *(m for turn in self._earlier for m in turn), user(task)]
+        self._log = [*self._lead, *(self._memory.messages(task) if self._memory else [user(task)])]
         self._log += (message for turn in self._turns for message in turn)
         self._size = _size_of(self._log)
 
@@ -121,8 +130,8 @@ class Transcript:
             *last,
         ]
         self._rebuild()
-        while self._size > target and self._earlier:
-            self._size -= _size_of(self._earlier.pop(0))
+        if self._memory and self._memory.forget(self._size - target):
+            self._rebuild()
         count = 0
         while self._size > target and count < len(self._turns) - 1:
             self._size -= _size_of(self._turns[count])
@@ -153,7 +162,7 @@ class Transcript:
         later ones are numbered from `retries_at`, which is `name` by default.
 
         Raises:
-            AgentFailed: The tries ran out.
+            AgentFailed: The tries ran out, or middleware denied the call.
         """
 
         def read_whole(reply: Reply) -> Json:
@@ -180,6 +189,8 @@ class Transcript:
             said = await self._context.ask(place, request, read_whole, shrink)
             if said.fault is None:
                 return said
+            if said.stop == "denied":
+                raise AgentFailed("denied", said.fault)
             shown = said.text or dumps(said.calls or "")
             self.add(assistant(shorten(shown, 2000)), user(_ask_again(said.fault, shown, refused)))
             refused.append(shown)

@@ -10,17 +10,17 @@ from typing import Any, Protocol, TypeVar, overload
 from subagents._core.calls import find_tool, named_args
 from subagents._core.checks import Check, objection
 from subagents._core.context import AgentFailed, EngineContext, Observation, Unreadable
-from subagents._core.events import Derived, Mapped, Verdict
+from subagents._core.events import AgentFinished, Derived, Mapped, Verdict
 from subagents._core.functions import is_same_function
 from subagents._core.model import Message, Reply, Request, ToolSpec
 from subagents._core.output import Output
 from subagents._core.paths import Path
-from subagents._core.python_values import stored_call, stored_value, typed_result
+from subagents._core.python_values import stored_call, stored_messages, stored_value, typed_result
 from subagents._core.steps import Steps, Unwound
 from subagents._core.tool import LONGEST_WAIT, Tool
 from subagents._core.tool import tool as make_tool
 from subagents._core.transcript import Transcript, system
-from subagents._values.json import Json, JsonObject, plain
+from subagents._values.json import JsonObject, plain
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -35,8 +35,8 @@ class StepFailed(Exception):
     One that is not caught fails the workflow with `step_failed`, and its effects are undone.
 
     Attributes:
-        kind: For a tool, `tool_failed`, `rejected`, or `contradiction` if a check objects. For an
-            agent, the kind of its failure, such as `stuck`.
+        kind: For a tool, `tool_failed`, `rejected`, `denied`, or `contradiction` if a check
+            objects. For an agent, the kind of its failure, such as `stuck`.
     """
 
     def __init__(self, message: str, kind: str = "step_failed") -> None:
@@ -56,8 +56,7 @@ class AgentLike(Protocol[T_co]):
 
     @property
     def name(self) -> str: ...
-    @property
-    def _output(self) -> Output: ...
+    def _load(self, finished: AgentFinished) -> Any: ...
     async def run(self, context: "Context", task: str) -> T_co: ...
 
 
@@ -140,7 +139,7 @@ class Context:
         async def work(name: Path) -> Any:
             seen = await self._engine.call(name, made, stored)
             if seen.error is not None:
-                kind = "rejected" if seen.rejected else "tool_failed"
+                kind = "rejected" if seen.rejected else "denied" if seen.denied else "tool_failed"
                 return StepFailed(f"{made.name} failed: {seen.error}", kind)
             return await self._progress.judge(name, seen) or typed_result(made, seen.value)
 
@@ -170,7 +169,7 @@ class Context:
             self._progress.missing |= {f"{agent.name}: {g}" for g in (*end.missing, *end.conflicts)}
             seen = Observation(end.path, agent.name, {"task": task}, end.output, is_report=True)
             failure = await self._progress.judge(name, seen)
-            return failure or agent._output.load(plain(end.output), end.typed)
+            return failure or agent._load(end)
 
         return self._steps.take("run", agent, work)
 
@@ -278,27 +277,25 @@ class Context:
             tools: The tools that it may ask for. They are not called, but listed in `Reply.calls`.
             schema: A JSON schema for the reply's text.
         """
-        log = stored_value(messages, "The messages")
-        if not (isinstance(log, list) and all(_is_message(message) for message in log)):
-            raise TypeError('complete takes a list of {"role": …, "content": …}. For text, use ask')
+        if isinstance(messages, str):
+            raise TypeError("complete takes a list of messages. For text, use ask")
+        log = stored_messages(messages)
         offered = {each.name: each for each in map(self._progress.tool_of, tools)}
         specs = [
             ToolSpec(name=each.name, description=each.description, parameters=each.schema)
             for each in offered.values()
         ]
 
-        async def work(name: Path) -> Reply:
+        async def work(name: Path) -> Reply | StepFailed:
             read = functools.partial(_calls_of, offered, name)
             said = await self._engine.ask(name, Request("read", log, specs, schema), read)
+            if said.stop == "denied":
+                return StepFailed(said.fault or "", "denied")
             stored: JsonObject = {"stop": said.stop or "stop", **(said.usage or {})}
             stored |= {"calls": plain(said.parsed["calls"]), "verbatim": said.verbatim}
             return Reply(said.text, cost=said.cost, model=said.model, id=said.id or "", **stored)
 
         return self._steps.take("ask", None, work)
-
-
-def _is_message(message: Json) -> bool:
-    return isinstance(message, dict) and "role" in message and type(message.get("content")) is str
 
 
 def _calls_of(tools: Mapping[str, Tool], name: Path, reply: Reply) -> JsonObject:

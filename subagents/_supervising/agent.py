@@ -8,14 +8,16 @@ from typing import Any
 import attrs
 
 from subagents._core.agent import Agent, Example, Out
-from subagents._core.claims import effects_summary
-from subagents._core.context import EngineContext, Observation
+from subagents._core.context import Answer, EngineContext, Observation
+from subagents._core.effects import effects_summary
+from subagents._core.events import AgentFinished
 from subagents._core.model import Model
 from subagents._core.paths import Path
 from subagents._core.provenance import grounded_arguments
 from subagents._core.tool import Tool
 from subagents._supervising.agreement import Agreement, Judge
-from subagents._values.json import JsonObject, canonical, dumps, shorten
+from subagents._values.json import Json, JsonObject, canonical, dumps, shorten
+from subagents._values.json_schema import parameters_of
 from subagents._values.shapes import Shape
 from subagents.react._agent import ReAct
 from subagents.react._examples import DISPATCHING
@@ -46,13 +48,37 @@ async def _dispatch(
     agent: Agent[Any], context: EngineContext, name: str, args: JsonObject, *_: object
 ) -> Observation:
     """Send a task to the subagent, and add to its report a note of the effects that really ran."""
-    report = await context.dispatch(name, agent.name, args["task"])
+    report = await context.dispatch(name, agent.name, args)
     if not agent._may_change_things:
         return report
     own = [effect for effect in context.effects() if Path(effect.path).is_under(report.path)]
     if not (own or agent._effect_names):
         return report
     return attrs.evolve(report, note=f"{report.note} {effects_summary(own)}".strip())
+
+
+def _tool_for(agent: Agent[Any]) -> Tool:
+    """The tool that dispatches to a subagent. It takes the task, and the fields of its input."""
+    tool = inner_tool(agent.name, _abilities(agent), "task", functools.partial(_dispatch, agent))
+    if agent._input is None:
+        return tool
+    shapes, required, _ = parameters_of(agent._input.schema)
+    return attrs.evolve(
+        tool,
+        shapes={**tool.shapes, **shapes},
+        required=("task", *required),
+        whole=_WithoutTask(agent._input),
+    )
+
+
+class _WithoutTask(Shape):
+    """Validates a dispatch's fields as one record, so that the type's own validators run."""
+
+    def __init__(self, record: Shape) -> None:
+        super().__init__(record.kind, record.schema)
+
+    def load(self, value: Json) -> Any:
+        return super().load({name: part for name, part in value.items() if name != "task"})
 
 
 def _abilities(agent: Agent[Any]) -> str:
@@ -71,8 +97,8 @@ def _abilities(agent: Agent[Any]) -> str:
 class Supervisor(ReAct[Out]):
     """A ReAct agent that dispatches tasks to subagents, and answers from their reports.
 
-    To the model, a subagent is a tool with one argument, `task`, and several can be dispatched at
-    once. A subagent sees only that task and the run's inputs.
+    To the model, a subagent is a tool that takes a `task` and the fields of the subagent's `input`.
+    Several can be dispatched at once. A subagent sees only those and the run's inputs.
 
     It takes the arguments of `Agent` and `ReAct`, and these keywords.
 
@@ -86,7 +112,7 @@ class Supervisor(ReAct[Out]):
     Raises:
         TypeError: One of the `subagents` is not an agent.
         ValueError: `agree_on` names a field that no subagent's output can have, or a subagent has
-            the same name as another or as a tool.
+            the same name as another or as a tool, or has `return_direct` and another `output`.
     """
 
     _has_subagents = True
@@ -96,6 +122,13 @@ class Supervisor(ReAct[Out]):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
+        for agent in self.subagents:
+            is_other = agent._output.shape.schema != self._output.shape.schema
+            if agent.return_direct and is_other and not self._output.is_text:
+                raise ValueError(
+                    f"The answer of {agent.name} cannot be that of {self.name}, which has another "
+                    "output type. Give them the same, or remove return_direct."
+                )
         if self.agree_on and not any(agent._output.is_text for agent in self.subagents):
             reported = dumps([agent._output.shape.schema for agent in self.subagents])
             # A misspelt field would never be compared, so it is refused. That cannot be checked if
@@ -109,10 +142,17 @@ class Supervisor(ReAct[Out]):
 
     def _callable_tools(self) -> Iterable[Tool]:
         for agent in self.subagents:
-            yield inner_tool(
-                agent.name, _abilities(agent), "task", functools.partial(_dispatch, agent)
-            )
+            yield _tool_for(agent)
         yield from self.tools
+
+    def _direct_answer(self, context: EngineContext, seen: Observation) -> Answer | None:
+        if not any(agent.return_direct and agent.name == seen.tool for agent in self.subagents):
+            return None
+        end = context.recall(seen.path.relative_to(context.path), AgentFinished)
+        if end is None or end.error is not None:
+            return None
+        route = [end.agent, *end.direct_from]
+        return Answer(end.output, end.answered_by or "", (), (), end.cites, end.typed, route)
 
     def _stock_examples(self) -> list[Example]:
         return DISPATCHING if self.subagents else super()._stock_examples()
@@ -128,10 +168,11 @@ class Supervisor(ReAct[Out]):
         names = {agent.name for agent in self.subagents}
         has_guidance = self.instructions or self.examples or context.history
         wording = {"const": task} if len(tools) == 1 and not has_guidance else _SENTENCE
+        task_shape = {"task": Shape(str, wording)}
         reports = [observation for observation in seen if observation.tool in names]
         finished = self._finished(task, reports)
         available = [
-            attrs.evolve(tool, shapes={"task": Shape(str, wording)}) if tool.name in names else tool
+            attrs.evolve(tool, shapes={**tool.shapes, **task_shape}) if tool.name in names else tool
             for tool in tools
             if tool.name not in finished
         ]
@@ -145,7 +186,7 @@ class Supervisor(ReAct[Out]):
         said = collections.Counter((o.tool, canonical([o.value, o.error, o.note])) for o in reports)
         repeating = {name for (name, _), times in said.items() if times >= _SAME_REPORTS}
         return repeating | {
-            o.tool for o in reports if o.args["task"] == task or o.tool in self._field_owners
+            o.tool for o in reports if o.args == {"task": task} or o.tool in self._field_owners
         }
 
     @functools.cached_property
@@ -164,7 +205,8 @@ class Supervisor(ReAct[Out]):
         for agent in self.subagents:
             if agent.name == tool.name:
                 below = (each for member in agent._team() for each in member.tools)
-                return ["task"] if any(grounded_arguments(each, model) for each in below) else []
+                is_needed = any(grounded_arguments(each, model) for each in below)
+                return list(tool.shapes) if is_needed else []
         return super()._grounded_arguments(tool, model)
 
     def _reviews(self) -> list[Review]:

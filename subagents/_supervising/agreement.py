@@ -182,7 +182,8 @@ class Judge(Review):
         share = result_limit(context) // len(reports)
         shown = "\n\n".join(f"{o.tool}: {shorten(as_text(o.value), share)}" for o in reports)
         try:
-            said = await Transcript(context, [_JUDGE], shown).ask(place, "read", _verdict)
+            transcript = Transcript(context, [_JUDGE], shown, remembers=False)
+            said = await transcript.ask(place, "read", _verdict)
         except AgentFailed as failure:
             raise AgentFailed(failure.kind, f"The reports could not be judged. {failure}") from None
         self._open = (

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import attrs
+
 from subagents._core.context import AgentFailed, Answer, EngineContext, Observation, Unreadable
 from subagents._core.events import ModelReply, Stuck
 from subagents._core.grounding import Source
@@ -50,7 +52,7 @@ class Loop:
         self._protocol, lead = agent._prompt_for(context.model)
         self._available = AvailableTools(agent, context, task, self._protocol, self.observations)
         opening = brief(task, context.inputs, result_limit(context))
-        self._transcript = Transcript(context, lead, opening)
+        self._transcript = Transcript(context, lead, opening, self._protocol.earlier_calls)
         self._reviews = [*agent._reviews(), *reviews]
         self._stuck = StuckDetector() if agent.detect_stuck else None
         self._call_ids: set[str] = set()
@@ -84,6 +86,8 @@ class Loop:
             for review in self._reviews:
                 if remark := await review.after(self._context, turn, seen):
                     messages[-1]["content"] += f"\n\n{remark}"
+            if seen and seen[0].is_report and (answer := self._direct_answer(number, seen)):
+                return answer
             if finding := self._detect_stuck(seen, shown):
                 messages[-1]["content"] += f"\n\n{await self._warn_or_stop(finding, number, seen)}"
             self._transcript.add(*messages)
@@ -182,6 +186,16 @@ class Loop:
             f"Warning: you seem stuck, as {finding.detail}. Try another wording or another tool, "
             "or answer with what you have. If this goes on, you may be stopped."
         )
+
+    def _direct_answer(self, number: int, seen: Sequence[Observation]) -> Answer | None:
+        """A report that ends the loop by itself. One that is in dispute goes to the model."""
+        context = self._context
+        answer = self._agent._direct_answer(context, seen[0]) if len(seen) == 1 else None
+        if answer is None or any(review.conflicts() for review in self._reviews):
+            return None
+        if context.recall(self._under / str(number + 1), ModelReply):  # It has gone on before.
+            return None
+        return attrs.evolve(answer, missing=self._failures.standing(context))
 
     def _answer(self, move: JsonObject) -> Answer:
         missing = self._failures.standing(self._context)

@@ -1,10 +1,12 @@
 """The three ReAct protocols: what the model is told, and how a turn is shown back to it."""
 
 import abc
+import itertools
 from collections.abc import Iterable, Sequence
 
 from subagents._constrained import LONGEST_THOUGHT
 from subagents._core.events import ModelReply
+from subagents._core.memory import EarlierCall, result_text
 from subagents._core.model import Call, Message, ToolSpec
 from subagents._core.tool import Tool
 from subagents._core.tool_list import tool_list
@@ -64,6 +66,16 @@ class Protocol(abc.ABC):
         """Return the messages that record a move and its results. `said` is None in an example."""
         lines = [f"Observation: {text}" for text, _ in shown] or ["Go on."]
         return [assistant(self.write(move)), user("\n".join(lines))]
+
+    def earlier_calls(self, calls: Sequence[EarlierCall], limit: int) -> list[Message]:
+        """Return the messages that record an earlier task's calls, with results cut at `limit`."""
+        messages = []
+        for _, group in itertools.groupby(calls, lambda call: call.path.parent):
+            together = list(group)
+            actions = [{"id": c.name, "tool": c.tool, "args": c.args} for c in together]
+            shown = [(result_text(c, limit), c.error is not None) for c in together]
+            messages += self.turn({"actions": actions}, shown, None)
+        return messages
 
 
 class Native(Protocol):

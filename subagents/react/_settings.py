@@ -1,5 +1,6 @@
 """The settings of a ReAct agent, and the prompts that follow from them. The loop reads these."""
 
+import functools
 from collections.abc import Sequence
 from typing import Literal
 
@@ -7,7 +8,7 @@ import attrs
 
 from subagents._constrained import examples_for, gets_aids
 from subagents._core.agent import Agent, Example, Out
-from subagents._core.context import EngineContext, Observation
+from subagents._core.context import Answer, EngineContext, Observation
 from subagents._core.model import Message, Model
 from subagents._core.provenance import grounded_arguments
 from subagents._core.tool import Tool
@@ -24,6 +25,7 @@ class ReActSettings(Agent[Out]):
     """The keywords of `ReAct`, which documents them."""
 
     _style = "react"
+    _made_from_instructions = ("_prompts",)
 
     max_steps: int = attrs.field(default=15, validator=at_least(1))
     protocol: Literal["native", "json", "text"] | None = attrs.field(
@@ -34,9 +36,10 @@ class ReActSettings(Agent[Out]):
     )
     detect_stuck: bool = True
     parallel_calls: bool = True
-    _prompts: dict[tuple[str, bool, bool], tuple[Protocol, list[Message]]] = attrs.field(
-        init=False, factory=dict
-    )
+
+    @functools.cached_property
+    def _prompts(self) -> dict[tuple[str, bool, bool], tuple[Protocol, list[Message]]]:
+        return {}
 
     def _reviews(self) -> list[Review]:
         """Make the reviews for one loop."""
@@ -73,6 +76,10 @@ class ReActSettings(Agent[Out]):
     ) -> tuple[list[Tool], bool]:
         """Return the tools that a constrained model may call next, and whether it may answer."""
         return tools, True
+
+    def _direct_answer(self, context: EngineContext, seen: Observation) -> Answer | None:
+        """The answer that this report is by itself, if its subagent has `return_direct`."""
+        return None
 
     def _advice(self) -> str:
         """What this kind of agent is told beside the rules of its protocol."""

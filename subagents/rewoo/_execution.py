@@ -43,7 +43,11 @@ _FAILURES_NAMED = 5
 
 
 class Execution:
-    """One run of one plan. `earlier` holds the outcomes of this task's previous plans."""
+    """One run of one plan.
+
+    `earlier` holds the outcomes of this task's previous plans. `given` holds the other values that
+    the plan may name, which are the inputs and the results that it takes from the conversation.
+    """
 
     def __init__(
         self,
@@ -53,7 +57,9 @@ class Execution:
         checks: Sequence[Check],
         earlier: Sequence[Outcome],
         trace: Trace,
+        given: Mapping[str, Json],
     ) -> None:
+        self._given = given
         self._context = context
         self._name = name
         self._tools = tools
@@ -145,7 +151,7 @@ class Execution:
                 return await caller.skip(at, step, "skipped", f"{name} found nothing")
         sources = [self._before[n] for n in step.needs() if n not in needs and n in self._before]
         sources += [parent for parent in parents if parent.state == "done"]
-        values = {**self._context.inputs, **{o.step.id: o.seen.value for o in sources if o.seen}}
+        values = {**self._given, **{o.step.id: o.seen.value for o in sources if o.seen}}
         cites = [call for source in sources if source.seen for call in source.seen.calls]
         if step.source is None:
             tool = self._tools[step.tool]

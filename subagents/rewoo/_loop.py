@@ -76,8 +76,9 @@ class Loop:
             name = Path(f"plan{number}")
             if (steps := await self._plan(name)) is None:
                 continue
+            trace, given = self._planner.trace, self._planner.given
             execution = Execution(
-                context, name, agent._by_name, agent.checks, self._outcomes, self._planner.trace
+                context, name, agent._by_name, agent.checks, self._outcomes, trace, given
             )
             latest = await execution.run(steps) if steps else []
             remark = self._reason_to_plan_on(latest)
@@ -157,8 +158,8 @@ class Loop:
             planner.report_rejected(rejection)
             self._opening += f"\n({rejection})"
             return None
-        except AgentFailed:
-            if self._broken:
+        except AgentFailed as failure:
+            if self._broken and failure.kind != "denied":
                 raise self._failure() from None
             raise
         if planner.edited:
@@ -216,7 +217,7 @@ class Loop:
         await self._context.record("react", fallback)
         so_far = describe_outcomes(self._outcomes, result_limit(self._context))
         handover = f"{self._task}\n\nA plan for this broke. Find what is missing another way."
-        expected = Expectations(self._outcomes, self._context.inputs)
+        expected = Expectations(self._outcomes, self._planner.given)
         explorer = self._agent._explorer
         loop = ReActLoop(explorer, self._context, f"{handover}\n{so_far}", "react", [expected])
         try:

@@ -49,12 +49,12 @@ class Outcome:
 
     @property
     def is_finding(self) -> bool:
-        """Whether it broke on a fact or a person's rejection, and not on a fault or a check."""
+        """Whether it broke on a fact, a rejection or a denial, and not on a fault or a check."""
         if broken := [item for item in self.items if item.state == "broken"]:
             return all(item.is_finding for item in broken)
         if self.trigger == "contradiction":
             return not self.failed_check
-        return self.seen is not None and self.seen.rejected
+        return self.seen is not None and (self.seen.rejected or self.seen.denied)
 
     @property
     def has_value(self) -> bool:

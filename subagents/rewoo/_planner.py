@@ -11,6 +11,7 @@ from subagents._constrained import gets_aids, numbers_in, plan_like, short_plan
 from subagents._core.context import AgentFailed, EngineContext, Observation, Unreadable, paths_of
 from subagents._core.events import HumanRequest, PlanEdited, PlanLoaded
 from subagents._core.grounding import Source, trace_figures
+from subagents._core.memory import fresh_results
 from subagents._core.paths import Path
 from subagents._core.provenance import facts, grounded_arguments, refuse_invented
 from subagents._core.signatures import signatures
@@ -20,7 +21,7 @@ from subagents._plans.notation.compiler import Setting
 from subagents._plans.notation.grammar import line_grammar
 from subagents._plans.parse import read_steps
 from subagents._plans.reading import read_reply, refuse_invented_literals
-from subagents._plans.references import literals
+from subagents._plans.references import literals, names_in
 from subagents._plans.schema import ANY_PLAN, exact_plan
 from subagents._plans.steps import PLAN_VERSION, Step, steps_from
 from subagents._plans.types import Types
@@ -44,7 +45,8 @@ class Planner:
     """Gets the plans for one task, and keeps the conversation with the planning model.
 
     `opening` is the task with its inputs, as the model is shown it. `edited` becomes true when a
-    person edits a plan, and the loop resets it.
+    person edits a plan, and the loop resets it. `given` holds the inputs, and the results of
+    earlier turns that a plan has used. Those are journaled with the plan, for a resume.
     """
 
     def __init__(
@@ -63,6 +65,8 @@ class Planner:
         self._earlier: Sequence[Outcome] = ()
         self._variables: JsonObject = {}
         self._rejected: list[list[Fingerprint]] = []
+        self.given = context.inputs
+        self._remembered = fresh_results(context.history) if context.history else {}
 
     @property
     def wants_more(self) -> bool:
@@ -101,6 +105,8 @@ class Planner:
             )
             self._latest = said.parsed
             self._latest_text = said.text if "variables" in self._latest else ""
+            if remembered := self._latest.get("remembered"):
+                self.given = {**self.given, **remembered}
         # Once a person has been asked about one of a task's plans, they are asked about the rest,
         # even if `approve_plan` has since been turned off.
         self._is_gated |= self._context.recall(name, HumanRequest) is not None
@@ -143,15 +149,28 @@ class Planner:
     def _get_transcript(self) -> Transcript:
         """Return the planner's transcript, which is made on first use."""
         if self._transcript is None:
-            opening = self._form.before_task + self._opening
+            opening = self._form.before_task + self._opening + self._memory_note()
             self._transcript = Transcript(self._context, self._form.first_lead, opening)
         return self._transcript
+
+    def _memory_note(self) -> str:
+        """Which results of earlier turns the plan may use, if it is shown any."""
+        if not any(turn.calls for turn in self._context.history):
+            return ""
+        if not self._remembered:
+            return "\n\n(Earlier results may have changed. Call again for any that you need.)"
+        first = next(iter(self._remembered))
+        how = first if self._form.is_notation else f'"{{{{{first}}}}}"'
+        return (
+            f"\n\n(The results from {first} on are current. Use them by name, as in {how}, and do "
+            "not call for them again.)"
+        )
 
     def _setting(self) -> Setting:
         """Return what the next plan may use. Its step ids carry on from the highest so far."""
         ids = (re.fullmatch(r"E(\d{1,9})", outcome.step.id) for outcome in self._earlier)
         first = max((int(found[1]) for found in ids if found), default=0) + 1
-        values = values_of(self._earlier, self._context.inputs)
+        values = values_of(self._earlier, {**self._remembered, **self.given})
         return Setting(self._agent._by_name, values, self._variables, first)
 
     def _schema(self, name: Path) -> JsonObject | None:
@@ -163,12 +182,16 @@ class Planner:
             return ANY_PLAN
         if not gets_aids(model):
             return exact_plan(agent.tools, self._setting().values)
-        worked, rules = agent._worked_for(model), f"{agent.description}\n{agent.instructions}"
+        worked, rules = agent._worked_for(model), f"{agent.description}\n{agent._instructions}"
         firsts = [(each.example, each.plan) for each in worked if each.plan]
         seconds = [(each.example, each.replan) for each in worked if each.replan]
         if plans := firsts if name == "plan1" else seconds or firsts:
             return plan_like(plans, agent._by_name, rules, self._opening)
         return short_plan(agent.tools, numbers_in(f"{rules}\n{self._opening}"))
+
+    def _known_values(self) -> JsonObject:
+        """What a plan that no model wrote may name."""
+        return values_of(self._earlier, self.given)
 
     def _known(self) -> list[Json]:
         """All that the planner's own values may come from."""
@@ -183,7 +206,7 @@ class Planner:
         tools = self._agent._by_name
         try:
             steps = read_steps(plan.get("steps"), tools)
-            validate(steps_from(plan | {"steps": steps}), tools, self._setting().values)
+            validate(steps_from(plan | {"steps": steps}), tools, self._known_values())
         except Unreadable as fault:
             raise AgentFailed("invalid_input", f"{head}. {fault}") from None
         return steps
@@ -208,6 +231,11 @@ class Planner:
             used = [[s.args, [c.value for c in (*s.expect, *s.when, *s.where)]] for s in plan]
             trace_figures(literals(used), [given, seen])
         refuse_invented_literals(plan, tools, self._context.model, self._known)
+        if self._remembered:
+            named = self._remembered.keys() & set(names_in(read)) - self.given.keys()
+            read |= (
+                {"remembered": {name: self._remembered[name] for name in named}} if named else {}
+            )
         return read
 
     async def _approval(self, name: Path) -> None:
@@ -222,7 +250,7 @@ class Planner:
             why,
             paths_of(sound(self._earlier)),
             tools=signatures(agent.tools),
-            known=list(self._setting().values),
+            known=list(self._known_values()),
         )
         for number in itertools.count(1):
             decision = await context.wait_for(name.nth_request(number), request)

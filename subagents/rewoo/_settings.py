@@ -28,6 +28,7 @@ class ReWOOSettings(Agent[Out]):
     """The keywords of `ReWOO`, which documents them."""
 
     _style = "rewoo"
+    _made_from_instructions = ("_forms", "_reader", "_explorer")
 
     on_failure: Literal["replan", "react", "continue", "fail"] = attrs.field(
         default="replan", validator=one_of("replan", "react", "continue", "fail")
@@ -38,7 +39,6 @@ class ReWOOSettings(Agent[Out]):
     approve_plan: bool = False
     planner_prompt: str | None = None
     solver_prompt: str | None = None
-    _forms: dict[tuple[bool, ...], Form] = attrs.field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
@@ -62,6 +62,10 @@ class ReWOOSettings(Agent[Out]):
 
     def _worked_for(self, model: Model) -> list[Worked]:
         return [each for each in self._worked if each.example in examples_for(self, model)]
+
+    @functools.cached_property
+    def _forms(self) -> dict[tuple[bool, ...], Form]:
+        return {}
 
     def _form(self, model: Model) -> Form:
         """How this model is asked for plans. It is built once for each kind of model."""
@@ -89,7 +93,7 @@ class ReWOOSettings(Agent[Out]):
         return ReAct(
             self.name,
             self.description,
-            instructions=f"{self.instructions}\n\n{self.solver_prompt or _prompts.SOLVER}".strip(),
+            instructions=f"{self._instructions}\n\n{self.solver_prompt or _prompts.SOLVER}".strip(),
             output=self.output,
             grounded=self.grounded,
             thoughts="sparse",
@@ -103,7 +107,7 @@ class ReWOOSettings(Agent[Out]):
             self.name,
             self.description,
             tools=self.tools,
-            instructions=self.instructions,
+            instructions=self._instructions,
             checks=self.checks,
             examples=[
                 as_run(worked.example, [*worked.plan, *worked.replan])

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from subagents._core.claims import effects_summary
 from subagents._core.context import AgentFailed, Answer, EngineContext, Observation, Unreadable
+from subagents._core.effects import effects_summary
 from subagents._core.events import ModelReply
 from subagents._core.paths import Path
 from subagents._core.transcript import Transcript, evidence_limit

@@ -17,7 +17,8 @@ from pathlib import Path, PurePosixPath
 
 import attrs
 
-from subagents._core.tool import InputError, ToolContext, ToolError, tool
+from subagents._core.tool import InputError, ToolError, tool
+from subagents._core.tool_context import ToolContext
 from subagents._values.json import shorten
 from subagents.tools._documents import Unreadable, clip, fold, parse_file, sentence_ends
 from subagents.tools._fields import label_pattern

@@ -10,27 +10,8 @@ from typing import Any, Self
 
 from subagents._core.tool import Tool, ToolError
 from subagents._values.json import Json, JsonObject, as_text, loads
-from subagents._values.shapes import Misfit, Shape, inline
-
-
-class _SchemaShape(Shape):
-    """A parameter that has a JSON schema and no Python type."""
-
-    def __init__(self, schema: JsonObject) -> None:
-        import jsonschema
-
-        super().__init__(Any, schema)
-        self._validator = jsonschema.Draft202012Validator(schema)
-
-    def load(self, value: Json) -> Any:
-        if self.is_text and type(value) in (int, float):
-            value = as_text(value)
-        elif isinstance(value, str) and self.types and "string" not in self.types:
-            with contextlib.suppress(ValueError):
-                value = loads(value)
-        for error in self._validator.iter_errors(value):
-            raise Misfit(error.message[:300])
-        return value
+from subagents._values.json_schema import parameters_of
+from subagents._values.shapes import inline
 
 
 def _value(result: Any) -> Json:
@@ -148,17 +129,11 @@ class MCPTools:
                 raise (RuntimeError if unsure else ToolError)(as_text(_value(result)))
             return _value(result)
 
-        schema = inline(listed.input_schema)
-        parts = {
-            k: v if isinstance(v, dict) else {} for k, v in schema.get("properties", {}).items()
-        }
         return Tool(
             re.sub(r"[^A-Za-z0-9_-]", "_", prefix + listed.name)[:64],
             " ".join((listed.description or "").split()),
             function,
-            {name: _SchemaShape(part) for name, part in parts.items()},
-            tuple(name for name in schema.get("required", ()) if name in parts),
-            {name: part["default"] for name, part in parts.items() if "default" in part},
+            *parameters_of(inline(listed.input_schema)),
             returns=_returns(listed.output_schema or {}),
             **rules,
         )

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import TypedDict
 
-from subagents._core.tool import ToolContext, ToolError, tool
+from subagents._core.tool import ToolError, tool
+from subagents._core.tool_context import ToolContext
 from subagents._values.amounts import Amount, find_figures
 from subagents.tools._documents import fold
 from subagents.tools._fields import label_pattern

@@ -10,14 +10,24 @@ from msgspec.structs import replace
 
 from subagents import Agent, Tool, ToolContext
 from subagents._core import (
+    Middleware,
     Observation,
+    Turn,
     converted_args,
     is_older_form,
     is_plain_call,
     restored_args,
     shown_args,
 )
-from subagents._core.events import AgentFinished, CallEvent, Intent, ModelReply, ToolResult
+from subagents._core.events import (
+    AgentFinished,
+    AgentStarted,
+    CallEvent,
+    Failure,
+    Intent,
+    ModelReply,
+    ToolResult,
+)
 from subagents._core.paths import Path
 from subagents._values import Json, JsonObject, Misfit, call_text, plain, shorten
 from subagents.models import Model, Reply, Request
@@ -33,15 +43,36 @@ def seconds_since(began: float) -> float:
 
 
 @attrs.define
+class Inherited:
+    """What an agent takes over from those above it."""
+
+    model: Model | None  # This is the nearest model that one of them names.
+    middleware: tuple[Middleware, ...]
+    is_local: bool = False  # One of them is unknown to workers, so no dispatch may go to those.
+
+
+@attrs.define
 class AgentCall:
-    """One agent on one task. The calls that it makes refer to this as their `caller`."""
+    """One agent on one task. The calls that it makes refer to this as their `caller`.
+
+    `task` and `added` begin as the dispatch has them, and layers may change them until `begin`.
+    """
 
     run: Run
     path: Path
     agent: Agent[Any]
     dispatch: Dispatch
-    inherited_model: Model | None  # This is the nearest model that an agent above it names.
+    inherited: Inherited
+    task: str = attrs.field(init=False)
+    added: JsonObject | None = attrs.field(init=False)  # These are added to the run's inputs.
+    middleware: tuple[Middleware, ...] = attrs.field(init=False)
+    history: Sequence[Turn] = ()
+    refusal: Failure | None = None  # If a layer sets this, the agent fails without any work.
     span: Span = NO_SPAN
+
+    def __attrs_post_init__(self) -> None:
+        self.task, self.added = self.dispatch.task, self.dispatch.inputs
+        self.middleware = self.inherited.middleware + self.agent.middleware
 
     @property
     def is_top(self) -> bool:
@@ -49,8 +80,37 @@ class AgentCall:
 
     @property
     def inputs(self) -> JsonObject:
-        added = self.dispatch.inputs
-        return self.run.inputs | added if added else self.run.inputs
+        return self.run.inputs | self.added if self.added else self.run.inputs
+
+    def add_inputs(self, inputs: JsonObject) -> None:
+        if inputs:
+            self.added = (self.added or {}) | inputs
+
+    def passed_down(self) -> Inherited:
+        """What its subagents inherit."""
+        model = self.run.model_of(self.agent) if self.agent.model else self.inherited.model
+        return Inherited(model, self.middleware, self.inherited.is_local)
+
+    def context(self, key: str | None = None) -> ToolContext:
+        run = self.run
+        conversation = run.state.started.conversation
+        return ToolContext(plain(self.inputs), run.deps, key, run.id, conversation=conversation)
+
+    async def begin(self) -> None:
+        """Journal the task and the inputs. If the agent has begun before, it takes those again."""
+        run, sent = self.run, self.dispatch
+        if (begun := run.state.get(AgentStarted, self.path)) is None:
+            is_changed = self.task != sent.task or self.added is not sent.inputs
+            begun = AgentStarted(
+                self.agent.name,
+                self.agent._style,
+                self.task,
+                self.span.traceparent if self.is_top else None,
+                self.added,
+                {"task": sent.task, "inputs": sent.inputs} if is_changed else None,
+            )
+            begun = await run.write(self.path, begun)
+        self.task, self.added = begun.task, begun.inputs
 
 
 @attrs.define
@@ -65,6 +125,7 @@ class ModelCall:
     request: Request
     read: Callable[[Reply], Json]
     shrink: Callable[[], Request | None] | None
+    is_wrapped: bool = False  # Middleware is told of a failure, which otherwise halts the run.
     span: Span = NO_SPAN
 
 
@@ -78,6 +139,15 @@ class Attempt:
     grace: trio.CancelScope | None = None
     may_have_run: bool = False  # A try failed in a way that leaves its outcome unknown.
     timed_out: bool = False
+
+
+@attrs.define
+class HeldEffect:
+    """The result of the effect at this path, and its key's lock, while middleware has the value."""
+
+    path: Path
+    result: ToolResult | None = None
+    locks: list[trio.Semaphore] = attrs.field(factory=list)
 
 
 @attrs.define
@@ -101,6 +171,8 @@ class ToolCall:
     shown: JsonObject | None = None
     concern: str = ""  # This is a reason to ask a person, whatever the tool's own rule says.
     attempt: Attempt | None = None
+    original: JsonObject | None = None  # These are the agent's own, if middleware changed `args`.
+    held: HeldEffect | None = None
     span: Span = NO_SPAN
 
     @property
@@ -117,8 +189,7 @@ class ToolCall:
         return self.run.state.latest_intent.get(self.path)
 
     def context(self) -> ToolContext:
-        key = None if self.attempt is None else self.attempt.path.effect_key
-        return ToolContext(plain(self.caller.inputs), self.run.deps, key, self.run.id)
+        return self.caller.context(None if self.attempt is None else self.attempt.path.effect_key)
 
     def pin_values(self) -> None:
         """Set `shown`, if it is not set. Raises Halt if the tool no longer takes the arguments."""
@@ -149,14 +220,31 @@ class ToolCall:
         if not (may_be_older and is_older_form(self.tool, self.args, args)):
             must_match(self.path, [stored.tool, args], [self.tool.name, self.args])
 
+    def must_have_been_asked(self, stored: CallEvent) -> None:
+        """As `must_be`, for a call that has not been through its middleware."""
+        if stored.original is None:
+            return self.must_be(stored)
+        must_match(self.path, [stored.tool, stored.original], [self.tool.name, self.args])
+
     def succeeded(self, value: Json) -> ToolResult:
         # The values that the function got are stored unless the arguments imply them.
         is_implied = self.shown is None or is_plain_call(self.tool, self.final_args)
         shown = None if is_implied else self.shown
-        return ToolResult(self.tool.name, self.args, value, edited=self.edited, shown=shown)
+        return ToolResult(
+            self.tool.name,
+            self.args,
+            value,
+            edited=self.edited,
+            shown=shown,
+            original=self.original,
+        )
 
     def failed(self, kind: str, message: str) -> ToolResult:
         return replace(self.succeeded(None), error=message, error_type=kind)
+
+    def refused(self, kind: str, message: str) -> ToolResult:
+        """A failure before any attempt. Only this tells whether an effect was refused."""
+        return replace(self.failed(kind, message), read_only=not self.tool.effect)
 
 
 NextAgent = Callable[[AgentCall], Awaitable[AgentFinished]]

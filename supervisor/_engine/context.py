@@ -33,9 +33,7 @@ from supervisor._history.steps import action_at
 
 T = TypeVar("T")
 E = TypeVar("E", bound=RunEvent)
-Send = Callable[
-    [AgentCall, Path, Agent[Any], str, JsonObject | None, Model | None], Awaitable[AgentFinished]
-]
+Send = Callable[[AgentCall, Path, Agent[Any], str, JsonObject | None], Awaitable[AgentFinished]]
 
 _PARTIAL_RESULTS = 8
 
@@ -48,17 +46,16 @@ class RunContext:
         self.path = caller.path
         self.inputs: Mapping[str, Json] = caller.inputs
         self.deps = caller.run.deps
-        self.history = caller.run.history if caller.is_top else ()
+        self.history = caller.history
         self._caller = caller
         self._run = caller.run
         self._state = caller.run.state
         self._send = send
         self._is_traced = caller.run.observer.is_active
-        self._ask = model_chain(self._is_traced)
+        self._is_wrapped = bool(caller.middleware)
+        self._ask = model_chain(self._is_traced, self._is_wrapped)
         self._turns = 0
-        agent = caller.agent
-        self._named_model = self._run.model_of(agent) if agent.model else caller.inherited_model
-        self._model = self._named_model
+        self._model = None if caller.agent.model else caller.inherited.model
 
     @property
     def model(self) -> Model:
@@ -98,13 +95,19 @@ class RunContext:
         call = ToolCall(self._run, path, self._caller, tool, args, why, cites, call_id)
         # A call that began as an effect is finished as one, whatever the tool says today.
         is_effect = tool.effect or path in self._state.latest_intent
-        layers = tool_chain(is_effect, tool.is_async, self._is_traced)
+        layers = tool_chain(is_effect, tool.is_async, self._is_traced, self._is_wrapped)
         return _observation(await layers(call), args)
 
-    async def dispatch(self, name: str, subagent: str, task: str) -> Observation:
-        path, args = self.path / name, {"task": task}
+    async def dispatch(self, name: str, subagent: str, args: JsonObject) -> Observation:
+        path, fields = self.path / name, {k: v for k, v in args.items() if k != "task"}
+        # Guards rely on the inputs, so a model may add to them and never change one.
+        for field in fields:
+            if field in self.inputs and fields[field] != self.inputs[field]:
+                given = shorten(dumps(self.inputs[field]), 200)
+                error = f"{field} is an input of this task, so it must be {given}."
+                return Observation(path, subagent, args, error=error, is_report=True)
         agent = next(agent for agent in self._caller.agent.subagents if agent.name == subagent)
-        report = await self.run_agent(name, agent, task)
+        report = await self.run_agent(name, agent, args["task"], fields)
         if report.error is None:
             missing = [f"{subagent}: {gap}" for gap in (*report.missing, *report.conflicts)]
             note = f"The report is incomplete. {' '.join(missing)}" if missing else ""
@@ -122,11 +125,9 @@ class RunContext:
     async def run_agent(
         self, name: str, agent: Agent[Any], task: str, inputs: JsonObject | None = None
     ) -> AgentFinished:
-        added = self._caller.dispatch.inputs
+        added = self._caller.added
         added = (added or {}) | inputs if inputs else added
-        return await self._send(
-            self._caller, self.path / name, agent, task, added, self._named_model
-        )
+        return await self._send(self._caller, self.path / name, agent, task, added)
 
     def begin_step(self, name: str, action: Action, target: object = None) -> None:
         path = self.path / name
@@ -186,7 +187,6 @@ def _observation(result: ToolResult, args: JsonObject) -> Observation:
         note = f"A person changed the arguments to {dumps(result.edited)}. "
     if result.repeat_of is not None:
         note += "This had already been done, so it was not done again. This is its stored result."
-    rejected = result.error_type == "rejected"
-    return Observation(
-        result.path, result.tool, args, result.value, result.error, note.strip(), rejected
-    )
+    seen = Observation(result.path, result.tool, args, result.value, result.error, note.strip())
+    seen.rejected, seen.denied = result.error_type == "rejected", result.error_type == "denied"
+    return seen

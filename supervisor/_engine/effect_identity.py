@@ -20,6 +20,7 @@ from subagents._core.events import HumanRequest, Intent, ToolResult
 from subagents._core.paths import attempt_path
 from subagents._values import Misfit, canonical, describe, plain
 from supervisor._engine.calls import ToolCall
+from supervisor._engine.conversation import earlier_runs
 from supervisor._errors import JournalError
 
 
@@ -72,8 +73,8 @@ async def _older_key(call: ToolCall) -> str | None:
     except Exception:  # No such intent can have been written, then.
         return None
     intent = run.state.get(Intent, attempt_path(key, 1))
-    for earlier in run.state.started.follows:
-        intent = intent or await run.find(Intent, attempt_path(key, 1), earlier)
+    for earlier, _ in await earlier_runs(run):
+        intent = intent or earlier.get(Intent, attempt_path(key, 1))
     return key if intent is not None and intent.shown is None else None
 
 

@@ -9,12 +9,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from subagents import Agent
+from subagents._core import ModelChoice
 from subagents._core.events import Resumed
 from subagents._core.paths import RUN
 from subagents._values import Misfit
-from supervisor._engine.agents import AgentRegistry
+from supervisor._engine.agents import AgentRegistry, Kept
 from supervisor._engine.executor import NO_CHANGES, execute
-from supervisor._engine.opening import RUN_ID, Origin, RunOptions, opening
+from supervisor._engine.opening import OBJECT_CANNOT_TRAVEL, RUN_ID, Origin, RunOptions, opening
 from supervisor._engine.run import Run
 from supervisor._engine.services import Services
 from supervisor._engine.stream import NO_WORKER, EventStream, no_worker_message
@@ -35,7 +36,7 @@ class Engine:
         self.services = services
         self.journal = services.journal
         self.bus = services.bus
-        self.agents = AgentRegistry(agents)
+        self.agents = AgentRegistry(agents, services)
         self.origin = Origin()
         self._errors: dict[str, Exception] = {}  # These ended executions in the background.
 
@@ -57,9 +58,9 @@ class Engine:
         agent = self.agents.agent_of(state)
         if state.is_over:
             self.agents.forget(state.run_id)
-        if agent is not None and not agent._output.is_text:
+        if agent is not None and (agent.subagents or not agent._output.is_text):
             with contextlib.suppress(Misfit):  # If the type has changed, the plain data will do.
-                return result_of(state, listed, agent._output.load)
+                return result_of(state, listed, agent._load)
         return result_of(state, listed)
 
     async def wait(self, run_id: str) -> Result[Any]:
@@ -90,10 +91,15 @@ class Engine:
     # Starting runs and carrying them on.
 
     async def start(
-        self, agent: Agent[Any], task: str, options: RunOptions, wait: bool
+        self,
+        agent: Agent[Any],
+        task: str,
+        options: RunOptions,
+        wait: bool,
+        model: ModelChoice | None = None,
     ) -> Result[Any]:
         """Create the run, unless its id is known, and carry it on."""
-        started = await opening(self.services, agent, task, options, self.origin)
+        started = opening(self.services, agent, task, options, self.origin, model)
         run_id = started.run_id
         is_new = await self.journal.create(run_id, started.to_json())
         state = await self.load(run_id)
@@ -107,9 +113,11 @@ class Engine:
             raise SupervisorError(
                 f"Run {run_id} exists, with another agent, task or inputs. Choose a new id."
             )
-        self.agents.add(run_id, agent, options.get("deps"))
+        own = started.own_model
+        self.agents.add(run_id, Kept(agent, options.get("deps"), model if own == [] else None))
         budget = None if started.budget == state.settings.budget else started.budget
-        return await self.carry_on(state, wait, Resumed(budget))
+        own = None if own == state.settings.own_model else own
+        return await self.carry_on(state, wait, Resumed(budget, own_model=own))
 
     async def carry_on(
         self, state: RunState, wait: bool, changes: Resumed = NO_CHANGES
@@ -121,11 +129,11 @@ class Engine:
         if needs_agent(state):
             if self.is_for_workers(state):
                 return await self._leave_to_workers(state, wait, changes)
-            if lack := self.agents.lack(state):
+            if lack := self.agents.lack(state, bool(changes.own_model)):
                 raise SupervisorError(f"To go on, run {run_id} needs {lack}.")
         run = await self.acquire(state)
         self._errors.pop(run_id, None)
-        run.deps = self.agents.deps_of(state)
+        run.deps, run.own_model = self.agents.deps_of(state), self.agents.model_of(state)
         self.services.readers[run_id] = None
         if wait:
             await execute(run, self.agents.agent_of(state), changes)
@@ -144,6 +152,8 @@ class Engine:
         return Run(self.services, self.services.local_bus, lease, state)
 
     async def _leave_to_workers(self, state: RunState, wait: bool, changes: Resumed) -> Result[Any]:
+        if changes.own_model == []:
+            raise SupervisorError(OBJECT_CANNOT_TRAVEL)
         # A remote run is queued by the same transaction that creates it.
         if not (state.is_new and state.settings.remote and changes == NO_CHANGES):
             await self.bus.submit(state.run_id, changes)

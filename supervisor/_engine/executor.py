@@ -6,7 +6,6 @@ agent soon reaches the place where the run last stopped, and goes on from there.
 
 import contextlib
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import trio
@@ -19,12 +18,11 @@ from subagents._core.events import (
     Failure,
     HumanRequest,
     Resumed,
-    Started,
     Stopped,
 )
 from subagents._core.paths import RUN, execution_path
-from subagents._values import as_text
 from supervisor._budget import spent
+from supervisor._engine.calls import Inherited
 from supervisor._engine.layers.effects import doubt_after_crash
 from supervisor._engine.run import Run
 from supervisor._engine.serving import serve_first, undo_all
@@ -85,7 +83,6 @@ async def _execute(run: Run, agent: Agent[Any] | None, changes: Resumed) -> None
         seconds_before = state.seconds()
         await run.write(execution_path(state.execution_count + 1), changes)
     run.budget = state.settings.budget or {}
-    run.history = await _earlier_turns(run)
     began = trio.current_time()
     deadline = began + run.budget.get("seconds", math.inf) - seconds_before
     while True:
@@ -143,7 +140,8 @@ async def _pass(run: Run, agent: Agent[Any] | None, deadline: float) -> Report |
     with run.journal.notifier.until_cancelled(run.id, deadline):
         # A cancellation may have arrived before this scope was listening.
         if not await run.find(Cancel, RUN):
-            return await serve_first(run, _top_dispatch(run), agent, agent, None)
+            inherited = Inherited(None, run.services.middleware or ())
+            return await serve_first(run, _top_dispatch(run), agent, agent, inherited)
     await run.catch_up()
     return None
 
@@ -182,13 +180,3 @@ async def _wind_up(run: Run, stopped: Stopped) -> None:
     for intent in run.state.unsettled_intents():
         if not (stopped.resumable and intent.idempotent):  # A resume would just try that again.
             await run.write(intent.path, doubt_after_crash(run, intent))
-
-
-async def _earlier_turns(run: Run) -> Sequence[Sequence[str]]:
-    """The task and the answer of each earlier run of the conversation."""
-    turns = []
-    for earlier in run.state.started.follows:
-        started = await run.find(Started, RUN, earlier)
-        if started and (finished := await run.find(AgentFinished, started.agent, earlier)):
-            turns.append((started.task, as_text(finished.output)))
-    return turns

@@ -74,7 +74,7 @@ async def _used_at(caller: AgentCall, path: Path) -> object:
     run = caller.run
     if path not in run.used and caller.agent._runs_own_code:
         try:
-            await caller.agent._run(_Replay(caller), caller.dispatch.task)
+            await caller.agent._run(_Replay(caller), caller.task)
         except JournalError:
             raise
         except (Waiting, Halt, AgentFailed):  # It ends as it did before, or where it had got to.
@@ -116,5 +116,4 @@ async def agent_call_at(top: AgentCall, path: Path) -> AgentCall:
         raise _not_found(parent, started.agent, "subagents")
     route = (*parent.dispatch.route, agent.name)
     dispatch = Dispatch(run.id, str(path), route, started.task, None, started.inputs)
-    model = run.model_of(parent.agent) if parent.agent.model else parent.inherited_model
-    return AgentCall(run, path, agent, dispatch, model)
+    return AgentCall(run, path, agent, dispatch, parent.passed_down())

@@ -8,6 +8,7 @@ import trio
 from msgspec.structs import replace
 
 from subagents import Agent
+from subagents._core import ModelChoice, Turn
 from subagents._core.events import AgentFinished, Decision, Failure, HumanRequest, RunEvent
 from subagents._core.paths import Path
 from subagents._values import JsonObject
@@ -46,14 +47,17 @@ class Run:
         self.observer = services.observers.observe(self.id, state.started.conversation)
         self.deps: Any = None
         self.top: Agent[Any] | None = None
-        self.history: Sequence[Sequence[str]] = ()
+        self.own_model: ModelChoice | None = None  # This is set if the run was given an object.
+        self.has_history = bool(state.started.history) or state.started.conversation is not None
+        self.history: Sequence[Turn] = ()  # This is what the top agent remembers.
+        self.earlier: list[tuple[RunState, str]] | None = None  # `earlier_runs` keeps them here.
         self.budget: Mapping[str, float] = {}
         self.calls_begun: dict[str, int] = {}  # The budget counts calls in flight here.
         self.halted: Halt | None = None
         self.refusal: Failure | None = None  # If this is set, the run halts without any work.
         # These are the agents and the effects that workflows have used, by the path of the step.
         self.used: dict[Path, object] = {}
-        self._locks: dict[str, trio.Lock] = {}
+        self._locks: dict[str, trio.Semaphore] = {}
         self._read_to = state.last_seq if is_whole else 0
         # This adds a journaled event to the state, and logs it if logging is on.
         self.take: Callable[[RunEvent], object] = state.add
@@ -74,12 +78,13 @@ class Run:
         return self.state.signals
 
     def model_of(self, agent: Agent[Any]) -> Model:
-        services = self.services
-        return services.model(agent.model or services.default_model or self.state.settings.model)
+        services, settings = self.services, self.state.settings
+        own = settings.own_model or self.own_model
+        return services.model(agent.model or own or services.default_model or settings.model)
 
-    async def lock(self, name: str) -> trio.Lock:
-        """Acquire the lock of this name, and return it for the caller to release."""
-        lock = self._locks.get(name) or self._locks.setdefault(name, trio.Lock())
+    async def lock(self, name: str) -> trio.Semaphore:
+        """Acquire the lock of this name, and return it. Any task may release it."""
+        lock = self._locks.get(name) or self._locks.setdefault(name, trio.Semaphore(1))
         try:
             lock.acquire_nowait()  # Unlike `async with`, this costs no turn of the event loop.
         except trio.WouldBlock:

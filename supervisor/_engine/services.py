@@ -1,7 +1,7 @@
 """What all the runs of a runtime share, and the two calls by which they reach the outside world.
 
 The test kit overrides `complete` and `invoke` to inject faults, and `now`. The asyncio bridge
-overrides `invoke` and `finish`, to run a user's coroutines on the user's own loop.
+overrides `invoke`, `finish` and `around`, to run a user's coroutines on the user's own loop.
 """
 
 import functools
@@ -17,7 +17,7 @@ from typing import Any
 import trio
 
 from subagents import Agent, Tool
-from subagents._core import ModelChoice, Resources
+from subagents._core import Middleware, ModelChoice, Proceed, Resources
 from subagents._values import JsonObject
 from subagents.models import Model, Reply, Request
 from subagents.models._retry import OnRetry, complete
@@ -47,6 +47,8 @@ class Services:
         self.journal = journal
         self.nursery = nursery
         self.default_model = model
+        # None stands for a runtime that was not told its middleware, unlike one that has none.
+        self.middleware: tuple[Middleware, ...] | None = None
         self.observers = observers
         self.resources = Resources()
         self.local_bus: Bus = LocalBus(nursery)
@@ -72,12 +74,14 @@ class Services:
             self._models[key] = resolve(choice)
         return self._models[key]
 
-    def check_models(self, top: Agent[Any]) -> None:
-        """Raises if the agent, or any below it, names a model that cannot be had."""
+    def check_models(self, top: Agent[Any], own: ModelChoice | None = None) -> None:
+        """Raises if the run's own model, or one that its agents need, cannot be had."""
         for agent in top._team():
             if agent.model is not None:
                 self.model(agent.model)
-        if top.model is None and (self.default_model is not None or _needs_default_model(top)):
+        if own is not None:
+            self.model(own)
+        elif top.model is None and (self.default_model is not None or _needs_default_model(top)):
             self.model(self.default_model)
 
     def now(self) -> float:
@@ -99,6 +103,16 @@ class Services:
     async def finish(self, awaitable: Awaitable[Any]) -> Any:
         """Await what a plain function returned."""
         return await awaitable
+
+    async def value_of(self, returned: Any) -> Any:
+        """The value of a user's function that may or may not be async."""
+        return await self.finish(returned) if inspect.isawaitable(returned) else returned
+
+    async def around(
+        self, middleware: Callable[[Proceed], Awaitable[Any]], proceed: Proceed
+    ) -> Any:
+        """Call a user's middleware, which calls the engine back through `proceed`."""
+        return await middleware(proceed)
 
     async def _in_thread(self, function: Callable[[], Any], on_late: OnLateResult | None) -> Any:
         # Whichever of the thread's end and the caller's giving up comes second reports the value.
@@ -133,4 +147,4 @@ class Services:
             given_up = True
             report()
             raise
-        return await self.finish(value) if inspect.isawaitable(value) else value
+        return await self.value_of(value)

@@ -1,23 +1,21 @@
 """Both ends of the bus: sending a dispatch to a subagent, and running an agent on one."""
 
 import functools
-import inspect
-import os
-import traceback
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from subagents import Agent
 from subagents._core import AgentFailed
-from subagents._core.events import AgentFinished, AgentStarted, Failure, Undoing
+from subagents._core.events import AgentFinished, Failure, Undoing
 from subagents._core.paths import Path
 from subagents._values import JsonObject, describe, plain
-from subagents.models import Model
-from supervisor._engine.calls import AgentCall
+from supervisor._engine.agents import NEEDS_MIDDLEWARE
+from supervisor._engine.bugs import bug
+from supervisor._engine.calls import AgentCall, Inherited
 from supervisor._engine.context import RunContext
+from supervisor._engine.conversation import turns_for
 from supervisor._engine.layers import agent_chain
 from supervisor._engine.layers.replay import stored_report
-from supervisor._engine.layers.tool import needs_asyncio
 from supervisor._engine.run import Run
 from supervisor._engine.undo import fail, undo_effects
 from supervisor._engine.unwind import Halt, Waiting
@@ -34,7 +32,6 @@ async def send(
     agent: Agent[Any],
     task: str,
     inputs: JsonObject | None,
-    model: Model | None,
 ) -> AgentFinished:
     """Have a subagent do a task. If it waits or halts, its sender is unwound in the same way."""
     run, route = sender.run, (*sender.dispatch.route, agent.name)
@@ -45,14 +42,22 @@ async def send(
     # An agent that runs itself must not wait for one of its own slots, or it could deadlock.
     is_recursive = agent.name in sender.dispatch.route
     slots = type(agent._identity)() if is_recursive else agent._identity
-    bus = run.bus
-    if bus.has_workers and (is_recursive or not (run.top and _is_listed(agent, run.top))):
-        bus = run.services.local_bus  # Workers know only the agents that are listed as subagents.
-    handle = functools.partial(_serve_once, run, agent, model)
+    bus, inherited = run.bus, sender.passed_down()
+    if bus.has_workers:
+        # Workers know only the agents that are listed as subagents, and only their middleware.
+        is_listed = not is_recursive and run.top is not None and _is_listed(agent, run.top)
+        if inherited.is_local or not is_listed:
+            bus, inherited.is_local = (
+                run.services.local_bus,
+                bool(inherited.middleware + agent.middleware),
+            )
+    handle = functools.partial(_serve_once, run, agent, inherited)
     on_queue_change = functools.partial(run.observer.queued, agent.name)
     recipient = Recipient(slots, agent.concurrency, handle, on_queue_change)
     with run.observer.send(bus.name, agent.name, str(path)) as span:
-        dispatch = Dispatch(run.id, str(path), route, task, span.traceparent, inputs)
+        dispatch = Dispatch(
+            run.id, str(path), route, task, span.traceparent, inputs, len(inherited.middleware)
+        )
         report = await bus.send(run, dispatch, recipient)
         if report.error is not None:
             raise run.halt(report.error.kind, report.error.message)
@@ -68,26 +73,28 @@ def _is_listed(agent: Agent[Any], top: Agent[Any]) -> bool:
 
 
 async def _serve_once(
-    run: Run, agent: Agent[Any], model: Model | None, dispatch: Dispatch
+    run: Run, agent: Agent[Any], inherited: Inherited, dispatch: Dispatch
 ) -> Report:
     """A dispatch that is delivered twice waits here for its first delivery to end."""
     lock = await run.lock(dispatch.path)
     try:
-        return await _serve(run, dispatch, agent, model)
+        return await _serve(run, dispatch, agent, inherited)
     finally:
         lock.release()
 
 
 async def serve_first(
-    run: Run, dispatch: Dispatch, agent: Agent[Any], top: Agent[Any], inherited: Model | None
+    run: Run, dispatch: Dispatch, agent: Agent[Any], top: Agent[Any], inherited: Inherited
 ) -> Report:
     """Serve the dispatch with which this process enters a run, after making the run's deps."""
+    if run.state.started.has_middleware and run.services.middleware is None:
+        run.refusal = run.refusal or Failure("invalid_input", f"The run needs {NEEDS_MIDDLEWARE}.")
     return await _enter(run, top) or await _serve(run, dispatch, agent, inherited)
 
 
 async def undo_all(run: Run, dispatch: Dispatch, top: Agent[Any]) -> Report:
     """Undo the effects of a cancelled run. `dispatch` is that of its top agent."""
-    call = AgentCall(run, Path(dispatch.path), top, dispatch, None)
+    call = AgentCall(run, Path(dispatch.path), top, dispatch, Inherited(None, ()))
     return await _enter(run, top) or await _report(call, undo_effects)
 
 
@@ -102,8 +109,7 @@ async def _make_deps(run: Run, top: Agent[Any]) -> Failure | None:
         return None
     if top.deps is not None:
         try:
-            made = top.deps(plain(run.inputs))
-            run.deps = await run.services.finish(made) if inspect.isawaitable(made) else made
+            run.deps = await run.services.value_of(top.deps(plain(run.inputs)))
         except BaseException as error:
             return Failure("invalid_input", f"The deps of {top.name} raised {describe(error)}")
     elif run.state.started.has_deps:
@@ -112,9 +118,12 @@ async def _make_deps(run: Run, top: Agent[Any]) -> Failure | None:
     return None
 
 
-async def _serve(run: Run, dispatch: Dispatch, agent: Agent[Any], model: Model | None) -> Report:
-    layers = agent_chain(_run_agent, run.observer.is_active)
-    return await _report(AgentCall(run, Path(dispatch.path), agent, dispatch, model), layers)
+async def _serve(run: Run, dispatch: Dispatch, agent: Agent[Any], inherited: Inherited) -> Report:
+    call = AgentCall(run, Path(dispatch.path), agent, dispatch, inherited)
+    is_typed, is_wrapped = agent.input is not None, bool(call.middleware)
+    return await _report(
+        call, agent_chain(_run_agent, run.observer.is_active, is_typed, is_wrapped)
+    )
 
 
 async def _report(call: AgentCall, work: Callable[[AgentCall], Awaitable[object]]) -> Report:
@@ -129,38 +138,29 @@ async def _report(call: AgentCall, work: Callable[[AgentCall], Awaitable[object]
     except JournalError:
         raise
     except BaseException as error:  # It belongs to this run, and must reach no other.
-        where = _users_line(error) if call.agent._runs_own_code else ""
-        cause = f"{call.agent.name} raised {describe(error).rstrip('.')}{where}"
-        if needs_asyncio(cause):
-            cause += ". A workflow runs on trio, so asyncio code belongs in a tool"
-        failure = Failure("internal_error", f"{cause}. Put that right, then resume the run.")
+        failure = Failure("internal_error", bug(call.agent.name, error))
     call.run.halt(failure.kind, failure.message)
     return Report("halted", failure)
 
 
-def _users_line(error: BaseException) -> str:
-    """Where in a workflow's own module the error passed last, such as ` (trip.py, line 12)`."""
-    frames = [
-        (frame.f_code.co_filename, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_globals.get("__name__", "").startswith(("subagents.", "supervisor."))
-    ]
-    own = [(file, line) for file, line in frames if file == frames[0][0]]
-    return f" ({os.path.basename(own[-1][0])}, line {own[-1][1]})" if own else ""
-
-
 async def _run_agent(call: AgentCall) -> AgentFinished:
     """The innermost step of an agent's call."""
-    run, agent, task = call.run, call.agent, call.dispatch.task
-    if run.state.get(AgentStarted, call.path) is None:
-        trace = call.span.traceparent if call.is_top else None
-        started = AgentStarted(agent.name, agent._style, task, trace, call.dispatch.inputs)
-        await run.write(call.path, started)
-    if undoing := run.state.get(Undoing, call.path):
-        assert undoing.error is not None
-        return await fail(call, undoing.error)
+    run = call.run
+    await call.begin()
+    undoing = run.state.get(Undoing, call.path)
+    if refusal := undoing.error if undoing else call.refusal:
+        return await fail(call, refusal)
+    if run.has_history and (call.is_top or call.agent.memory):
+        call.history = await turns_for(call)
+        run.history = call.history if call.is_top else run.history
+    if callable(call.agent.instructions):
+        text = await run.services.value_of(call.agent.instructions(call.context()))
+        if not isinstance(text, str):
+            raise TypeError(f"Its instructions function returned {type(text).__name__}, not text")
+        call.agent = call.agent._with_instructions(plain(text))
+    agent = call.agent
     try:
-        answer = await agent._run(RunContext(call, send), task)
+        answer = await agent._run(RunContext(call, send), call.task)
     except AgentFailed as failure:
         return await fail(call, Failure(failure.kind, str(failure)))
     return AgentFinished(
@@ -171,4 +171,5 @@ async def _run_agent(call: AgentCall) -> AgentFinished:
         conflicts=list(answer.conflicts),
         cites=None if answer.cites is None else list(answer.cites),
         typed=answer.typed,
+        direct_from=list(answer.direct_from) or (),
     )

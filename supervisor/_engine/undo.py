@@ -49,6 +49,7 @@ def _sentence(text: str) -> str:
 async def undo_effects(top: AgentCall) -> None:
     """Undo the effects under an agent, newest first. One whose undo fails is passed over."""
     run = top.run
+    await top.begin()
     for intent in to_undo(run.state, top.path):
         while (outcome := await outcome_of(run, intent)) is None:
             await run.wait_for(intent.path, doubt_after_crash(run, intent))

@@ -22,6 +22,8 @@ from supervisor._history.state import RunState
 _NOT_RUN = {
     "rejected": "rejected",
     "in_doubt": "in_doubt",
+    "denied": "failed",
+    "middleware": "failed",
     "key_conflict": "failed",
     "invalid_key": "failed",
     "invalid_edit": "failed",

@@ -102,9 +102,10 @@ class Phases:
                 acting = [owner, path if event.style == "workflow" else None]
                 return [(path, "start"), *((agent, "act") for agent in acting if agent)]
             case AgentFinished():
+                left = self._left_by(event)
                 self._finished.add(path)
                 end = (path, "give_up" if event.error else "answer")
-                return [end, *([(owner, "result")] if owner else [])]
+                return [*left, end, *([(owner, "result")] if owner else [])]
             case HumanRequest():
                 owner = self._state.owner_of(event.call or path)
                 if path in self._decided or owner in self._finished:
@@ -127,6 +128,15 @@ class Phases:
             case Replanned():
                 return [(owner, "think")]
         return []
+
+    def _left_by(self, end: AgentFinished) -> list[tuple[Path, str]]:
+        """Middleware can end an agent that still waits, or has subagents at work."""
+        if end.answered_by != "middleware" and not (end.error and end.error.kind == "denied"):
+            return []
+        below = [agent for agent in self._live() if agent.is_under(end.path)]
+        self._finished.update(below)
+        self._open = {at: by for at, by in self._open.items() if not at.is_under(end.path)}
+        return [*((agent, "cancel") for agent in below), (end.path, "decide")]
 
     def _live(self) -> list[Path]:
         return [agent for agent in self.of if agent not in self._finished]

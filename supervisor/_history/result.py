@@ -21,7 +21,7 @@ from subagents._core.events import (
     converted_args_of,
 )
 from subagents._core.paths import RUN, Path
-from subagents._values import Json, JsonObject, plain
+from subagents._values import JsonObject, plain
 from supervisor._history.effects import effects_of, overtaken_repeats, undo_notes, workflow_repeats
 from supervisor._history.state import CANCELLED, DONE, FAILED, PARKED, RunState, in_path_order
 
@@ -113,7 +113,8 @@ class Result(Generic[Out]):
         pending: The requests that wait for a person.
         missing: What the answer had to do without.
         conflicts: What is unsettled, such as reports that disagree or an undo that failed.
-        answered_by: `react`, `rewoo`, `plan`, `vote`, `workflow`, or `custom` for a subclass.
+        answered_by: `react`, `rewoo`, `plan`, `vote`, `workflow`, `middleware`, or `custom` for a
+            subclass.
         cost: In US dollars, or None if a model's price is unknown.
         evidence: The tool results behind the answer.
         effects: What was really changed, or was meant to be, whatever the answer says.
@@ -147,14 +148,14 @@ class Result(Generic[Out]):
 def result_of(
     state: RunState,
     listed: str | None = None,
-    load_output: Callable[[Json, JsonObject | None], Any] | None = None,
+    load_output: Callable[[AgentFinished], Any] | None = None,
 ) -> Result[Any]:
     """`listed` is the status that the store lists. `load_output` gives the answer its type."""
     status, stopped = state.status(listed), state.stopped
     finished = (state.get(AgentFinished, state.root) if status == DONE else None) or _NO_ANSWER
     output, conflicts = plain(finished.output), list(finished.conflicts)
     if finished is not _NO_ANSWER:
-        output = load_output(output, finished.typed) if load_output else output
+        output = load_output(finished) if load_output else output
         if state.intents:
             conflicts += overtaken_repeats(state) + workflow_repeats(state)
     conflicts += undo_notes(state, RUN)

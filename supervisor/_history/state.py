@@ -9,6 +9,7 @@ import attrs
 from msgspec.structs import replace
 
 from subagents._core.events import (
+    AgentFinished,
     AgentStarted,
     Cancel,
     Decision,
@@ -95,7 +96,7 @@ class RunState:
             return False
         self.events.append(event)
         if type(event) is ModelReply:
-            self.model_calls += 1
+            self.model_calls += event.requests
             if event.usage:
                 self.input_tokens += event.usage.get("input_tokens", 0)
                 self.output_tokens += event.usage.get("output_tokens", 0)
@@ -121,7 +122,9 @@ class RunState:
         match event:
             case Started():
                 self.started = event
-                self.settings = Resumed(event.budget, event.remote, event.model, event.source)
+                self.settings = Resumed(
+                    event.budget, event.remote, event.model, event.source, event.own_model
+                )
             case Resumed():
                 self.settings = replace(self.settings, **event.to_json())
                 self.stopped = None
@@ -283,13 +286,22 @@ class RunState:
             request
             for request in self.all(HumanRequest)
             if not (self.get(Decision, request.path) or self.get(ToolResult, request.path.subject))
-            and (request.about == "in_doubt" or not self.cancel)
+            and (request.about == "in_doubt" or not (self.cancel or self._is_left(request.path)))
         ]
 
     def open_waits(self) -> list[Wait]:
         """The sleeps that are not over, and the waits for signals that have not come."""
         waits = () if self.cancel else self.all(Wait)
-        return [w for w in waits if not (w.path in self.received or self.get(Elapsed, w.path))]
+        return [
+            wait
+            for wait in waits
+            if not (wait.path in self.received or self.get(Elapsed, wait.path))
+            and not self._is_left(wait.path)
+        ]
+
+    def _is_left(self, path: Path) -> bool:
+        """Whether an agent above this path has ended without it, as middleware can make one do."""
+        return any(self.get(AgentFinished, above) for above in path.parents)
 
     def unsettled_intents(self) -> list[Intent]:
         """The effects that were begun, have no result, and have not been put to a person."""

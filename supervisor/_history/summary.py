@@ -15,7 +15,7 @@ def summary_of(state: RunState, seconds: float, wake_at: float | None = None) ->
     agents: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0, 0])
     for reply in state.all(ModelReply):
         totals = agents[reply.agent]
-        totals[0] += 1
+        totals[0] += reply.requests
         if reply.usage or reply.cost:
             totals[1] += reply.tokens
             totals[2] += reply.cost or 0

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from subagents import Agent
 from subagents._core.events import Failure, ModelReply, Resumed, ToolResult
+from supervisor._engine.calls import Inherited
 from supervisor._engine.executor import execute
 from supervisor._engine.run import Run
 from supervisor._engine.services import Services
@@ -85,5 +86,12 @@ class Worker:
             run.refusal = Failure("cancelled", "The run was cancelled.")
         upwards = [self._agents[name] for name in reversed(dispatch.route) if name in self._agents]
         model = next((run.model_of(each) for each in upwards if each.model is not None), None)
-        handle = functools.partial(serve_first, run, agent=agent, top=upwards[-1], inherited=model)
+        above = Inherited(model, tuple(f for each in upwards[:0:-1] for f in each.middleware))
+        if len(above.middleware) != dispatch.middleware:
+            run.refusal = run.refusal or Failure(
+                "invalid_input",
+                f"The worker of {agent.name} lacks the middleware of the agents above it. Start it "
+                "from a file that has those agents as they are now, then resume the run.",
+            )
+        handle = functools.partial(serve_first, run, agent=agent, top=upwards[-1], inherited=above)
         return await self.bus.deliver(run.lease, dispatch, handle, run.signals, bool(run.refusal))

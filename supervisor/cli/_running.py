@@ -9,6 +9,7 @@ from typing import Any
 
 import trio
 
+from supervisor._engine.agents import Kept
 from supervisor._engine.engine import Engine
 from supervisor._errors import AgentNeeded, SupervisorError
 from supervisor._history.result import Result
@@ -152,7 +153,7 @@ async def adopt(engine: Engine, run_id: str, target: str | None = None) -> int:
             "the code no longer fits the journal. Pass --agent with the right one."
         )
     plan = source.get("plan") if source else None
-    engine.agents.add(run_id, planned(agent, plan))
+    engine.agents.add(run_id, Kept(planned(agent, plan)))
     if target:
         engine.origin.source = source_of(target, agent, plan)
         if source:

@@ -76,7 +76,7 @@ async def test_a_dispatch_arrives_whole_and_its_report_comes_back(line, report):
 
     line.serve(handler)
     assert await line.send(task=task) == report
-    assert arrived == [("r", "top/1/leaf", ("top", "leaf"), task, "00-ab-cd-01", None)]
+    assert arrived == [("r", "top/1/leaf", ("top", "leaf"), task, "00-ab-cd-01", None, 0)]
 
 
 async def test_a_dispatch_that_did_not_finish_is_served_again_when_it_is_sent_again(line):

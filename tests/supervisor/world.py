@@ -46,11 +46,11 @@ def planner(tools, *plans, name="clerk", **options):
     return ReWOO(name, tools=tools, model=Recording(script), **options)
 
 
-def boss(*subagents, name="boss"):
+def boss(*subagents, name="boss", **options):
     """A supervisor that dispatches to all its subagents at once."""
     turn = [{"tool": agent.name, "args": {"task": "Go."}} for agent in subagents]
     model = Recording(lambda request: "Done." if request.turn else turn)
-    return Supervisor(name, subagents=subagents, model=model)
+    return Supervisor(name, subagents=subagents, model=model, **options)
 
 
 async def events_of(runtime, run_id, kind=None):

@@ -9,9 +9,9 @@ approved one with another amount.
 import itertools
 from collections.abc import Awaitable, Iterator
 
-from msgspec.structs import replace
-
+from subagents import Denied
 from subagents._core import (
+    facts_of,
     is_plain_call,
     origins,
     paths_of,
@@ -29,6 +29,7 @@ from subagents._values import (
     describe,
     differences,
     dumps,
+    message_of,
     part_at,
     shorten,
     snapshot,
@@ -65,6 +66,10 @@ async def _once_approved(call: ToolCall, proceed: NextTool) -> ToolResult:
             rule = call.tool.approval
             must_ask = bool(
                 note or (rule(call.values(), call.context()) if callable(rule) else rule)
+            )
+        except Denied as denial:
+            return call.refused(
+                "denied", message_of(denial, is_users_text=True) or "It was denied."
             )
         except BaseException as error:  # A rule that breaks must not let the call through.
             must_ask, note = True, f"The approval rule raised {describe(error)}"
@@ -133,6 +138,7 @@ def _request(call: ToolCall, note: str) -> HumanRequest:
         sources=dict.fromkeys(shown, "its default") | _origins(call),
         types=types_of(call.tool),
         expires_at=call.tool.expires and call.run.services.now() + call.tool.expires,
+        original=call.original,
     )
 
 
@@ -152,8 +158,7 @@ def _rejected(call: ToolCall, decision: Decision, head: str) -> ToolResult:
     reason = f" Reason: {decision.reason}" if decision.reason else ""
     if decision.expired:
         head, reason = "Nobody approved this call before its request expired", ""
-    result = call.failed("rejected", f"{head}, so it did not run.{reason}")
-    return replace(result, read_only=not call.tool.effect)
+    return call.refused("rejected", f"{head}, so it did not run.{reason}")
 
 
 def _rejections(call: ToolCall) -> Iterator[tuple[HumanRequest, Decision]]:
@@ -176,18 +181,19 @@ def _origins(call: ToolCall) -> dict[str, str]:
 
 def _sources(call: ToolCall) -> JsonObject:
     """All that an argument may have come from, by name. The first that holds a value is named."""
-    run, state = call.run, call.run.state
+    run, state, added = call.run, call.run.state, call.caller.added or {}
     cited = {seen.path for seen in call.cites}
     results = [result for result in state.all(ToolResult) if result.error is None][::-1]
     results.sort(key=lambda result: result.path not in cited)
     answers = [decision for decision in state.all(Decision) if decision.verdict == "answered"]
     return {
         "the task": state.started.task,
-        **{f"the input {name}": value for name, value in call.caller.inputs.items()},
+        **{f"the input {name}": value for name, value in run.inputs.items()},
         **{f"the result of {result.tool} at {result.path}": result.value for result in results},
         **{f"the answer of {answer.by} at {answer.path}": answer.value for answer in answers},
-        "the conversation": [list(turn) for turn in run.history],
+        "the conversation": facts_of([*run.history, *call.caller.history]),
         "a saved plan": [step.get("args") for plan in state.all(PlanLoaded) for step in plan.steps],
-        "the instructions": call.caller.agent.instructions,
-        "the task that a supervisor wrote": call.caller.dispatch.task,
+        "the instructions": call.caller.agent._instructions,
+        **{f"the input {k}, as passed to {call.agent}": v for k, v in added.items()},
+        "the task that a supervisor wrote": call.caller.task,
     }

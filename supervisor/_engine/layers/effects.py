@@ -63,10 +63,10 @@ async def run_once(call: ToolCall, proceed: NextTool) -> ToolResult:
 
 
 async def _go_through_attempts(call: ToolCall, key: str, proceed: NextTool) -> ToolResult:
-    run, number = call.run, 1
+    run, held, number = call.run, call.held, 1
     lock = await run.lock(key)
     try:
-        while (result := run.state.get(ToolResult, call.path)) is None:
+        while (result := _result_of(call)) is None:
             attempt = Attempt(attempt_path(key, number))
             intent = run.state.get(Intent, attempt.path) or await _claim(call, attempt, proceed)
             if intent is None:
@@ -84,8 +84,15 @@ async def _go_through_attempts(call: ToolCall, key: str, proceed: NextTool) -> T
             else:
                 number += 1  # Nothing happened, so the effect may be attempted again.
     finally:
-        lock.release()
+        if held and held.result:
+            held.locks.append(lock)  # No other call may look for the result until it is journaled.
+        else:
+            lock.release()
     return result
+
+
+def _result_of(call: ToolCall) -> ToolResult | None:
+    return call.run.state.get(ToolResult, call.path) or (call.held.result if call.held else None)
 
 
 def _is_another_tools(call: ToolCall, intent: Intent) -> bool:
@@ -158,6 +165,7 @@ async def _settle_unknown(call: ToolCall, intent: Intent, proceed: NextTool) -> 
             # The attempt is finished on behalf of the call that began it, which may be another.
             attempt = Attempt(intent.path, intent, may_have_run=True)
             owner = attrs.evolve(call, path=intent.call, args=intent.asked_args, attempt=attempt)
+            owner.original = intent.original
             owner.restore_args_from(intent)
             owner.pin_values()
             await proceed(owner)
@@ -200,6 +208,12 @@ async def _attempt(call: ToolCall, proceed: NextTool, grace: trio.CancelScope) -
             intent.path, doubt(intent, f"Its outcome is unknown. {result.error}{warning}")
         )
         return result
+    if call.held is not None and result.error is None:
+        if call.held.path == call.path:
+            call.held.result = replace(result, effect=intent.path)
+        else:  # It was finished for another call, whose own middleware has yet to see the value.
+            await record_late_result(run.services, intent, result.value)
+        return result
     try:
         return await run.write(call.path, replace(result, effect=intent.path))
     except JournalError:
@@ -223,6 +237,7 @@ def _intent_of(call: ToolCall) -> Intent:
         shown=None if is_implied else call.shown,
         idempotent=bool(call.tool.idempotent),
         undoable=call.tool.undo is not None,
+        original=call.original,
     )
 
 

@@ -44,8 +44,10 @@ async def ask_model(call: ModelCall) -> ModelReply:
                 call.request = smaller
                 continue
             call.span.fail(code, cause)
+            if call.is_wrapped:
+                raise ModelError(cause, code=code) from error
             raise run.halt("model_error", cause) from error
-    return _read(call, reply, began)
+    return read_reply(call, reply, began)
 
 
 def _prepare(call: ModelCall) -> None:
@@ -73,7 +75,7 @@ def _note_retry(call: ModelCall, error: ModelError, following: Model) -> None:
         call.run.tell_readers(call.path, {"agent": call.request.agent, "text": "", "restart": True})
 
 
-def _read(call: ModelCall, reply: Reply, began: float) -> ModelReply:
+def read_reply(call: ModelCall, reply: Reply, began: float) -> ModelReply:
     """What the agent makes of a reply is journaled with it, so a resume never parses it again."""
     if not reply.text.isascii():  # It may hold half of a surrogate pair.
         reply = attrs.evolve(reply, text=plain(reply.text))

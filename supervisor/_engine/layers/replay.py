@@ -28,8 +28,9 @@ def stored_report(
     """The end of this dispatch, if it is journaled. Raises Halt if another dispatch began there."""
     if (begun := run.state.get(AgentStarted, path)) is None:
         return None
-    must_match(path, [begun.agent, begun.style, begun.task], [agent.name, agent._style, task])
-    must_match(path, [begun.inputs], [inputs])
+    sent = begun.original or {"task": begun.task, "inputs": begun.inputs}
+    must_match(path, [begun.agent, begun.style, sent["task"]], [agent.name, agent._style, task])
+    must_match(path, [sent["inputs"]], [inputs])
     return run.state.get(AgentFinished, path)
 
 
@@ -44,7 +45,7 @@ async def replay_model(call: ModelCall, proceed: NextModel) -> ModelReply:
 
 async def replay_tool(call: ToolCall, proceed: NextTool) -> ToolResult:
     if (stored := call.run.state.get(ToolResult, call.path)) is not None:
-        call.must_be(stored)
+        call.must_have_been_asked(stored)
         return stored
     result = await proceed(call)
     # `write_intent` has already journaled an effect's result, shielded from cancellation.

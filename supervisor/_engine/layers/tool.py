@@ -10,10 +10,11 @@ import types
 import trio
 from msgspec.structs import replace
 
-from subagents import InputError, Tool, ToolError
+from subagents import Denied, InputError, Tool, ToolError
 from subagents._core.events import Cancel, Intent, ToolResult
 from subagents._core.paths import RUN
 from subagents._values import Json, describe, message_of, plain, storable
+from supervisor._engine.bugs import needs_asyncio
 from supervisor._engine.calls import NextTool, ToolCall, seconds_since
 from supervisor._engine.late_results import record_late_result
 from telemetry._causes import causes
@@ -44,12 +45,6 @@ class _Fault(Exception):
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
         self.kind = kind
-
-
-def needs_asyncio(message: str) -> bool:
-    """Whether an error's text is what asyncio code gives when it is run on trio."""
-    signs = "no running event loop", "no current event loop", "unrecognized yield message"
-    return any(sign in message for sign in signs)
 
 
 async def limit_threads(call: ToolCall, proceed: NextTool) -> ToolResult:
@@ -112,7 +107,8 @@ async def invoke_tool(call: ToolCall) -> ToolResult:
         message = message_of(error, is_users_text=error.__context__ is None)
         if isinstance(error, InputError) and not tool.effect:
             raise run.halt("invalid_input", message) from None
-        return call.failed(type(error).__name__, message or type(error).__name__)
+        kind = "denied" if isinstance(error, Denied) else type(error).__name__
+        return call.failed(kind, message or type(error).__name__)
     except BaseException as error:
         message, inner = describe(error), causes(error)
         kind = type(inner[0]).__name__

@@ -356,7 +356,7 @@ MISTAKES = [
     (lambda c: c.call(double, number=object()), "argument 'number' of double cannot be stored"),
     (lambda c: c.call(double, numbre=1), "call double(number: integer)"),
     (lambda c: c.call(takes_cents, price=Cents(2)), "Pass its fields as a dict"),
-    (lambda c: asyncio.sleep(1), "A workflow runs on trio"),
+    (lambda c: asyncio.sleep(1), "That code runs on trio"),
     (lambda c: c.call(ReAct("a")), "use context.run"),
     (lambda c: c.run(double, "Go."), "For a tool, use call"),
     (lambda c: c.run(ReAct("a"), "Go.", inputs={"a": object()}), "inputs of a cannot be stored"),

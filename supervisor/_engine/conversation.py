@@ -1,0 +1,72 @@
+"""Reading a conversation's earlier runs, as they stand now, for an agent that remembers them."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from subagents import Agent
+from subagents._core import Middleware, Turn, is_same_function
+from supervisor._engine.calls import AgentCall
+from supervisor._engine.run import Run
+from supervisor._history.state import RunState
+from supervisor._history.turns import calls_of, last_change, turn_of
+from supervisor.journal._journal import Filter
+
+
+async def earlier_runs(run: Run) -> list[tuple[RunState, str]]:
+    """The runs that began before this one, each with its listed status. They are read once."""
+    conversation = run.state.started.conversation
+    if run.earlier is None and conversation is not None:
+        found = []
+        for listed in await run.journal.runs(Filter(conversation=conversation, oldest_first=True)):
+            if listed.run_id == run.id:
+                break
+            if events := await run.journal.read(listed.run_id):
+                found.append((RunState(events), listed.status))
+        run.earlier = found
+    return run.earlier or []
+
+
+async def turns_for(call: AgentCall) -> list[Turn]:
+    """What this agent remembers, oldest first."""
+    run, earlier = call.run, await earlier_runs(call.run)
+    states = [*(state for state, _ in earlier), run.state]
+    given = next((s.started.history for s in reversed(states) if s.started.history), ())
+    turns = [Turn(task, answer) for task, answer in given]
+    is_full = call.agent.memory == "full"
+    if is_full and run.bus.has_workers:
+        await run.catch_up()
+    changed = last_change(states) if is_full else 0.0
+    may_see = functools.cache(functools.partial(_may_see, call))
+    is_guarded = bool(run.services.middleware or (run.top and run.top.middleware))
+    for state, listed in earlier:
+        calls = calls_of(state, len(turns) + 1, may_see, changed) if is_full else []
+        turns.append(turn_of(state, listed, is_guarded, calls))
+    return turns
+
+
+def _may_see(call: AgentCall, caller: str, name: str) -> bool:
+    """Whether this agent could have made that call itself, and would have got the same result.
+
+    Another agent's call counts if it is of the same function, and went through all the middleware
+    that this agent's would.
+    """
+    own = call.agent._by_name.get(name)
+    if own is None or caller == call.agent.name or call.run.top is None:
+        return own is not None
+    others = [(a, used) for a, used in _with_middleware(call.run.top, ()) if a.name == caller]
+    needed = call.middleware[len(call.run.services.middleware or ()) :]
+    return bool(others) and all(
+        name in agent._by_name
+        and is_same_function(agent._by_name[name].function, own.function)
+        and all(each in used for each in needed)
+        for agent, used in others
+    )
+
+
+def _with_middleware(
+    agent: Agent[Any], above: tuple[Middleware, ...]
+) -> Iterator[tuple[Agent[Any], tuple[Middleware, ...]]]:
+    yield agent, (used := above + agent.middleware)
+    for below in agent.subagents:
+        yield from _with_middleware(below, used)

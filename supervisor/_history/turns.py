@@ -1,0 +1,117 @@
+"""A run as a later turn of its conversation sees it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from subagents._core import EarlierCall, Turn
+from subagents._core.events import (
+    AgentFinished,
+    AgentStarted,
+    HumanRequest,
+    Intent,
+    ToolResult,
+    converted_args_of,
+)
+from subagents._values import JsonObject, as_text, call_text, shorten
+from supervisor._history.effects import effects_of
+from supervisor._history.state import CANCELLED, DONE, FAILED, INTERRUPTED, RunState
+
+# This is given the names of an agent and of a tool or a subagent that it called.
+MaySee = Callable[[str, str], bool]
+
+_WITHHELD = "(This message is not shown.)"
+_STATUSES = {
+    CANCELLED: "It was cancelled.",
+    INTERRUPTED: "It was interrupted, and may be resumed.",
+}
+_REQUESTS = {
+    "approval": "It waits for a person to approve {call}, which has not run.",
+    "plan": "It waits for a person to approve its plan.",
+    "question": "It waits for the answer to {call}.",
+    "in_doubt": "It waits for a person to say whether {call} happened.",
+}
+
+
+def last_change(states: Sequence[RunState]) -> float:
+    """When an effect of these runs last began. While one is unsettled, there is no such time."""
+    if any(state.unsettled_intents() or _has_doubt(state) for state in states):
+        return float("inf")
+    return max((_ended(state, i.call) for state in states for i in _worked(state)), default=0.0)
+
+
+def _has_doubt(state: RunState) -> bool:
+    return any(request.about == "in_doubt" for request in state.open_requests())
+
+
+def _worked(state: RunState) -> Iterator[Intent]:
+    for intent in state.latest_intent.values():
+        result = state.get(ToolResult, intent.call)
+        if result is None or result.error is None:
+            yield intent
+
+
+def _ended(state: RunState, call: str) -> float:
+    result = state.get(ToolResult, call)
+    return result.at if result else state.events[-1].at
+
+
+def turn_of(
+    state: RunState,
+    listed: str,
+    is_guarded: bool,
+    calls: Sequence[EarlierCall],
+) -> Turn:
+    """`listed` is the store's status. With `is_guarded`, a task counts only once its agent has it.
+
+    Middleware may have changed the task or denied it, and the original must then reach no model.
+    """
+    status, begun = state.status(listed), state.get(AgentStarted, state.root)
+    finished = state.get(AgentFinished, state.root)
+    task = begun.task if begun else _WITHHELD if is_guarded else state.started.task
+    if finished and finished.error and finished.error.kind == "denied":
+        task = _WITHHELD
+    if finished and status == DONE:
+        return Turn(task, as_text(finished.output), True, effects_of(state), calls)
+    return Turn(task, f"(No answer. {_fate(state, status)})", False, effects_of(state), calls)
+
+
+def _fate(state: RunState, status: str) -> str:
+    if status == FAILED and state.stopped and state.stopped.error:
+        return f"It failed: {shorten(state.stopped.error.message, 300)}"
+    if status in _STATUSES:
+        return _STATUSES[status]
+    return " ".join(map(_waits_for, state.open_requests())) or "It is still being worked on."
+
+
+def _waits_for(request: HumanRequest) -> str:
+    args = shorten(call_text(converted_args_of(request)), 200)
+    return _REQUESTS[request.about].format(call=f"{request.tool}({args})")
+
+
+def _fields(state: RunState, caller: AgentStarted, end: AgentFinished) -> JsonObject:
+    """The inputs that a dispatch added to those of its sender."""
+    sent = state.get(AgentStarted, end.path)
+    added = sent and (sent.original["inputs"] if sent.original else sent.inputs)
+    return {k: v for k, v in (added or {}).items() if k not in (caller.inputs or {})}
+
+
+def calls_of(state: RunState, number: int, may_see: MaySee, changed: float) -> list[EarlierCall]:
+    """The calls of the nth turn that an agent may see. Those before `changed` are stale."""
+    calls: list[EarlierCall] = []
+    for event in state.events:
+        if isinstance(event, ToolResult) and not event.path.is_undo:
+            tool, value, error = event.tool, event.value, event.error
+            args = event.args if event.original is None else event.original
+        elif isinstance(event, AgentFinished) and (sent := state.get(AgentStarted, event.path)):
+            tool, value = event.agent, event.output
+            error = event.error.message if event.error else None
+            args = {"task": sent.task}
+        else:
+            continue
+        caller = state.get(AgentStarted, state.owner_of(event.path))
+        if caller and isinstance(event, AgentFinished):
+            args |= _fields(state, caller, event)
+        if caller and may_see(caller.agent, tool):
+            name = f"r{number}_{len(calls) + 1}"
+            is_fresh = event.at >= changed
+            calls.append(EarlierCall(name, event.path, tool, args, value, error, is_fresh))
+    return calls
