@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from subagents._core.context import AgentFailed, EngineContext, Unreadable
 from subagents._core.events import ModelReply
 from subagents._core.lenient_json import without_reasoning
-from subagents._core.memory import Memory, WriteCalls
+from subagents._core.memory import Memory, Turn, WriteCalls
 from subagents._core.model import LineGrammar, Message, Purpose, Reply, Request, ToolSpec
 from subagents._core.paths import Path
 from subagents._values.json import Json, JsonObject, as_text, dumps, encode, shorten
@@ -73,7 +73,8 @@ class Transcript:
 
     The head is `lead` (instructions and examples), the conversation so far, and the task. A task
     that holds evidence is given as a function, which takes the number of characters that the
-    evidence may use, so that it can shrink too. `Memory` explains `write_calls`.
+    evidence may use, so that it can shrink too. `history` replaces the agent's own, and `Memory`
+    explains `write_calls`.
     """
 
     def __init__(
@@ -82,15 +83,15 @@ class Transcript:
         lead: Sequence[Message],
         task: str | Callable[[int], str],
         write_calls: WriteCalls | None = None,
-        remembers: bool = True,
+        history: Sequence[Turn] | None = None,
     ) -> None:
         self._context = context
         self._room = _room(context)
         self._lead = lead
         self._memory: Memory | None = None
-        if remembers and context.history:
+        if history := context.history if history is None else history:
             room = max(self._room - _size_of(lead), 0) // 2
-            self._memory = Memory(context.history, room, _size_of, write_calls)
+            self._memory = Memory(history, room, _size_of, write_calls)
         self._task = task
         self._turns: list[Sequence[Message]] = []
         self._dropped = 0

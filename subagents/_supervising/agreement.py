@@ -182,7 +182,7 @@ class Judge(Review):
         share = result_limit(context) // len(reports)
         shown = "\n\n".join(f"{o.tool}: {shorten(as_text(o.value), share)}" for o in reports)
         try:
-            transcript = Transcript(context, [_JUDGE], shown, remembers=False)
+            transcript = Transcript(context, [_JUDGE], shown, history=())
             said = await transcript.ask(place, "read", _verdict)
         except AgentFailed as failure:
             raise AgentFailed(failure.kind, f"The reports could not be judged. {failure}") from None

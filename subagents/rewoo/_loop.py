@@ -8,6 +8,7 @@ import attrs
 
 from subagents._core.context import AgentFailed, Answer, EngineContext, Observation, Unreadable
 from subagents._core.events import Fallback, GaveUp, PlanLoaded, Replanned
+from subagents._core.memory import EarlierCall, Turn
 from subagents._core.paths import Path
 from subagents._core.transcript import brief, result_limit
 from subagents._plans.references import Absent, substitute
@@ -247,11 +248,24 @@ class Loop:
         self._solves += 1
         name = Path("solve" if self._solves == 1 else f"solve{self._solves}")
         outcomes = without_recovered(self._plans, gaps)
+        history = self._current_history()
         answer = await solve(
-            agent, self._context, name, self._task, self._opening, outcomes, may_hand_back
+            agent, self._context, name, self._task, self._opening, outcomes, history, may_hand_back
         )
         missing = [*dict.fromkeys([*gaps, *self._left_undone])]
         return attrs.evolve(answer, answered_by="rewoo", missing=missing, conflicts=())
+
+    def _current_history(self) -> list[Turn]:
+        """The earlier turns, less the results that an effect may have changed and no plan used."""
+        context, used = self._context, self._planner.given
+        has_changed = bool(context.history) and any(e.status == "done" for e in context.effects())
+
+        def is_kept(call: EarlierCall) -> bool:
+            return call.name in used or (call.is_fresh and not has_changed)
+
+        return [
+            attrs.evolve(turn, calls=[*filter(is_kept, turn.calls)]) for turn in context.history
+        ]
 
 
 def _has_skipped(outcomes: Sequence[Outcome]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from subagents._core.context import AgentFailed, Answer, EngineContext, Observation, Unreadable
 from subagents._core.effects import effects_summary
 from subagents._core.events import ModelReply
+from subagents._core.memory import Turn
 from subagents._core.paths import Path
 from subagents._core.transcript import Transcript, evidence_limit
 from subagents._values.json import JsonObject
@@ -28,9 +29,10 @@ async def solve(
     task: str,
     opening: str,
     outcomes: Sequence[Outcome],
+    history: Sequence[Turn],
     may_hand_back: bool,
 ) -> Answer:
-    """Ask the model for the answer, given the outcomes of the steps.
+    """Ask the model for the answer, given the outcomes of the steps and the earlier turns.
 
     Raises:
         Unfinished: The solver hands the task back, which it can do only with `may_hand_back`.
@@ -56,7 +58,7 @@ async def solve(
         closing = f"{closing}\n{MAY_HAND_BACK}".strip()
     request = functools.partial(solve_request, opening, outcomes, closing)
     schema = None if output.is_text else output.schema(seen, context.model.constrained)
-    transcript = Transcript(context, agent._solving(context.model), request)
+    transcript = Transcript(context, agent._solving(context.model), request, history=history)
     parsed = (await transcript.ask(name, "solve", read, schema=schema)).parsed
     if "unfinished" in parsed:
         raise Unfinished(parsed["unfinished"])

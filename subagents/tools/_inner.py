@@ -54,7 +54,7 @@ async def _ask_model(
         return Observation(path, tool_name, args, error=error)
     retries_at = name.with_call_number if name.name == tool_name else name
     try:
-        transcript = Transcript(context, [_READER], prompt, remembers=False)
+        transcript = Transcript(context, [_READER], prompt, history=())
         said = await transcript.ask(name, "read", _require_text, retries_at=retries_at)
     except AgentFailed as failure:
         return Observation(path, tool_name, args, error=str(failure))

@@ -249,3 +249,14 @@ async def test_effects_that_cannot_all_be_listed_are_counted(paid):
     text = " ".join(said(agent))
     counted = int(text.partition(" earlier calls of pay")[0].split()[-1])
     assert counted + text.count("person") == 300 and len(text) < 3000
+
+
+@pytest.mark.parametrize(
+    ("code", "shown"), [("pass", ["41", "42"]), ("refund(9, r1_2.number)", ["42"])]
+)
+async def test_a_solver_is_not_shown_results_that_an_effect_may_have_changed(code, shown):
+    agent = Shop().planner()
+    async with open_runtime() as runtime:
+        for task in "order(1)\norder(2)", code:
+            await runtime.run(agent, task, conversation="c")
+    assert [total for total in ("41", "42") if total in said(agent)[0]] == shown
