@@ -1,0 +1,49 @@
+import re
+
+import pytest
+import trio
+
+from examples.support_desk import Shop, build
+from supervisor import open_runtime
+from tests.support import ROOT, cli
+
+HELLO = "Hello, I am ada@example.com."
+
+
+def chat(shop, *messages):
+    async def main():
+        results = []
+        async with open_runtime() as runtime:
+            for message in messages:
+                results.append(await runtime.run(build(shop), message, conversation="c"))
+        return results
+
+    return trio.run(main)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Shop(tmp_path / "shop.jsonl")
+
+
+def test_nobody_sees_an_order_before_signing_in_or_one_of_another_customer(shop):
+    messages = "My orders?", HELLO, "I am bo@example.com", "Refund order 1033.", "Order 1033?"
+    before, _, switched, refunded, looked = chat(shop, *messages)
+    assert before.output == "The customer must first give their email address."
+    assert "A chat serves only one" in switched.output
+    assert refunded.output == looked.output == "This customer has no order 1033."
+    assert shop.entries("refund") == []
+
+
+@pytest.mark.slow
+def test_a_chat_from_the_command_line_goes_on_while_its_refund_waits(tmp_path, shop):
+    def command(*args, stdin=""):
+        return cli(*args, cwd=tmp_path, env={"SHOP_LOG": str(shop.path)}, stdin=stdin).stdout
+
+    talk = "chat", ROOT / "examples" / "support_desk.py", "--conversation", "c"
+    said = command(*talk, stdin=f"{HELLO}\nRefund order 1042.\nWhat have I ordered?\n")
+    assert "Order 1042, a kettle for $39.50, is delivered." in said
+    approve = re.search(r"supervisor (approve .*)", said)[1].split()
+    assert command(*approve) == "Refunded $39.50 for the kettle.\n"
+    assert "is refunded" in command(*talk, stdin="And order 1042 now?\n")
+    assert shop.entries("refund") == [{"refund": 1042, "amount": 39.5}]
