@@ -6,8 +6,8 @@
     > The kettle came broken. Please refund order 1042.
 
 The customer signs in once. From then on, middleware keeps every agent to that customer's orders,
-whatever a model asks for. The supervisor hands a refund over with the order's number as a typed
-input, a person approves it, and each subagent's answer goes straight to the customer.
+whatever a model asks for. The supervisor hands over an address or an order's number as a typed
+input, a person approves each refund, and a subagent's answer goes straight to the customer.
 
 Sign-ins and refunds are appended to the file named by SHOP_LOG, or to .supervisor/shop.jsonl.
 The model is scripted: it follows the fixed rules in `scripted_rules`, so nothing is downloaded and
@@ -31,6 +31,11 @@ class Order:
     item: str
     total: float
     status: str
+
+
+@dataclass
+class Customer:
+    email: str
 
 
 @dataclass
@@ -91,7 +96,7 @@ def build(shop: Shop, model=None) -> Supervisor:
     def who_is_there(context: ToolContext) -> str:
         if email := shop.customer(chat_of(context)):
             return f"The customer is signed in as {email}."
-        return "The customer is not signed in. They must first give their email address."
+        return "The customer is not signed in. First have accounts do that, or ask for their email."
 
     # A real shop would also ask for a password, or send a code.
     @tool(effect=True)
@@ -128,7 +133,13 @@ def build(shop: Shop, model=None) -> Supervisor:
         "Serves the customers of a shop.",
         instructions=who_is_there,
         subagents=[
-            ReWOO("accounts", "Signs a customer in.", tools=[sign_in], return_direct=True),
+            ReWOO(
+                "accounts",
+                "Signs a customer in.",
+                tools=[sign_in],
+                input=Customer,
+                return_direct=True,
+            ),
             ReWOO(
                 "orders", "Answers questions on orders.", tools=[list_orders, get_order], **shared
             ),
@@ -146,12 +157,14 @@ def scripted_rules(request):
     if request.agent == "desk" and request.turn == 0:
         if number and "refund" in said.lower():
             return {"tool": "refunds", "args": {"task": said, "order_number": int(number[0])}}
-        if email or "order" in said.lower():
-            return {"tool": "accounts" if email else "orders", "args": {"task": said}}
+        if email:
+            return {"tool": "accounts", "args": {"task": "Sign them in.", "email": email[0]}}
+        if "order" in said.lower():
+            return {"tool": "orders", "args": {"task": said}}
         return "I can list your orders, or refund one if you give its number."
     if request.purpose == "plan" and request.turn == 0:
         if request.agent == "accounts":
-            return f'sign_in("{email[0]}")'
+            return "sign_in(email)"
         if request.agent == "refunds":
             return "refund(order_number)"
         return f"get_order({number[0]})" if number else "list_orders()"
