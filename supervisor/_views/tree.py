@@ -182,7 +182,8 @@ class RunTree:
         if path not in self._at:  # A later try at a reply acts at the path of the first.
             path = path.split_try()[0].without_call_number
         if reply.fault is not None:
-            node = self._remark(reply, "note", "asked again", reply.fault)
+            label = "model call denied:" if reply.stop == "denied" else "asked again"
+            node = self._remark(reply, "note", label, reply.fault)
         elif reply.purpose == "plan":
             node = self._plan(path, parsed)
         elif reply.purpose == "read":

@@ -14,6 +14,7 @@ const FAILURES = {
   stuck: "it went round in circles",
   no_majority: "the vote had no majority",
   rejected: "a person rejected the plan",
+  denied: "middleware denied it",
   worker_lost: "it kept killing its workers",
   internal_error: "its code raised an exception",
   journal_mismatch: "the code no longer fits the journal",
