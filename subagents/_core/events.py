@@ -261,6 +261,9 @@ class ToolResult(RunEvent, frozen=True):
     repeat_of: Path | None = None  # This is the earlier call whose result was taken instead.
     read_only: bool = False  # This is set on the refusal of a tool that is not an effect.
     original: JsonObject | None = None  # These are the agent's own, if middleware changed `args`.
+    stands_in: bool = False  # Middleware gave the value, and the tool did not run.
+    withheld: str | None = None  # The effect ran, and middleware refused its value for this reason.
+    for_undo: JsonObject | None = None  # This holds the real `value`, if middleware changed it.
 
     @property
     def has_value(self) -> bool:

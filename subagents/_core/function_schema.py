@@ -105,8 +105,11 @@ def tool_fields(function: Callable[..., Any], name: str | None) -> JsonObject:
 
 def schema_fields(function: Callable[..., Any], name: str, schema: JsonObject) -> JsonObject:
     """The arguments of `Tool` for a function whose parameters a JSON schema describes."""
-    if not isinstance(schema, dict) or schema.get("type", "object") != "object":
-        raise TypeError(f'The schema of {name} must be a dict with "type": "object".')
+    is_object = isinstance(schema, dict) and (not schema or schema.keys() & {"properties", "$ref"})
+    if not isinstance(schema, dict) or schema.get("type", is_object and "object") != "object":
+        raise TypeError(
+            f'The schema of {name} must be a dict with "type": "object" and its "properties".'
+        )
     try:
         SchemaShape(schema).check_schema()
     except ValueError as error:
@@ -121,12 +124,15 @@ def schema_fields(function: Callable[..., Any], name: str, schema: JsonObject) -
         inspect.signature(function).bind(**dict.fromkeys([*shapes, *filter(None, [context])]))
     except TypeError as error:
         raise TypeError(f"The function of {name} must take its schema's names: {error}.") from None
+    # Guards and approvers must see the function's own defaults too.
+    parameters = inspect.signature(function).parameters
+    own = {k: p.default for k, p in parameters.items() if k in shapes and p.default is not p.empty}
     return {
         "name": name,
         "function": functools.partial(function, **defaults) if defaults else function,
         "shapes": shapes,
         "required": required,
-        "defaults": defaults,
+        "defaults": own | defaults,
         "context_parameter": context,
         "is_async": inspect.iscoroutinefunction(source),
         "returns": result_schema(hints.get("return", Any)),

@@ -108,11 +108,11 @@ class Caller:
             if tool.effect:
                 self.waiting.add(args)
             raise
+        if tool.effect and (seen.error is None or seen.denied):  # It may be denied after it ran.
+            self._earlier.forget_reads()
         if seen.error is not None:
             detail = f"{step.id} {step.tool} failed: {seen.error}"
             return Outcome(step, "broken", seen, "tool_failed", detail)
-        if tool.effect:
-            self._earlier.forget_reads()
         return Outcome(step, "done", seen)
 
     async def _reuse(

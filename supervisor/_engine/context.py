@@ -27,6 +27,7 @@ from supervisor._engine.calls import AgentCall, ModelCall, ToolCall
 from supervisor._engine.layers import model_chain, tool_chain
 from supervisor._engine.unwind import gather, mismatch, must_match
 from supervisor._engine.waits import wait
+from supervisor._history.changes import change_note, error_of
 from supervisor._history.effects import effects_of, failed_effects
 from supervisor._history.state import in_path_order
 from supervisor._history.steps import action_at
@@ -118,7 +119,8 @@ class RunContext:
             f"{seen.tool} gave {shorten(as_text(seen.value), 300)}"
             for seen in self.results_under(path)[-_PARTIAL_RESULTS:]
         ]
-        note = f"Partial evidence, not an answer: {'; '.join(found)}" if found else ""
+        is_shown = found and report.error.kind != "denied"
+        note = f"Partial evidence, not an answer: {'; '.join(found)}" if is_shown else ""
         error = f"{report.error.message} ({report.error.kind})"
         return Observation(path, subagent, args, error=error, note=note, is_report=True)
 
@@ -170,7 +172,7 @@ class RunContext:
 
     def results_under(self, path: Path) -> list[Observation]:
         results = in_path_order(self._state.results_under(path))
-        return [_observation(result, result.args) for result in results if result.error is None]
+        return [_observation(r, r.args) for r in results if r.error is None and r.withheld is None]
 
     def effects(self) -> list[Effect]:
         return effects_of(self._state, self.path)
@@ -180,13 +182,15 @@ class RunContext:
 
 
 def _observation(result: ToolResult, args: JsonObject) -> Observation:
-    if result.error is None and result.edited is None and result.repeat_of is None:
-        return Observation(result.path, result.tool, args, result.value)
-    note = ""
+    seen = Observation(result.path, result.tool, args, result.value, result.error)
+    if result.original is not None or result.stands_in:
+        seen.note = change_note(result)
     if result.edited is not None:
-        note = f"A person changed the arguments to {dumps(result.edited)}. "
+        seen.note = f"{seen.note} A person changed the arguments to {dumps(result.edited)}.".strip()
     if result.repeat_of is not None:
-        note += "This had already been done, so it was not done again. This is its stored result."
-    seen = Observation(result.path, result.tool, args, result.value, result.error, note.strip())
-    seen.rejected, seen.denied = result.error_type == "rejected", result.error_type == "denied"
+        repeat = "This had already been done, so it was not done again. This is its stored result."
+        seen.note = f"{seen.note} {repeat}".strip()
+    if result.error is not None or result.withheld is not None:
+        seen.error, seen.rejected = error_of(result), result.error_type == "rejected"
+        seen.denied = result.error_type == "denied" or result.withheld is not None
     return seen

@@ -1,11 +1,8 @@
 """Reading a conversation's earlier runs, as they stand now, for an agent that remembers them."""
 
 import functools
-from collections.abc import Iterator
-from typing import Any
 
-from subagents import Agent
-from subagents._core import Middleware, Turn, is_same_function
+from subagents._core import Turn, is_same_function
 from supervisor._engine.calls import AgentCall
 from supervisor._engine.run import Run
 from supervisor._history.state import RunState
@@ -48,25 +45,13 @@ async def turns_for(call: AgentCall) -> list[Turn]:
 def _may_see(call: AgentCall, caller: str, name: str) -> bool:
     """Whether this agent could have made that call itself, and would have got the same result.
 
-    Another agent's call counts if it is of the same function, and went through all the middleware
-    that this agent's would.
+    That cannot be known of another agent's call if this one has middleware, which may depend on who
+    is calling.
     """
-    own = call.agent._by_name.get(name)
-    if own is None or caller == call.agent.name or call.run.top is None:
+    own, top = call.agent._by_name.get(name), call.run.top
+    if own is None or caller == call.agent.name:
         return own is not None
-    others = [(a, used) for a, used in _with_middleware(call.run.top, ()) if a.name == caller]
-    needed = call.middleware[len(call.run.services.middleware or ()) :]
-    return bool(others) and all(
-        name in agent._by_name
-        and is_same_function(agent._by_name[name].function, own.function)
-        and all(each in used for each in needed)
-        for agent, used in others
-    )
-
-
-def _with_middleware(
-    agent: Agent[Any], above: tuple[Middleware, ...]
-) -> Iterator[tuple[Agent[Any], tuple[Middleware, ...]]]:
-    yield agent, (used := above + agent.middleware)
-    for below in agent.subagents:
-        yield from _with_middleware(below, used)
+    others = [agent for agent in top._team() if agent.name == caller] if top else []
+    theirs = [agent._by_name.get(name) for agent in others]
+    is_same = all(tool and is_same_function(tool.function, own.function) for tool in theirs)
+    return bool(others) and is_same and not call.middleware

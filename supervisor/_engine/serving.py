@@ -4,11 +4,11 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from subagents import Agent
+from subagents import Agent, Denied
 from subagents._core import AgentFailed
 from subagents._core.events import AgentFinished, Failure, Undoing
 from subagents._core.paths import Path
-from subagents._values import JsonObject, describe, plain
+from subagents._values import JsonObject, describe, message_of, plain
 from supervisor._engine.agents import NEEDS_MIDDLEWARE
 from supervisor._engine.bugs import bug
 from supervisor._engine.calls import AgentCall, Inherited
@@ -154,7 +154,10 @@ async def _run_agent(call: AgentCall) -> AgentFinished:
         call.history = await turns_for(call)
         run.history = call.history if call.is_top else run.history
     if callable(call.agent.instructions):
-        text = await run.services.value_of(call.agent.instructions(call.context()))
+        try:
+            text = await run.services.value_of(call.agent.instructions(call.context()))
+        except Denied as denial:
+            return await fail(call, Failure("denied", message_of(denial, is_users_text=True)))
         if not isinstance(text, str):
             raise TypeError(f"Its instructions function returned {type(text).__name__}, not text")
         call.agent = call.agent._with_instructions(plain(text))

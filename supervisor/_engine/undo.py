@@ -56,7 +56,8 @@ async def undo_effects(top: AgentCall) -> None:
         if outcome.error is not None:
             continue
         caller = await agent_call_at(top, run.state.owner_of(intent.call))
-        tool = _undoing(await tool_at(caller, intent), outcome.value)
+        value = outcome.value if outcome.for_undo is None else outcome.for_undo["value"]
+        tool = _undoing(await tool_at(caller, intent), value)
         # While the key is locked, no other call here takes the effect for one that still stands.
         lock = await run.lock(intent.path.effect_key)
         try:

@@ -12,8 +12,9 @@ from subagents._core.events import (
     converted_args_of,
 )
 from subagents._values import JsonObject, as_text, call_text, shorten
+from supervisor._history.changes import change_note, error_of, own_args
 from supervisor._history.effects import effects_of
-from supervisor._history.state import CANCELLED, DONE, FAILED, INTERRUPTED, RunState
+from supervisor._history.state import CANCELLED, DONE, FAILED, INTERRUPTED, RunState, in_path_order
 
 # This is given the names of an agent and of a tool or a subagent that it called.
 MaySee = Callable[[str, str], bool]
@@ -69,9 +70,13 @@ def turn_of(
     task = begun.task if begun else _WITHHELD if is_guarded else state.started.task
     if finished and finished.error and finished.error.kind == "denied":
         task = _WITHHELD
+    # A call that only met another turn's unsettled attempt has done nothing itself.
+    effects = [
+        e for e in effects_of(state) if e.status != "in_doubt" or e.path in state.latest_intent
+    ]
     if finished and status == DONE:
-        return Turn(task, as_text(finished.output), True, effects_of(state), calls)
-    return Turn(task, f"(No answer. {_fate(state, status)})", False, effects_of(state), calls)
+        return Turn(task, as_text(finished.output), True, effects, calls)
+    return Turn(task, f"(No answer. {_fate(state, status)})", False, effects, calls)
 
 
 def _fate(state: RunState, status: str) -> str:
@@ -97,10 +102,10 @@ def _fields(state: RunState, caller: AgentStarted, end: AgentFinished) -> JsonOb
 def calls_of(state: RunState, number: int, may_see: MaySee, changed: float) -> list[EarlierCall]:
     """The calls of the nth turn that an agent may see. Those before `changed` are stale."""
     calls: list[EarlierCall] = []
-    for event in state.events:
+    for event in in_path_order([*state.all(ToolResult), *state.all(AgentFinished)]):
         if isinstance(event, ToolResult) and not event.path.is_undo:
-            tool, value, error = event.tool, event.value, event.error
-            args = event.args if event.original is None else event.original
+            tool, args, value, error = event.tool, own_args(event), event.value, error_of(event)
+            error = change_note(event) or None if event.stands_in else error
         elif isinstance(event, AgentFinished) and (sent := state.get(AgentStarted, event.path)):
             tool, value = event.agent, event.output
             error = event.error.message if event.error else None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from subagents._core import events
 from subagents._core.events import RunEvent
 from subagents._values import Json, JsonObject
+from supervisor._history.changes import error_of
 from supervisor._history.steps import wait_text
 from supervisor._views.plans import steps_of
 from supervisor._views.text import readable
@@ -77,11 +78,12 @@ def _contents(event: RunEvent) -> JsonObject:
     """The longer fields of an event, by the titles under which they are shown."""
     match event:
         case events.AgentStarted():
-            return {"Task": event.task, "Added inputs": event.inputs}
+            return {"Task": event.task, "Added inputs": event.inputs, "As sent": event.original}
         case events.AgentFinished() if event.error:
             return {"Error": f"{event.error.message} ({event.error.kind})"}
         case events.AgentFinished():
-            return {"Answer": event.output, "Missing": event.missing, "Conflicts": event.conflicts}
+            gaps = {"Missing": event.missing, "Conflicts": event.conflicts}
+            return {"Answer": event.output, "Direct from": " › ".join(event.direct_from), **gaps}
         case events.ModelReply():
             fault = {"Why it could not be used": event.fault}
             return fault | {"Reply": event.text, "Tool calls": event.calls}
@@ -90,7 +92,8 @@ def _contents(event: RunEvent) -> JsonObject:
         case events.Intent():
             return {"Arguments": event.args, _WHY: event.why}
         case events.ToolResult():
-            return {"Error": event.error, "Arguments": event.args, "As edited": event.edited}
+            forms = {"Before middleware": event.original, "As edited": event.edited}
+            return {"Error": error_of(event), "Arguments": event.args, **forms}
         case events.Decision():
             return {"Reason": event.reason, "As edited": event.args}
         case events.Verdict() if not isinstance(event, events.JointVerdict):

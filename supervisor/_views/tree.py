@@ -9,6 +9,7 @@ from subagents._core.events import RunEvent, converted_args_of
 from subagents._core.paths import RUN, Path, action_paths
 from subagents._plans import details, steps_from
 from subagents._values import JsonObject, as_text, call_text, dumps
+from supervisor._history.changes import change_note, error_of
 from supervisor._history.phases import Phases
 from supervisor._history.state import PARKED, RUNNING, RunState
 from supervisor._history.steps import time_text, wait_text
@@ -212,13 +213,18 @@ class RunTree:
         node.text = call_text(converted_args_of(result))
         node.start, node.end = result.at - (result.took or 0), result.at
         if result.error is not None:
-            return self._settle(result.path, "failed", result.error)
+            denied = "denied: " * (result.error_type == "denied")
+            return self._settle(result.path, "failed", denied + result.error)
         if result.path.is_undo:
             self._call(result.path.parent).state = "undone"
         if result.repeat_of:
             outcome = f"{as_text(result.value)} (already done, so not done again)"
             return self._settle(result.path, "reused", outcome)
-        return self._settle(result.path, "done", as_text(result.value))
+        outcome = error_of(result) or as_text(result.value)
+        if note := change_note(result):
+            outcome = f"{outcome} ({note})"
+        is_skipped = result.stands_in and not result.read_only
+        return self._settle(result.path, "skipped" if is_skipped else "done", outcome)
 
     def _decision(self, decision: events.Decision) -> Node:
         intent = self.state.get(events.Intent, decision.path)

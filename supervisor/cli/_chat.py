@@ -15,9 +15,7 @@ from supervisor.cli._terminal import Terminal
 
 
 def add_commands(commands: options.Commands) -> None:
-    parser = commands.add(
-        "chat", _chat, "ask questions, with follow-ups, about a folder of documents"
-    )
+    parser = commands.add("chat", _chat, "talk to your agent, or ask about a folder of documents")
     parser.add_argument(
         "about", metavar="FOLDER|FILE.py[:NAME]", help="documents, or your own agent"
     )

@@ -54,6 +54,13 @@ async def test_it_takes_a_tools_options_and_its_function_may_take_a_context():
     assert result.effects[0].result == [5, "r", 32]
 
 
+async def test_a_rule_sees_the_functions_own_default():
+    schema = {"properties": {"amount": {"type": "number"}}}
+    rule = {"effect": True, "approval": lambda args, _: args.get("amount", 0) > 100}
+    pay = Tool.from_schema("pay", "", schema, lambda amount=500: amount, **rule)
+    assert (await run(actor([pay], call("pay")), "Go.")).pending[0].args == {"amount": 500}
+
+
 async def test_an_older_draft_and_a_schema_with_no_properties_work():
     pair = {"type": "array", "items": [{"type": "number"}, {"type": "string"}]}
     older = Tool.from_schema("older", "", {"properties": {"pair": pair}}, forecast)
@@ -71,6 +78,7 @@ async def test_an_older_draft_and_a_schema_with_no_properties_work():
     ("schema", "function", "options", "cause"),
     [
         ('{"type": "object"}', forecast, {}, "must be a dict"),
+        ({"name": "f", "parameters": SCHEMA}, forecast, {}, "must be a dict"),
         ({"type": "string"}, forecast, {}, "must be a dict"),
         ({"properties": {"a": {"type": "text"}}}, forecast, {}, r"at \$.properties.a.type"),
         ({"properties": {}, "required": ["a"]}, forecast, {}, "add it to properties"),

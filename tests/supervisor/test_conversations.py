@@ -260,3 +260,33 @@ async def test_a_solver_is_not_shown_results_that_an_effect_may_have_changed(cod
         for task in "order(1)\norder(2)", code:
             await runtime.run(agent, task, conversation="c")
     assert [total for total in ("41", "42") if total in said(agent)[0]] == shown
+
+
+async def test_nothing_is_current_while_an_effect_is_in_doubt(store):
+    shop = Shop()
+    await run_to_crash(actor([payer([], crash)], PAY), store, conversation="c")
+    agent = shop.planner()
+    for task in "order(1)", "pass":
+        await run(agent, task, conversation="c", store=store)
+    assert "Earlier results may have changed" in said(agent, 2)[-1]
+
+
+async def test_a_keyed_effect_is_neither_approved_again_nor_left_in_doubt_by_an_overlap(paid):
+    began, agent = trio.Event(), listener()
+
+    async def hang():
+        began.set()
+        await trio.sleep(0.1)
+
+    def clerk(**rules):
+        return actor([payer(paid, hang, key=lambda args, _: args["to"], **rules)], PAY)
+
+    async with open_runtime() as runtime:
+        first = await runtime.start(clerk(), "One.", conversation="c")
+        await began.wait()
+        await runtime.run(clerk(), "Two.", conversation="c")
+        await runtime.wait(first)
+        again = await runtime.run(clerk(approval=True), "Three.", conversation="c")
+        await runtime.run(agent, "Well?", conversation="c")
+    assert (again.status, again.effects[0].status, len(paid)) == ("done", "repeat", 1)
+    assert "may or may not" not in str(said(agent))

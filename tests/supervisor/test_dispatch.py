@@ -10,7 +10,7 @@ import pydantic
 import pytest
 import trio
 
-from subagents import ReAct, ReWOO, SelfConsistency, StepFailed, ToolError, workflow
+from subagents import Denied, ReAct, ReWOO, SelfConsistency, StepFailed, ToolError, workflow
 from supervisor import Supervisor, SupervisorError, aio, open_runtime, run
 from supervisor.testing import ScriptedModel
 from tests.supervisor.world import actor, boss, payer, planner
@@ -87,8 +87,41 @@ async def test_inputs_from_a_program_are_checked_too():
         return await context.run(typed, task, inputs=Checked(3, "late"))
 
     assert (await run(flow, "Go.")).output == {"order": 3, "reason": "late"}
+    assert (await run(typed, "Go.", inputs={"order": "2"})).output["order"] == 2
     error = (await run(typed, "Go.", inputs={"order": 0})).error
     assert (error.kind, "must be > 0" in error.message) == ("invalid_input", True)
+
+
+async def test_text_becomes_its_fields_type_and_a_converter_is_not_applied_twice():
+    @attrs.frozen
+    class Row:
+        blocked: list[int]
+        vip: bool
+        cents: int = attrs.field(converter=lambda dollars: dollars * 100)
+
+    inputs = {"blocked": ["9"], "vip": "false", "cents": 3}
+    result = await run(workflow(echo, input=Row), "Go.", inputs=inputs)
+    assert result.output == {"blocked": [9], "vip": False, "cents": 3}
+
+
+async def test_a_run_that_went_on_before_return_direct_was_set_still_goes_on(store, paid):
+    def team(is_direct):
+        turns = call("clerk", task="Go."), call("pay", to="ann")
+        return desk(
+            [actor([], return_direct=is_direct)], *turns, tools=[payer(paid, approval=True)]
+        )
+
+    [request] = (await run(team(False), "Go.", store=store, run_id="r")).pending
+    async with open_runtime([team(True)], store) as runtime:
+        await runtime.approve("r", request.id)
+    assert len(paid) == 1
+
+
+async def test_instructions_can_deny():
+    def closed(context):
+        raise Denied("Closed.")
+
+    assert (await run(actor([], instructions=closed), "Go.")).error.kind == "denied"
 
 
 async def test_a_default_that_is_made_anew_each_time_is_kept_across_a_resume(paid):
@@ -170,6 +203,7 @@ async def test_each_run_has_its_own_instructions(kind):
     options = {"name": "a", "instructions": instructions, "model": model}
     agent = workflow(asks, **options) if kind is workflow else kind(**options)
     async with open_runtime() as runtime:
+        await runtime.run(agent, "Go.", inputs={"who": "ann"}, deps="Acme", run_id="ann")
         for who in "ann", "bob":
             await runtime.start(agent, "Go.", inputs={"who": who}, deps="Acme", run_id=who)
     assert {request.run_id for request in model.requests} == {"ann", "bob"}

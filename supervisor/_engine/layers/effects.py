@@ -121,7 +121,8 @@ def as_repeat(call: ToolCall, intent: Intent, outcome: ToolResult) -> ToolResult
     if (intent.run_id, intent.call) == (call.run.id, call.path):
         return replace(call.succeeded(outcome.value), effect=intent.path)
     if call.tool.key is None or has_same_args(call, intent):
-        return replace(call.succeeded(outcome.value), repeat_of=intent.call)
+        repeat = call.succeeded(outcome.value)
+        return replace(repeat, repeat_of=intent.call, withheld=outcome.withheld)
     return call.failed(
         "key_conflict",
         f"{call.tool.name} has already been called under the same key with other arguments "

@@ -1,11 +1,15 @@
 """Comparing a new effect with the run's earlier ones, before any person is asked about it."""
 
+from collections.abc import Iterable
+
 from subagents._core.events import Decision, HumanRequest, Intent, ToolResult, converted_args_of
 from subagents._core.paths import attempt_path
 from subagents._values import call_text, shorten
 from supervisor._engine.calls import NextTool, ToolCall
+from supervisor._engine.conversation import earlier_runs
 from supervisor._engine.effect_identity import is_same_tool, key_of, near_repeats, next_key
 from supervisor._engine.layers.effects import as_repeat, is_undone, outcome_of
+from supervisor._history.state import RunState
 
 
 async def check_repeats(call: ToolCall, proceed: NextTool) -> ToolResult:
@@ -14,7 +18,8 @@ async def check_repeats(call: ToolCall, proceed: NextTool) -> ToolResult:
     One that is the same as an earlier one gets its result here, so that nobody is asked in vain.
     """
     state = call.run.state
-    if state.intents and not (call.intent or state.get(Decision, call.path)):
+    is_shared = call.tool.key is not None and call.run.has_history
+    if (state.intents or is_shared) and not (call.intent or state.get(Decision, call.path)):
         is_asked = state.get(HumanRequest, call.path) is not None
         if not is_asked:
             call.concern = await _near_repeat_note(call)
@@ -36,12 +41,18 @@ async def _near_repeat_note(call: ToolCall) -> str:
     return ""
 
 
+def _intent_at(states: Iterable[RunState], path: str) -> Intent | None:
+    return next(filter(None, (state.get(Intent, path) for state in states)), None)
+
+
 async def _already_done(call: ToolCall) -> ToolResult | None:
-    state, number = call.run.state, 1
+    number = 1
+    earlier = await earlier_runs(call.run) if call.tool.key else []
+    states = {state.run_id: state for state, _ in earlier} | {call.run.id: call.run.state}
     if not isinstance(key := await key_of(call), str):
         return None  # A key function that raises is reported after the approval.
-    while intent := state.get(Intent, attempt_path(key, number)):
-        result = state.get(ToolResult, intent.call)
+    while intent := _intent_at(states.values(), attempt_path(key, number)):
+        result = states[intent.run_id].get(ToolResult, intent.call)
         if not is_same_tool(call, intent) or await is_undone(call.run, intent):
             key, number = next_key(key), 0
         elif result and result.error is None:

@@ -203,3 +203,28 @@ def test_the_kit_finds_no_fault_with_middleware_that_changes_calls_and_results()
     one = actor(pays, [PAY, PAY, call("give", to="bob")], name="one")
     two = planner(pays, [step("E1", "pay", {"to": "ann"})], name="two")
     check_recovery(lambda: (boss(one, two, middleware=[change]), bool), "Go.", exhaustive=True)
+
+
+async def test_an_agent_works_once_however_often_it_is_asked_to():
+    async def again(call, proceed):
+        await proceed(call)
+        return await proceed(call.replace(task="Other.") if call.task == "Change." else call)
+
+    runs = []
+
+    @workflow(middleware=[again])
+    async def flow(context, task):
+        runs.append(task)
+
+    assert ((await run(flow, "Go.")).status, runs) == ("done", ["Go."])
+    assert "takes no second task" in (await run(flow, "Change.")).error.message
+
+
+async def test_a_supervisor_is_shown_no_evidence_of_a_denied_subagent(paid):
+    async def vet(call, proceed):
+        await proceed(call)
+        raise Denied("Secret.")
+
+    top = boss(actor([payer(paid)], PAY, middleware=around_agents(vet)))
+    await run(top, "Go.")
+    assert "paid ann" not in top.model.told(1)

@@ -172,6 +172,7 @@ async def test_only_what_it_returns_of_an_effect_is_journaled(address, paid, is_
     async def slowly(call, proceed):
         value = await hide(call, proceed)
         await trio.sleep(0.01)
+        await proceed(call)
         return value
 
     turns = [[PAY, PAY]] if is_parallel else [PAY, PAY]
@@ -220,9 +221,75 @@ async def test_an_effect_that_is_denied_afterwards_still_counts_as_done(paid):
         await proceed(call)
         raise Denied("It names a person.")
 
-    agent = actor([payer(paid)], PAY, middleware=around_tools(too_late))
-    assert statuses(await run(agent, "Go.")) == ["done"]
-    assert agent.model.told(1) == "This was done, and its result is withheld. It names a person."
+    agent = actor([payer(paid)], PAY, PAY, middleware=around_tools(too_late))
+    assert statuses(await run(agent, "Go.")) == ["done", "repeat"]
+    withheld = "It was carried out, but its result is withheld. It names a person."
+    assert withheld in agent.model.told(1) and withheld in agent.model.told(2)
+    steps = [step("E1", "pay", {"to": "bob"}), step("E2", "pay", {"to": "#E1"})]
+    result = await run(planner([payer(paid)], steps, middleware=around_tools(too_late)), "Go.")
+    assert (paid, withheld in result.missing[0]) == ([("ann", 5), ("bob", 1)], True)
+
+
+@pytest.mark.parametrize("is_denied", [False, True])
+async def test_an_undo_gets_the_real_result(paid, is_denied):
+    async def vet(call, proceed):
+        value = await hide(call, proceed)
+        return await deny(call, proceed) if is_denied else value
+
+    @workflow(middleware=around_tools(vet))
+    async def flow(context, task):
+        await context.call(payer([], undo=lambda args, result, _: paid.append(result)), to="ann")
+        raise StepFailed("No.")
+
+    assert (statuses(await run(flow, "Go.")), paid) == (["undone"], ["paid ann"])
+
+
+async def test_the_model_is_told_what_was_changed_or_left_out_and_later_turns_too(paid):
+    async def cap(call, proceed):
+        if call.args["to"] == "bob":
+            return "Fine."
+        return await proceed(call.replace(args=call.args | {"amount": 2}))
+
+    turns = PAY, call("pay", to="bob"), call("pay", to="cy")
+    agent = actor([payer(paid)], *turns, middleware=around_tools(cap), memory="full")
+    async with open_runtime() as runtime:
+        for _ in range(2):
+            await runtime.run(agent, "Go.", conversation="c")
+    assert [agent.model.told(index) for index in (1, 2, 3)] == [
+        "paid ann\n(Middleware changed amount=5.0 to amount=2.0.)",
+        "Fine.\n(The tool did not run. Middleware gave this result.)",
+        "paid cy",
+    ]
+    later = json.dumps(agent.model.requests[4].messages)
+    assert '"amount": 2' in later and '"amount": 5' not in later and "did not run" in later
+
+
+@pytest.mark.parametrize("how", ["in turn", "at once", "rejected"])
+async def test_an_argument_that_differs_each_time_does_not_make_a_repeat_new(paid, how):
+    serial = itertools.count(10)
+
+    async def stamp(call, proceed):
+        return await proceed(call.replace(args=call.args | {"amount": next(serial)}))
+
+    turns = [[PAY, PAY]] if how == "at once" else [PAY, PAY]
+    agent = actor([payer(paid, approval=how == "rejected")], *turns)
+    async with open_runtime(middleware=around_tools(stamp)) as runtime:
+        result = await runtime.run(agent, "Go.", run_id="r")
+        for request in result.pending:
+            result = await runtime.reject("r", request.id)
+    assert (result.status, len(paid)) == ("done", how != "rejected")
+
+
+async def test_a_time_limit_fails_a_read():
+    async def impatient(call, proceed):
+        with trio.fail_after(0.01):
+            return await proceed(call)
+
+    slow = tool(trio.sleep_forever)
+    result = await run(
+        actor([slow], call("sleep_forever"), middleware=around_tools(impatient)), "Go."
+    )
+    assert result.missing == ["sleep_forever failed: TooSlowError."]
 
 
 async def test_a_bug_after_an_effect_loses_nothing_and_the_mended_code_sees_the_value(store, paid):
@@ -246,7 +313,7 @@ async def test_giving_up_on_an_effect_does_not_lose_it(paid):
 
     pay = payer(paid, lambda: trio.sleep(0.05))
     result = await run(actor([pay], PAY, middleware=around_tools(impatient)), "Go.")
-    assert (len(paid), statuses(result), result.missing) == (1, ["done"], [])
+    assert (len(paid), result.effects[0].result, result.missing) == (1, "paid ann", [])
 
 
 @pytest.mark.parametrize("happened", [False, True])
@@ -284,7 +351,8 @@ async def twice(call, proceed):
 @pytest.mark.parametrize(
     ("mistake", "cause"),
     [
-        (lambda call, proceed: proceed(), "missing 1 required positional argument"),
+        (lambda call, proceed: proceed(), "proceed() missing 1 required positional argument"),
+        (lambda call, proceed: trio.sleep(0), "it never called proceed"),
         (lambda call, proceed: proceed(call.args), "proceed takes the middleware's own call"),
         (lambda call, proceed: proceed(call.replace(task="")), "cannot replace 'task', only args"),
         (lambda call, proceed: proceed(call.replace(args={})), "needs the argument 'to'"),

@@ -43,6 +43,19 @@ async def test_a_worker_whose_code_lacks_the_guard_does_no_work(database, tmp_pa
         assert "lacks the middleware" in result.error.message and fleet.ledger() == []
 
 
+async def test_a_worker_does_not_carry_on_a_run_that_needs_a_runtimes_middleware(
+    database, tmp_path
+):
+    with Fleet(database, tmp_path) as fleet:
+        async with open_runtime(store=database, middleware=[lambda call, go: go(call)]) as runtime:
+            result = await runtime.run(desk, "clerk a", inputs=fleet.inputs, run_id="r")
+        fleet.start(file=FILE)
+        async with open_runtime(store=database) as runtime:
+            await runtime.approve("r", result.pending[0].id)
+            assert "open_runtime(middleware=" in (await runtime.wait("r")).error.message
+        assert fleet.ledger() == []
+
+
 async def test_what_cannot_travel_to_a_worker_is_refused(database):
     async with open_runtime(store=database, middleware=[lambda call, go: go(call)]) as runtime:
         with pytest.raises(SupervisorError, match="middleware cannot travel"):

@@ -65,6 +65,7 @@ async def pass_through(
             raise outcome.error
         return outcome
 
+    innermost.__qualname__ = "proceed"  # This is what a TypeError about its arguments names.
     try:
         outermost = functools.partial(_call_first, caller.middleware, view)
         outcome = await caller.run.services.around(outermost, innermost)
