@@ -99,7 +99,7 @@ class Engine:
         model: ModelChoice | None = None,
     ) -> Result[Any]:
         """Create the run, unless its id is known, and carry it on."""
-        started = opening(self.services, agent, task, options, self.origin, model)
+        started = await opening(self.services, agent, task, options, self.origin, model)
         run_id = started.run_id
         is_new = await self.journal.create(run_id, started.to_json())
         state = await self.load(run_id)

@@ -15,8 +15,11 @@ from subagents.models import Model
 from supervisor._budget import BudgetLike, limits
 from supervisor._engine.services import Services
 from supervisor._errors import SupervisorError
+from supervisor._history.state import DONE
+from supervisor.journal._journal import Filter
 
 RUN_ID = re.compile(r"\w[\w.:@=+-]{0,199}")
+_FOLLOWED = 100
 OBJECT_CANNOT_TRAVEL = (
     "A model object cannot travel to a worker. Give its spec, or give it to the agent."
 )
@@ -44,7 +47,7 @@ class Origin:
     receipt: str | None = None  # A dashboard passes this, to recognise its own decision.
 
 
-def opening(
+async def opening(
     services: Services,
     agent: Agent[Any],
     task: str,
@@ -82,6 +85,7 @@ def opening(
         inputs=inputs,
         budget=None if budget is None else limits(budget),
         conversation=conversation,
+        follows=() if conversation is None else await _done_before(services, conversation),
         has_deps=has_deps,
         remote=remote,
         trace=origin.trace or services.observers.observe(run_id, conversation).current(),
@@ -92,6 +96,12 @@ def opening(
         own_model=own_model,
         run_id=run_id,
     )
+
+
+async def _done_before(services: Services, conversation: str) -> list[str]:
+    """Programs may read this from the event. Agents are shown the turns as they stand instead."""
+    wanted = Filter(conversation=conversation, status=DONE, limit=_FOLLOWED)
+    return [run.run_id for run in reversed(await services.journal.runs(wanted))]
 
 
 def stored_model(model: ModelChoice | None) -> list[str] | None:
