@@ -290,3 +290,30 @@ async def test_a_keyed_effect_is_neither_approved_again_nor_left_in_doubt_by_an_
         await runtime.run(agent, "Well?", conversation="c")
     assert (again.status, again.effects[0].status, len(paid)) == ("done", "repeat", 1)
     assert "may or may not" not in str(said(agent))
+
+
+async def test_a_turn_that_still_waits_is_shown_after_it_has_been_cut_off(paid):
+    agent = listener(model={"window": 2000})
+    async with open_runtime() as runtime:
+        await runtime.run(actor([payer(paid, approval=True)], PAY), "Go.", conversation="c")
+        for _ in range(30):
+            await runtime.run(agent, "And so on. " * 10, conversation="c")
+    assert "left out for room" in said(agent)[0] and 'approve pay(to="ann")' in said(agent)[0]
+
+
+async def test_a_message_that_its_guard_has_not_yet_passed_is_not_shown():
+    began, may_go = trio.Event(), trio.Event()
+
+    async def vet(call, proceed):
+        if call.task == "Poison.":
+            began.set()
+            await may_go.wait()
+        return await proceed(call)
+
+    agent = listener(middleware=[vet])
+    async with open_runtime() as runtime:
+        await runtime.start(agent, "Poison.", conversation="c")
+        await began.wait()
+        await runtime.run(agent, "Hello.", conversation="c")
+        may_go.set()
+    assert said(agent, 0)[0] == "(This message is not shown.)"

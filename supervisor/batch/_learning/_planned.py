@@ -18,7 +18,9 @@ class _Planned(ReWOO[Any]):
     @functools.cached_property
     def _explorer(self) -> ReAct[str]:
         """The original agent, with its own protocol and limits. The solver formats its answer."""
-        return attrs.evolve(self.original, output=None, grounded=False)
+        return attrs.evolve(
+            self.original, output=None, grounded=False, instructions=self._instructions
+        )
 
 
 def refuse_unplannable(agent: Agent[Any]) -> None:

@@ -11,6 +11,7 @@ from subagents.models import ModelError
 from subagents.tools import llm, search_document
 from supervisor import Supervisor, SupervisorError, run
 from supervisor.batch import learn
+from supervisor.batch._learning._planned import exploring, under_plan
 from tests.support import Recording, call, cli, shared_rows
 
 TASK = "What is it worth?"
@@ -305,3 +306,21 @@ async def test_rewoo_spends_fewer_tokens_than_react_on_the_recorded_calls():
     figures = await measure([r for r in recordings if r["outcome"] == "correct"], shots=0)
     _, react, _, rewoo, calls = map(sum, zip(*figures, strict=True))
     assert rewoo < react and calls == 2 * len(figures) == 100
+
+
+@pytest.mark.parametrize("kind", [ReAct, ReWOO])
+async def test_a_fallback_gets_the_instructions_that_a_function_makes(kind):
+    broken = {"steps": [{"id": "E1", "tool": "search_document", "args": {"labels": "Nothing"}}]}
+    model = Recording(lambda request: broken if request.purpose == "plan" else "unknown")
+    options = {"on_failure": "react"} if kind is ReWOO else {}
+    agent = kind(
+        "reader",
+        tools=[search_document],
+        model=model,
+        instructions=lambda _: "Be exact.",
+        **options,
+    )
+    exploring(agent)  # This is the first thing that `learn` does with an agent.
+    await run(agent if kind is ReWOO else under_plan(agent, broken), TASK, inputs={"text": "None."})
+    prompts = [r.messages[0]["content"] for r in model.requests if r.purpose == "act"]
+    assert prompts and all("Be exact." in prompt for prompt in prompts)

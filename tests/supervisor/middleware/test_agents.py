@@ -228,3 +228,24 @@ async def test_a_supervisor_is_shown_no_evidence_of_a_denied_subagent(paid):
     top = boss(actor([payer(paid)], PAY, middleware=around_agents(vet)))
     await run(top, "Go.")
     assert "paid ann" not in top.model.told(1)
+
+
+async def test_an_undo_that_has_begun_is_finished_whatever_middleware_then_answers(paid):
+    is_cached = []
+
+    def release(args, result, context):
+        if args["to"] == "bob":
+            raise ConnectionError
+        paid.clear()
+
+    @workflow(middleware=around_agents(lambda call, go: "Cached." if is_cached else go(call)))
+    async def flow(context, task):
+        pay = payer(paid, undo=release)
+        for to in "ann", "bob":
+            await context.call(pay, to=to)
+        raise StepFailed("No.")
+
+    async with open_runtime() as runtime:
+        [doubt] = (await runtime.run(flow, "Go.", run_id="r")).pending
+        is_cached.append(True)
+        assert ((await runtime.resolve("r", doubt.id, done=True)).status, paid) == ("failed", [])

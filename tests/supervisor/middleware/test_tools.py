@@ -11,7 +11,7 @@ import trio
 
 from subagents import Denied, ReAct, StepFailed, ToolError, tool, workflow
 from supervisor import open_runtime, run
-from tests.supervisor.world import actor, events_of, payer, planner, run_to_crash
+from tests.supervisor.world import Crash, actor, events_of, payer, planner, run_to_crash
 from tests.supervisor.world import crash as crashing
 from tests.support import call, step
 
@@ -369,3 +369,27 @@ async def test_a_mistake_halts_the_run_and_names_the_cause(paid, mistake, cause)
 def test_what_is_not_middleware_is_refused_at_once(given):
     with pytest.raises(TypeError, match=r"(?i)middleware"):
         ReAct("a", middleware=given)
+
+
+async def test_an_attempt_that_one_call_finishes_for_another_goes_through_each_middleware(store):
+    tries, is_first_life = [], [True]
+
+    async def die_once():
+        if is_first_life:
+            raise Crash
+
+    async def sign(call, proceed):
+        # The call that begins the attempt is the slower one after the crash.
+        await trio.sleep(0.05 if call.path.endswith(".2") == bool(is_first_life) else 0)
+        return f"{await proceed(call)} at {call.path}"
+
+    pay = payer(tries, die_once, idempotent=True)
+    agent = actor([pay], [PAY, PAY], middleware=around_tools(sign))
+    await run_to_crash(agent, store)
+    is_first_life.clear()
+    result = await run(agent, "Go.", store=store, run_id="r")
+    assert (len(tries), result.pending) == (2, [])
+    assert {e.path: e.result for e in result.effects} == {
+        path: f"paid ann at {path}" for path in ("clerk/1/pay", "clerk/1/pay.2")
+    }
+    assert sorted(statuses(result)) == ["done", "repeat"]
