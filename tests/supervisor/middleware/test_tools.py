@@ -393,3 +393,15 @@ async def test_an_attempt_that_one_call_finishes_for_another_goes_through_each_m
         path: f"paid ann at {path}" for path in ("clerk/1/pay", "clerk/1/pay.2")
     }
     assert sorted(statuses(result)) == ["done", "repeat"]
+
+
+async def test_an_approved_read_keeps_its_arguments_too():
+    limits = itertools.count(2)
+
+    async def cap(call, proceed):
+        return await proceed(call.replace(args=call.args | {"limit": next(limits)}))
+
+    agent = actor([tool(look, approval=True)], call("look", name="ann"))
+    async with open_runtime(middleware=around_tools(cap)) as runtime:
+        [request] = (await runtime.run(agent, "Go.", run_id="r")).pending
+        assert (await runtime.approve("r", request.id)).evidence[0]["result"] == "ann has 2"
