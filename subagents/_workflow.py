@@ -8,7 +8,7 @@ import attrs
 
 from subagents._core.agent import Agent, Instructions, ModelChoice, Out
 from subagents._core.checks import Check
-from subagents._core.functions import referenced_by, return_type
+from subagents._core.functions import referenced_by, return_type, takes_arguments
 from subagents._core.middleware import Middleware
 from subagents._core.tool import Tool
 from subagents._core.workflow_context import Context
@@ -57,10 +57,8 @@ def _check_function(function: Any) -> None:
     form = "`async def NAME(context, task)`"
     if not inspect.iscoroutinefunction(function):
         raise TypeError(f"A workflow is {form}, and {function!r} is not an async function.")
-    try:
-        inspect.signature(function).bind("context", "task")
-    except TypeError:
-        raise TypeError(f"A workflow is {form}. Read anything else from context.inputs.") from None
+    if not takes_arguments(function, 2):
+        raise TypeError(f"A workflow is {form}. Read anything else from context.inputs.")
 
 
 @overload

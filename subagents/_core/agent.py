@@ -15,7 +15,7 @@ from subagents._core.checks import Check
 from subagents._core.claims import refuse_false_claim
 from subagents._core.context import AgentFailed, Answer, EngineContext, Observation, Unreadable
 from subagents._core.events import AgentFinished
-from subagents._core.functions import referenced_by, return_type
+from subagents._core.functions import referenced_by, return_type, takes_arguments
 from subagents._core.grounding import trace_answer
 from subagents._core.memory import facts_of
 from subagents._core.middleware import Middleware, middleware_list
@@ -95,10 +95,8 @@ def _examples(given: Iterable[Example | JsonObject]) -> tuple[Example, ...]:
 def _is_instructions(agent: object, field: "attrs.Attribute[Any]", given: Any) -> None:
     if not callable(given):
         return is_text(agent, field, given)
-    try:
-        inspect.signature(given).bind("context")
-    except TypeError:
-        raise TypeError("instructions is text, or a function of one ToolContext.") from None
+    if not takes_arguments(given, 1):
+        raise TypeError("instructions is text, or a function of one ToolContext.")
 
 
 def _input_shape(kind: type | None) -> Shape | None:

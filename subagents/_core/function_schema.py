@@ -29,7 +29,7 @@ def _read_docstring(function: Callable[..., Any], names: list[str]) -> tuple[str
     return " ".join(head.split()), notes
 
 
-def read_function(function: Callable[..., Any], name: str | None) -> tuple[str, Any, JsonObject]:
+def _read_function(function: Callable[..., Any], name: str | None) -> tuple[str, Any, JsonObject]:
     """Return the tool's name, the function beneath any wrapping, and its annotations."""
     if not callable(function):
         raise TypeError(f"{function!r} is not a function. To name a tool, write @tool(name=…).")
@@ -51,13 +51,25 @@ def read_function(function: Callable[..., Any], name: str | None) -> tuple[str, 
     return name, source, hints
 
 
-def is_context(hint: Any) -> bool:
+def _is_context(hint: Any) -> bool:
     return hint is ToolContext or ToolContext in typing.get_args(hint)
+
+
+def _result_fields(source: Any, hints: JsonObject) -> JsonObject:
+    kind = hints.get("return", Any)
+    is_async = inspect.iscoroutinefunction(source)
+    return {"is_async": is_async, "returns": result_schema(kind), "result_type": kind}
+
+
+def _describes_object(schema: JsonObject) -> bool:
+    if "type" in schema:
+        return bool(schema["type"] == "object")
+    return not schema or "properties" in schema or "$ref" in schema
 
 
 def tool_fields(function: Callable[..., Any], name: str | None) -> JsonObject:
     """The arguments of `Tool` that follow from a function. Raises TypeError."""
-    name, source, hints = read_function(function, name)
+    name, source, hints = _read_function(function, name)
     parameters = inspect.signature(function).parameters
     fixed = getattr(function, "keywords", {})
     description, notes = _read_docstring(source, list(parameters))
@@ -74,7 +86,7 @@ def tool_fields(function: Callable[..., Any], name: str | None) -> JsonObject:
                 f"Tool {name} has no type annotation for its parameter {label!r}; "
                 f"add one, such as `{label}: str`."
             )
-        if is_context(hints[label]):
+        if _is_context(hints[label]):
             context_parameter = label
             continue
         try:
@@ -97,16 +109,13 @@ def tool_fields(function: Callable[..., Any], name: str | None) -> JsonObject:
         "required": required,
         "defaults": defaults,
         "context_parameter": context_parameter,
-        "is_async": inspect.iscoroutinefunction(source),
-        "returns": result_schema(hints.get("return", Any)),
-        "result_type": hints.get("return", Any),
+        **_result_fields(source, hints),
     }
 
 
 def schema_fields(function: Callable[..., Any], name: str, schema: JsonObject) -> JsonObject:
     """The arguments of `Tool` for a function whose parameters a JSON schema describes."""
-    is_object = isinstance(schema, dict) and (not schema or schema.keys() & {"properties", "$ref"})
-    if not isinstance(schema, dict) or schema.get("type", is_object and "object") != "object":
+    if not (isinstance(schema, dict) and _describes_object(schema)):
         raise TypeError(
             f'The schema of {name} must be a dict with "type": "object" and its "properties".'
         )
@@ -118,8 +127,8 @@ def schema_fields(function: Callable[..., Any], name: str, schema: JsonObject) -
     shapes, required, defaults = parameters_of(whole.schema)
     if unlisted := set(whole.schema.get("required", ())) - shapes.keys():
         raise ValueError(f"The schema of {name} requires {min(unlisted)!r}; add it to properties.")
-    _, source, hints = read_function(function, name)
-    context = next((k for k, hint in hints.items() if k != "return" and is_context(hint)), None)
+    _, source, hints = _read_function(function, name)
+    context = next((k for k, hint in hints.items() if k != "return" and _is_context(hint)), None)
     try:
         inspect.signature(function).bind(**dict.fromkeys([*shapes, *filter(None, [context])]))
     except TypeError as error:
@@ -134,8 +143,6 @@ def schema_fields(function: Callable[..., Any], name: str, schema: JsonObject) -
         "required": required,
         "defaults": own | defaults,
         "context_parameter": context,
-        "is_async": inspect.iscoroutinefunction(source),
-        "returns": result_schema(hints.get("return", Any)),
-        "result_type": hints.get("return", Any),
+        **_result_fields(source, hints),
         "whole": whole,
     }

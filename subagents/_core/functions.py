@@ -28,6 +28,15 @@ def code_of(function: Any) -> object:
     return getattr(function, "__code__", type(function))
 
 
+def takes_arguments(function: Any, count: int) -> bool:
+    """Whether this can be called with so many positional arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
 def return_type(function: Any) -> Any:
     """The function's return annotation, or Any if it has none. Raises TypeError."""
     annotation = getattr(function, "__annotations__", {}).get("return", Any)

@@ -13,7 +13,7 @@ import attrs
 from subagents._core.effects import Effect, effect_text
 from subagents._core.model import Message
 from subagents._core.paths import Path
-from subagents._values.json import Json, JsonObject, as_text, call_text, shorten
+from subagents._values.json import Json, JsonObject, as_text, call_text, shared_limit, shorten
 
 # Once a conversation has the first number of turns, it is cut down to the second.
 _MOST_TURNS, _TURNS_KEPT = 150, 100
@@ -84,18 +84,7 @@ class Memory:
         self._room = room
         self._written = [self._write(turn, write_calls) for turn in turns]
         self._sizes = list(map(size_of, self._written))
-        self._first = 0
-        # The cuts are made again as they were when each turn came, so that they stay in place.
-        size = 0
-        for count, own in enumerate(self._sizes, 1):
-            size += own
-            if size > room or count - self._first >= _MOST_TURNS:
-                while self._first < count and (
-                    size > (room if self._first == count - 1 else room // 2)
-                    or count - self._first > _TURNS_KEPT
-                ):
-                    size -= self._sizes[self._first]
-                    self._first += 1
+        self._first = _first_shown(self._sizes, room)
 
     def messages(self, task: str) -> list[Message]:
         """The turns that are shown, and then the task."""
@@ -118,7 +107,8 @@ class Memory:
 
     def _write(self, turn: Turn, write_calls: WriteCalls | None) -> list[Message]:
         share = max(self._room // 4, _LEAST_SHOWN)
-        limit = _limit_for([len(result_text(call, share * 2)) for call in turn.calls], share * 2)
+        lengths = (len(result_text(call, share * 2)) for call in turn.calls)
+        limit = shared_limit(lengths, share * 2, _LEAST_SHOWN // 4) or share * 2
         lines, calls, effects = [shorten(turn.task, share)], [], turn.effects
         if write_calls is not None:
             calls = write_calls(turn.calls, limit)
@@ -147,13 +137,20 @@ class Memory:
         return f"({' '.join(parts)})"
 
 
-def _limit_for(lengths: list[int], room: int) -> int:
-    """The length at which to cut texts so that they fit. Short ones leave room to long ones."""
-    for index, length in enumerate(sorted(lengths)):
-        if length > (limit := room // (len(lengths) - index)):
-            return max(limit, _LEAST_SHOWN // 4)
-        room -= length
-    return max(lengths, default=0)
+def _first_shown(sizes: Sequence[int], room: int) -> int:
+    """How many turns are cut off. Each cut is made as when its turn came, so that it stays."""
+    first = size = 0
+    for count, own in enumerate(sizes, 1):
+        size += own
+        if size <= room and count - first < _MOST_TURNS:
+            continue
+        while first < count:
+            limit = room if first == count - 1 else room // 2  # The latest turn may use it all.
+            if size <= limit and count - first <= _TURNS_KEPT:
+                break
+            size -= sizes[first]
+            first += 1
+    return first
 
 
 def _line(call: EarlierCall, limit: int) -> str:

@@ -1,11 +1,11 @@
 """What middleware is given. The engine's layers in `layers/middleware/` call it."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
 
+from subagents._core.functions import takes_arguments
 from subagents._core.model import Message, Model, ToolSpec
 from subagents._values.json import JsonObject
 
@@ -84,9 +84,7 @@ def middleware_list(given: Iterable[Middleware]) -> tuple[Middleware, ...]:
         raise TypeError("Give the middleware as a list: middleware=[…].")
     functions = tuple(given)
     for function in functions:
-        try:
-            inspect.signature(function).bind("call", "proceed")
-        except TypeError:
+        if not takes_arguments(function, 2):
             form = "async def NAME(call, proceed)"
-            raise TypeError(f"Middleware is `{form}`, and {function!r} is not.") from None
+            raise TypeError(f"Middleware is `{form}`, and {function!r} is not.")
     return functions

@@ -8,6 +8,7 @@ from typing import Any, TypedDict, Unpack, overload
 import attrs
 
 from subagents._core.function_schema import schema_fields, tool_fields
+from subagents._core.functions import takes_arguments
 from subagents._core.tool_context import ToolContext
 from subagents._values.json import JsonObject, plain
 from subagents._values.shapes import Misfit, Shape, closed, sketch_fields
@@ -235,10 +236,8 @@ def _changed(given: Tool, name: str | None = None, **rules: Any) -> Tool:
 
 def _check_undo(undo: Any) -> None:
     """An undo is first called when things have gone wrong, which is too late to find a mistake."""
-    try:
-        inspect.signature(undo).bind("args", "result", "context")
-    except TypeError:
-        raise TypeError(f"undo is {undo!r}; pass a function of (args, result, context).") from None
+    if not takes_arguments(undo, 3):
+        raise TypeError(f"undo is {undo!r}; pass a function of (args, result, context).")
     if inspect.isgeneratorfunction(undo) or inspect.isasyncgenfunction(undo):
         raise TypeError("undo is a generator, which a call would not run. Remove its yield.")
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -157,3 +158,17 @@ def canonical(value: object) -> bytes:
 def shorten(text: str, limit: int) -> str:
     """Cut the text to at most `limit` characters, ending with an ellipsis if it was cut."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def shared_limit(lengths: Iterable[int], room: int, least: int) -> int | None:
+    """The length, of at least `least`, at which to cut texts to fit in `room`. None if they fit.
+
+    Short texts leave their unused share to long ones.
+    """
+    ordered = sorted(lengths)
+    for index, length in enumerate(ordered):
+        limit = max(room // (len(ordered) - index), least)
+        if length > limit:
+            return limit
+        room -= length
+    return None

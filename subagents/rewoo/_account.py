@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from subagents._core.context import Observation
 from subagents._plans.steps import written
-from subagents._values.json import Json, as_text, call_text, shorten
+from subagents._values.json import Json, as_text, call_text, shared_limit, shorten
 from subagents.react._available_tools import cut_note
 from subagents.rewoo._outcome import Outcome, as_shown
 
@@ -32,17 +32,9 @@ def _line(outcome: Outcome, limit: int, number: int | None, label: str) -> str:
 
 
 def cut_at(outcomes: Sequence[Outcome], room: int) -> int | None:
-    """Return the length at which to cut results so that they fit in `room`, or None if they fit.
-
-    Short results leave their unused share to long ones.
-    """
-    sizes = sorted(len(as_text(o.seen.value)) for o in as_shown(outcomes) if o.seen)
-    for index, size in enumerate(sizes):
-        limit = max(room // (len(sizes) - index), _LEAST_SHOWN)
-        if size > limit:
-            return limit
-        room -= size
-    return None
+    """Return the length at which to cut results so that they fit in `room`, or None if they fit."""
+    sizes = (len(as_text(o.seen.value)) for o in as_shown(outcomes) if o.seen)
+    return shared_limit(sizes, room, _LEAST_SHOWN)
 
 
 def describe_outcomes(

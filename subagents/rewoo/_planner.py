@@ -66,7 +66,7 @@ class Planner:
         self._variables: JsonObject = {}
         self._rejected: list[list[Fingerprint]] = []
         self.given = context.inputs
-        self._remembered = fresh_results(context.history) if context.history else {}
+        self._remembered = fresh_results(context.history)
 
     @property
     def wants_more(self) -> bool:
@@ -233,9 +233,8 @@ class Planner:
         refuse_invented_literals(plan, tools, self._context.model, self._known)
         if self._remembered:
             named = self._remembered.keys() & set(names_in(read)) - self.given.keys()
-            read |= (
-                {"remembered": {name: self._remembered[name] for name in named}} if named else {}
-            )
+            if named:
+                read["remembered"] = {name: self._remembered[name] for name in named}
         return read
 
     async def _approval(self, name: Path) -> None:

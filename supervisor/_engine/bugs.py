@@ -1,9 +1,9 @@
-"""Describing an exception that a user's own code let out, for a run that halts on it."""
+"""Describing an exception from a user's own code, which is a bug or a refusal."""
 
 import os
 import traceback
 
-from subagents._values import describe
+from subagents._values import describe, message_of
 
 _NOT_THE_USERS = ("subagents.", "supervisor.", "outcome.", "trio.")
 
@@ -19,6 +19,11 @@ def bug(whose: str, error: BaseException) -> str:
     if needs_asyncio(cause):
         cause += ". That code runs on trio, so asyncio code belongs in a tool"
     return f"{cause}. Put that right, then resume the run."
+
+
+def reason_in(error: Exception, otherwise: str = "It was denied.") -> str:
+    """Why a user's code refused a call, in the words that it raised."""
+    return message_of(error, is_users_text=True) or otherwise
 
 
 def _users_line(error: BaseException) -> str:

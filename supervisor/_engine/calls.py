@@ -83,8 +83,10 @@ class AgentCall:
         return self.run.inputs | self.added if self.added else self.run.inputs
 
     def add_inputs(self, inputs: JsonObject) -> None:
-        if inputs:
-            self.added = (self.added or {}) | inputs
+        """Add those that it lacks, or has with another value."""
+        own = self.inputs
+        if changed := {k: v for k, v in inputs.items() if k not in own or own[k] != v}:
+            self.added = (self.added or {}) | changed
 
     def passed_down(self) -> Inherited:
         """What its subagents inherit."""

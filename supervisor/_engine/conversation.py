@@ -3,6 +3,7 @@
 import functools
 
 from subagents._core import Turn, is_same_function
+from subagents._core.events import Intent
 from supervisor._engine.calls import AgentCall
 from supervisor._engine.run import Run
 from supervisor._history.state import RunState
@@ -22,6 +23,17 @@ async def earlier_runs(run: Run) -> list[tuple[RunState, str]]:
                 found.append((RunState(events), listed.status))
         run.earlier = found
     return run.earlier or []
+
+
+async def find_intent(
+    run: Run, path: str, is_shared: bool = True
+) -> tuple[Intent, RunState] | None:
+    """The attempt at this path, with the run that made it. Turns share only explicit keys."""
+    earlier = await earlier_runs(run) if is_shared else []
+    for state in (run.state, *(each for each, _ in earlier)):
+        if intent := state.get(Intent, path):
+            return intent, state
+    return None
 
 
 async def turns_for(call: AgentCall) -> list[Turn]:
@@ -51,7 +63,7 @@ def _may_see(call: AgentCall, caller: str, name: str) -> bool:
     own, top = call.agent._by_name.get(name), call.run.top
     if own is None or caller == call.agent.name:
         return own is not None
-    others = [agent for agent in top._team() if agent.name == caller] if top else []
-    theirs = [agent._by_name.get(name) for agent in others]
-    is_same = all(tool and is_same_function(tool.function, own.function) for tool in theirs)
-    return bool(others) and is_same and not call.middleware
+    if top is None or call.middleware:
+        return False
+    theirs = [agent._by_name.get(name) for agent in top._team() if agent.name == caller]
+    return bool(theirs) and all(t and is_same_function(t.function, own.function) for t in theirs)

@@ -20,7 +20,7 @@ from subagents._core.events import HumanRequest, Intent, ToolResult
 from subagents._core.paths import attempt_path
 from subagents._values import Misfit, canonical, describe, plain
 from supervisor._engine.calls import ToolCall
-from supervisor._engine.conversation import earlier_runs
+from supervisor._engine.conversation import find_intent
 from supervisor._errors import JournalError
 
 
@@ -72,10 +72,8 @@ async def _older_key(call: ToolCall) -> str | None:
         key = _hashed(call, canonical(tool.key(twice, call.context())))
     except Exception:  # No such intent can have been written, then.
         return None
-    intent = run.state.get(Intent, attempt_path(key, 1))
-    for earlier, _ in await earlier_runs(run):
-        intent = intent or earlier.get(Intent, attempt_path(key, 1))
-    return key if intent is not None and intent.shown is None else None
+    found = await find_intent(run, attempt_path(key, 1))
+    return key if found and found[0].shown is None else None
 
 
 def has_same_args(call: ToolCall, stored: Intent | HumanRequest) -> bool:

@@ -47,10 +47,8 @@ async def send(
         # Workers know only the agents that are listed as subagents, and only their middleware.
         is_listed = not is_recursive and run.top is not None and _is_listed(agent, run.top)
         if inherited.is_local or not is_listed:
-            bus, inherited.is_local = (
-                run.services.local_bus,
-                bool(inherited.middleware + agent.middleware),
-            )
+            bus = run.services.local_bus
+            inherited.is_local = bool(inherited.middleware or agent.middleware)
     handle = functools.partial(_serve_once, run, agent, inherited)
     on_queue_change = functools.partial(run.observer.queued, agent.name)
     recipient = Recipient(slots, agent.concurrency, handle, on_queue_change)

@@ -153,9 +153,9 @@ def result_of(
     """`listed` is the status that the store lists. `load_output` gives the answer its type."""
     status, stopped = state.status(listed), state.stopped
     finished = (state.get(AgentFinished, state.root) if status == DONE else None) or _NO_ANSWER
-    output, conflicts = plain(finished.output), list(finished.conflicts)
+    output, conflicts = None, list(finished.conflicts)
     if finished is not _NO_ANSWER:
-        output = load_output(finished) if load_output else output
+        output = load_output(finished) if load_output else plain(finished.output)
         if state.intents:
             conflicts += overtaken_repeats(state) + workflow_repeats(state)
     conflicts += undo_notes(state, RUN)

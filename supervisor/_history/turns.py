@@ -7,7 +7,6 @@ from subagents._core.events import (
     AgentFinished,
     AgentStarted,
     HumanRequest,
-    Intent,
     ToolResult,
     converted_args_of,
 )
@@ -33,26 +32,22 @@ _REQUESTS = {
 
 
 def last_change(states: Sequence[RunState]) -> float:
-    """When an effect of these runs last began. While one is unsettled, there is no such time."""
+    """When an effect of these runs last ended. While one is unsettled, there is no such time."""
     if any(state.unsettled_intents() or _has_doubt(state) for state in states):
         return float("inf")
-    return max((_ended(state, i.call) for state in states for i in _worked(state)), default=0.0)
+    return max((end for state in states for end in _effect_ends(state)), default=0.0)
 
 
 def _has_doubt(state: RunState) -> bool:
     return any(request.about == "in_doubt" for request in state.open_requests())
 
 
-def _worked(state: RunState) -> Iterator[Intent]:
-    for intent in state.latest_intent.values():
-        result = state.get(ToolResult, intent.call)
-        if result is None or result.error is None:
-            yield intent
-
-
-def _ended(state: RunState, call: str) -> float:
-    result = state.get(ToolResult, call)
-    return result.at if result else state.events[-1].at
+def _effect_ends(state: RunState) -> Iterator[float]:
+    for call in state.latest_intent:
+        if (result := state.get(ToolResult, call)) is None:
+            yield state.events[-1].at
+        elif result.error is None:
+            yield result.at
 
 
 def turn_of(
@@ -92,31 +87,29 @@ def _waits_for(request: HumanRequest) -> str:
     return _REQUESTS[request.about].format(call=f"{request.tool}({args})")
 
 
-def _fields(state: RunState, caller: AgentStarted, end: AgentFinished) -> JsonObject:
-    """The inputs that a dispatch added to those of its sender."""
-    sent = state.get(AgentStarted, end.path)
-    added = sent and (sent.original["inputs"] if sent.original else sent.inputs)
-    return {k: v for k, v in (added or {}).items() if k not in (caller.inputs or {})}
+def _dispatch_args(begun: AgentStarted, caller: AgentStarted) -> JsonObject:
+    """A dispatch's task, and the inputs that it added to those of its sender."""
+    added = begun.original["inputs"] if begun.original else begun.inputs
+    fields = {k: v for k, v in (added or {}).items() if k not in (caller.inputs or {})}
+    return {"task": begun.task} | fields
 
 
 def calls_of(state: RunState, number: int, may_see: MaySee, changed: float) -> list[EarlierCall]:
     """The calls of the nth turn that an agent may see. Those before `changed` are stale."""
     calls: list[EarlierCall] = []
     for event in in_path_order([*state.all(ToolResult), *state.all(AgentFinished)]):
-        if isinstance(event, ToolResult) and not event.path.is_undo:
-            tool, args, value, error = event.tool, own_args(event), event.value, error_of(event)
-            error = change_note(event) or None if event.stands_in else error
-        elif isinstance(event, AgentFinished) and (sent := state.get(AgentStarted, event.path)):
-            tool, value = event.agent, event.output
+        caller = state.get(AgentStarted, state.owner_of(event.path))
+        if caller is None or event.path.is_undo:
+            continue
+        if isinstance(event, ToolResult):
+            tool, args, value = event.tool, own_args(event), event.value
+            error = (change_note(event) or None) if event.stands_in else error_of(event)
+        elif isinstance(event, AgentFinished) and (begun := state.get(AgentStarted, event.path)):
+            tool, args, value = event.agent, _dispatch_args(begun, caller), event.output
             error = event.error.message if event.error else None
-            args = {"task": sent.task}
         else:
             continue
-        caller = state.get(AgentStarted, state.owner_of(event.path))
-        if caller and isinstance(event, AgentFinished):
-            args |= _fields(state, caller, event)
-        if caller and may_see(caller.agent, tool):
-            name = f"r{number}_{len(calls) + 1}"
-            is_fresh = event.at >= changed
+        if may_see(caller.agent, tool):
+            name, is_fresh = f"r{number}_{len(calls) + 1}", event.at >= changed
             calls.append(EarlierCall(name, event.path, tool, args, value, error, is_fresh))
     return calls

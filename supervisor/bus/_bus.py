@@ -26,9 +26,8 @@ class Dispatch:
     task: str
     traceparent: str | None = None
     inputs: JsonObject | None = None  # These are added to the run's inputs.
-    middleware: int = (
-        0  # The agents above the recipient have so many, which a worker must have too.
-    )
+    # The agents above the recipient have so many, which a worker must have too.
+    middleware: int = 0
 
     @property
     def agent(self) -> str:

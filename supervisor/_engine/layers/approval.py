@@ -29,11 +29,11 @@ from subagents._values import (
     describe,
     differences,
     dumps,
-    message_of,
     part_at,
     shorten,
     snapshot,
 )
+from supervisor._engine.bugs import reason_in
 from supervisor._engine.calls import NextTool, ToolCall
 from supervisor._engine.effect_identity import has_same_args, is_same_tool
 
@@ -68,9 +68,7 @@ async def _once_approved(call: ToolCall, proceed: NextTool) -> ToolResult:
                 note or (rule(call.values(), call.context()) if callable(rule) else rule)
             )
         except Denied as denial:
-            return call.refused(
-                "denied", message_of(denial, is_users_text=True) or "It was denied."
-            )
+            return call.refused("denied", reason_in(denial))
         except BaseException as error:  # A rule that breaks must not let the call through.
             must_ask, note = True, f"The approval rule raised {describe(error)}"
         if not must_ask:
@@ -182,6 +180,7 @@ def _origins(call: ToolCall) -> dict[str, str]:
 def _sources(call: ToolCall) -> JsonObject:
     """All that an argument may have come from, by name. The first that holds a value is named."""
     run, state, added = call.run, call.run.state, call.caller.added or {}
+    own_history = () if call.caller.is_top else call.caller.history
     cited = {seen.path for seen in call.cites}
     results = [result for result in state.all(ToolResult) if result.error is None][::-1]
     results.sort(key=lambda result: result.path not in cited)
@@ -191,7 +190,7 @@ def _sources(call: ToolCall) -> JsonObject:
         **{f"the input {name}": value for name, value in run.inputs.items()},
         **{f"the result of {result.tool} at {result.path}": result.value for result in results},
         **{f"the answer of {answer.by} at {answer.path}": answer.value for answer in answers},
-        "the conversation": facts_of([*run.history, *call.caller.history]),
+        "the conversation": facts_of([*run.history, *own_history]),
         "a saved plan": [step.get("args") for plan in state.all(PlanLoaded) for step in plan.steps],
         "the instructions": call.caller.agent._instructions,
         **{f"the input {k}, as passed to {call.agent}": v for k, v in added.items()},

@@ -13,7 +13,7 @@ async def check_inputs(call: AgentCall, proceed: NextAgent) -> AgentFinished:
         try:
             record = snapshot(shape.load(plain({k: inputs[k] for k in fields if k in inputs})))
             typed = {k: _retyped(inputs.get(k, v), v) for k, v in record.items() if k in fields}
-            call.add_inputs({k: v for k, v in typed.items() if k not in inputs or inputs[k] != v})
+            call.add_inputs(typed)
         except (Misfit, TypeError) as error:
             cause = f"The inputs of {call.agent.name} do not fit its input type: {error}."
             call.refusal = Failure("invalid_input", cause)

@@ -1,15 +1,12 @@
 """Comparing a new effect with the run's earlier ones, before any person is asked about it."""
 
-from collections.abc import Iterable
-
-from subagents._core.events import Decision, HumanRequest, Intent, ToolResult, converted_args_of
+from subagents._core.events import Decision, HumanRequest, ToolResult, converted_args_of
 from subagents._core.paths import attempt_path
 from subagents._values import call_text, shorten
 from supervisor._engine.calls import NextTool, ToolCall
-from supervisor._engine.conversation import earlier_runs
+from supervisor._engine.conversation import find_intent
 from supervisor._engine.effect_identity import is_same_tool, key_of, near_repeats, next_key
 from supervisor._engine.layers.effects import as_repeat, is_undone, outcome_of
-from supervisor._history.state import RunState
 
 
 async def check_repeats(call: ToolCall, proceed: NextTool) -> ToolResult:
@@ -41,18 +38,13 @@ async def _near_repeat_note(call: ToolCall) -> str:
     return ""
 
 
-def _intent_at(states: Iterable[RunState], path: str) -> Intent | None:
-    return next(filter(None, (state.get(Intent, path) for state in states)), None)
-
-
 async def _already_done(call: ToolCall) -> ToolResult | None:
     number = 1
-    earlier = await earlier_runs(call.run) if call.tool.key else []
-    states = {state.run_id: state for state, _ in earlier} | {call.run.id: call.run.state}
     if not isinstance(key := await key_of(call), str):
         return None  # A key function that raises is reported after the approval.
-    while intent := _intent_at(states.values(), attempt_path(key, number)):
-        result = states[intent.run_id].get(ToolResult, intent.call)
+    while found := await find_intent(call.run, attempt_path(key, number), bool(call.tool.key)):
+        intent, state = found
+        result = state.get(ToolResult, intent.call)
         if not is_same_tool(call, intent) or await is_undone(call.run, intent):
             key, number = next_key(key), 0
         elif result and result.error is None:

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from subagents import Denied, MiddlewareCall, StepFailed
 from subagents._core import stored_answer
 from subagents._core.events import AgentFinished, AgentStarted, Failure, Undoing
-from subagents._values import Json, message_of, plain, storable
+from subagents._values import Json, plain, storable
+from supervisor._engine.bugs import reason_in
 from supervisor._engine.calls import AgentCall, NextAgent
 from supervisor._engine.layers.middleware.passage import (
     Failed,
@@ -72,16 +73,14 @@ class _Wrapped:
         if removed := before.keys() - inputs.keys():
             return f"the input {min(removed)!r} cannot be removed. Set it to None"
         call.task = plain(view.task)
-        call.add_inputs({k: v for k, v in inputs.items() if k not in before or before[k] != v})
+        call.add_inputs(inputs)
         return None
 
     async def _failure(self, error: Exception) -> AgentFinished:
         if self._finished and isinstance(self._outcome, Failed) and error is self._outcome.error:
             return self._finished
         kind = "denied" if isinstance(error, Denied) else "step_failed"
-        self._call.refusal = Failure(
-            kind, message_of(error, is_users_text=True) or "It was denied."
-        )
+        self._call.refusal = Failure(kind, reason_in(error))
         return await self._proceed(self._call)
 
     async def _answer(self, value: object) -> AgentFinished:

@@ -12,6 +12,7 @@ from subagents._core import stored_messages
 from subagents._core.events import ModelReply
 from subagents._values import message_of, plain
 from subagents.models import ModelError, Reply
+from supervisor._engine.bugs import reason_in
 from supervisor._engine.calls import ModelCall, NextModel
 from supervisor._engine.layers.middleware.passage import (
     Failed,
@@ -46,9 +47,8 @@ class _Wrapped:
                 raise call.run.halt("model_error", message_of(error, is_users_text=True))
             call.request = attrs.evolve(smaller, agent=call.request.agent)
         if isinstance(outcome, Failed):
-            fault = message_of(outcome.error, is_users_text=True) or "It was denied."
             said = read_reply(attrs.evolve(call, read=lambda _: None), Reply(), began)
-            return self._with_usage(replace(said, fault=fault, stop="denied"))
+            return self._with_usage(replace(said, fault=reason_in(outcome.error), stop="denied"))
         reply = Reply(outcome) if isinstance(outcome, str) else outcome
         if not (isinstance(reply, Reply) and isinstance(reply.text, str)):
             raise bad_value(call.caller, view, "it is neither a Reply nor text")

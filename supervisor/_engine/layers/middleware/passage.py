@@ -50,17 +50,18 @@ async def pass_through(
     `make_call` is the innermost `proceed`. It returns a value or `Failed`, and whatever it raises
     is raised here. Any other exception is a bug in the middleware, and halts the run.
     """
-    stops: list[Exception] = []
+    stop: Exception | None = None  # Once this is set, `proceed` makes no further call.
 
     async def innermost(call: MiddlewareCall) -> Any:
+        nonlocal stop
         if not (isinstance(call, MiddlewareCall) and call.path == view.path):
             raise TypeError("proceed takes the middleware's own call, or call.replace(…)")
         try:
-            outcome = None if stops else await make_call(call)
+            outcome = await make_call(call) if stop is None else None
         except Exception as error:
-            stops.append(error)
-        if stops:
-            raise Unwound(stops[0])
+            stop = stop or error
+        if stop is not None:
+            raise Unwound(stop)
         if isinstance(outcome, Failed):
             raise outcome.error
         return outcome
@@ -73,12 +74,13 @@ async def pass_through(
         describe(error)  # This raises again if the whole run is being cancelled.
         if isinstance(cause := sole(error), failures):
             outcome = Failed(cause)
-        elif not stops:
-            stops.append(caller.run.halt("internal_error", bug(_whose(view), error)))
+        elif stop is None:
+            stop = caller.run.halt("internal_error", bug(_whose(view), error))
     finally:
-        stops.append(RuntimeError("proceed was called after its middleware had returned"))
-    if len(stops) > 1:
-        raise stops[0] from None
+        unwinding = stop
+        stop = stop or RuntimeError("proceed was called after its middleware had returned")
+    if unwinding is not None:
+        raise unwinding from None
     return outcome
 
 

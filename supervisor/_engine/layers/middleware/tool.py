@@ -15,7 +15,8 @@ from msgspec.structs import replace
 from subagents import Denied, MiddlewareCall, StepFailed, ToolError
 from subagents._core import shown_args, stored_args, typed_result
 from subagents._core.events import HumanRequest, Intent, ToolResult
-from subagents._values import Json, JsonObject, Misfit, canonical, message_of, plain, storable
+from subagents._values import Json, JsonObject, Misfit, canonical, plain, storable
+from supervisor._engine.bugs import reason_in
 from supervisor._engine.calls import HeldEffect, NextTool, ToolCall
 from supervisor._engine.late_results import record_late_result
 from supervisor._engine.layers.effects import outcome_of
@@ -107,8 +108,7 @@ class _Wrapped:
 
     def _failure(self, error: Exception) -> ToolResult:
         is_denied = isinstance(error, Denied)
-        reason = message_of(error, is_users_text=True)
-        reason = reason or ("It was denied." if is_denied else f"{type(error).__name__}.")
+        reason = reason_in(error) if is_denied else reason_in(error, f"{type(error).__name__}.")
         if self._result and self._is_effect:
             return replace(self._result, value=None, withheld=reason)
         kind = "denied" if is_denied else "middleware"
