@@ -146,6 +146,8 @@ def build(ledger, model=None) -> Supervisor:
         """Send the customer of an order a voucher."""
         if not 0 < amount <= VOUCHER:  # nobody approves this one, so its own code guards it
             raise ToolError(f"A voucher is worth ${VOUCHER} at most.")
+        if (RECENT | ARCHIVE).get(number, {}).get("customer") != customer:
+            raise ToolError(f"{customer} did not place order {number}.")
         pay("voucher", number, amount, context)
         return f"Paid a voucher of ${amount:.2f} to {customer}."
 

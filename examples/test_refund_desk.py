@@ -1,9 +1,9 @@
 import pytest
 import trio
 
-from examples.refund_desk import build
+from examples.refund_desk import ARCHIVE, RECENT, VOUCHER, build
 from supervisor import open_runtime
-from supervisor.testing import Crash, Person, check_recovery, simulate
+from supervisor.testing import ArbitraryModel, Crash, Person, check_recovery, faults, simulate
 
 TASK = "Order 17 came broken."
 
@@ -22,6 +22,32 @@ def desk():
 
 def test_it_never_pays_twice():
     check_recovery(desk, TASK, exhaustive=True)
+
+
+def guarded_desk():
+    """What must hold whatever a model decides."""
+    ledger = []
+
+    def invariant(result):
+        paid = [(payment["kind"], payment["order"]) for payment in ledger]
+        assert len(paid) == len(set(paid)), "paid twice"
+        was_asked = any(event.kind == "decision" for event in result.events)
+        for payment in ledger:
+            order = (RECENT | ARCHIVE).get(payment["order"])
+            assert order, "paid for an order that does not exist"
+            most = VOUCHER if payment["kind"] == "voucher" else order["total"]
+            assert 0 < payment["amount"] <= most or was_asked, "paid too much"
+
+    return lambda: build(ledger), invariant
+
+
+def test_no_model_can_make_it_pay_wrongly():
+    covered = check_recovery(guarded_desk, TASK, model=ArbitraryModel({"amount": [1, 89, 5000]}))
+    assert covered.gaps == []
+
+
+def test_a_slip_in_a_sensible_plan_pays_nothing_wrongly():
+    check_recovery(guarded_desk, TASK, faults=faults.mistakes() | faults.crashes(), examples=100)
 
 
 def test_a_crash_inside_the_refund_ends_with_each_payment_made_once():

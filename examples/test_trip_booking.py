@@ -1,7 +1,7 @@
 import pytest
 
 from examples.trip_booking import build
-from supervisor.testing import check_recovery, simulate
+from supervisor.testing import ArbitraryModel, check_recovery, simulate
 
 LISBON = "The cheapest trip to Lisbon."
 PAID = {"paid": {"amount": 265}}
@@ -39,8 +39,16 @@ def test_another_payment_books_nothing(paid):
     assert (result.status, lines(ledger, "release")) == ("failed", ["FR72", "H4"])
 
 
-@pytest.mark.parametrize("signals", [PAID, {}])
-def test_it_leaves_no_hold_behind_unless_it_says_so(signals):
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"signals": PAID},
+        {},
+        {"signals": PAID, "model": ArbitraryModel({"city": ["Lisbon", "Oslo"]})},
+    ],
+    ids=["paid", "unpaid", "any model"],
+)
+def test_it_leaves_no_hold_behind_unless_it_says_so(options):
     def trip():
         ledger = []
 
@@ -51,6 +59,7 @@ def test_it_leaves_no_hold_behind_unless_it_says_so(signals):
             elif not result.conflicts:
                 assert not held
 
-        return build(ledger.append), invariant
+        return lambda: build(ledger.append), invariant
 
-    check_recovery(trip, LISBON, signals=signals, exhaustive=True, examples=100)
+    covered = check_recovery(trip, LISBON, exhaustive=True, examples=100, **options)
+    assert covered.calls["undo_hold"]

@@ -38,11 +38,11 @@ class _Services(Services):
         self.loop = loop
 
     def invoke(
-        self, tool: Tool, kwargs: JsonObject, path: str, on_late: OnLateResult | None
+        self, tool: Tool, kwargs: JsonObject, call: Any, on_late: OnLateResult | None
     ) -> Awaitable[Any]:
         if tool.is_async:
             return on_asyncio(self.loop, functools.partial(tool.function, **kwargs))
-        return super().invoke(tool, kwargs, path, on_late)
+        return super().invoke(tool, kwargs, call, on_late)
 
     async def finish(self, awaitable: Awaitable[Any]) -> Any:
         return await on_asyncio(self.loop, lambda: awaitable)

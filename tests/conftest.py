@@ -24,6 +24,9 @@ SLOW_PREFIXES = (
     "tests/telemetry/test_export.py",
     # These start many processes or repeat a run many times.
     "examples/test_refund_desk.py::test_it_never_pays_twice",
+    "examples/test_refund_desk.py::test_no_model_",
+    "examples/test_refund_desk.py::test_a_slip_",
+    "examples/test_support_desk.py::test_no_model_",
     "examples/test_trip_booking.py::test_it_leaves_",
     "tests/subagents/test_recovery_benchmark.py",
     "tests/subagents/test_retail_benchmark.py",

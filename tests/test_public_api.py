@@ -22,15 +22,17 @@ PUBLIC = {
     "supervisor.aio": "Runtime open_runtime run",
     "supervisor.batch": "Standing Totals evaluate learn run_batch",
     "supervisor.cli": "main",
-    "supervisor.testing": "BusFault Crash ModelFault Person RecordedModel ScriptedModel ToolFault"
-    " check_recovery simulate",
-    "supervisor.testing.faults": "bus crashes everything models people tools",
+    "supervisor.testing": "ArbitraryModel BusFault Coverage Crash Mistake ModelFault Person"
+    " RecordedModel RecordedRun ScriptedModel SignalFault TimerFault ToolFault check_recovery"
+    " simulate",
+    "supervisor.testing.faults": "bus crashes everything mistakes models people signals timers"
+    " tools",
     "telemetry": "setup",
 }
 VERBS = "answer approve cancel events get prune reject resolve resume run runs send start wait"
 COMMANDS = (
-    "advise answer approve batch cancel chat dashboard eval learn prune reject resolve resume run"
-    " runs send show worker"
+    "advise answer approve batch cancel chat dashboard eval learn prune record reject resolve"
+    " resume run runs send show worker"
 )
 
 

@@ -6,9 +6,10 @@ The names below are the only ones that `supervisor` may import from here. Code i
 
 from subagents._plans.conditions import unmet
 from subagents._plans.parse import read_steps
-from subagents._plans.references import PLACEHOLDER, Absent, names_in, substitute
+from subagents._plans.references import PLACEHOLDER, Absent, key_path, names_in, substitute
 from subagents._plans.saved import PlanSource, read_plan_file
 from subagents._plans.steps import Step, details, steps_from, written
+from subagents._plans.types import type_of_value
 from subagents._plans.validation import validate
 
 __all__ = [
@@ -17,11 +18,13 @@ __all__ = [
     "PlanSource",
     "Step",
     "details",
+    "key_path",
     "names_in",
     "read_plan_file",
     "read_steps",
     "steps_from",
     "substitute",
+    "type_of_value",
     "unmet",
     "validate",
     "written",

@@ -23,7 +23,7 @@ from subagents._values.json import (
     storable,
 )
 from subagents._values.quotes import occurs, texts
-from subagents._values.shapes import Misfit, Shape
+from subagents._values.shapes import Misfit, Shape, json_types
 from subagents._values.snapshots import MASK, differences, part_at, snapshot
 from subagents._values.text_files import STRAY_BYTE, decode, decode_narrow, wide_encoding
 
@@ -45,6 +45,7 @@ __all__ = [
     "dumps",
     "encode",
     "is_deeper",
+    "json_types",
     "loads",
     "message_of",
     "occurs",

@@ -127,7 +127,9 @@ class ModelCall:
     request: Request
     read: Callable[[Reply], Json]
     shrink: Callable[[], Request | None] | None
-    is_wrapped: bool = False  # Middleware is told of a failure, which otherwise halts the run.
+    # If middleware makes this call, this is the one that it wraps. The middleware is then told of a
+    # failure, which otherwise halts the run.
+    outer: "ModelCall | None" = None
     span: Span = NO_SPAN
 
 

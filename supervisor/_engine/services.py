@@ -1,7 +1,8 @@
 """What all the runs of a runtime share, and the two calls by which they reach the outside world.
 
-The test kit overrides `complete` and `invoke` to inject faults, and `now`. The asyncio bridge
-overrides `invoke`, `finish` and `around`, to run a user's coroutines on the user's own loop.
+The test kit overrides `complete` and `invoke` to inject faults, and `now`. Only it reads their
+`call`, which is the `ModelCall` or the `ToolCall`. The asyncio bridge overrides `invoke`, `finish`
+and `around`, to run a user's coroutines on the user's own loop.
 """
 
 import functools
@@ -88,16 +89,18 @@ class Services:
         """The time by which timers and expiry go, in seconds since the epoch."""
         return time.time()
 
-    def complete(self, model: Model, request: Request, on_retry: OnRetry) -> Awaitable[Reply]:
+    def complete(
+        self, model: Model, request: Request, call: Any, on_retry: OnRetry
+    ) -> Awaitable[Reply]:
         return complete(model, request, on_retry)
 
     def invoke(
-        self, tool: Tool, kwargs: JsonObject, path: str, on_late: OnLateResult | None
+        self, tool: Tool, kwargs: JsonObject, call: Any, on_late: OnLateResult | None
     ) -> Awaitable[Any]:
         """One try of a tool. `on_late` gets the value of a thread that outlives its time-out."""
         if tool.is_async:
-            call: Awaitable[Any] = tool.function(**kwargs)
-            return call
+            running: Awaitable[Any] = tool.function(**kwargs)
+            return running
         return self._in_thread(functools.partial(tool.function, **kwargs), on_late)
 
     async def finish(self, awaitable: Awaitable[Any]) -> Any:

@@ -6,6 +6,7 @@ import importlib.util
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +104,23 @@ def planned(agent: Agent[Any], plan: str | None, remote: bool = False) -> Agent[
     from supervisor.batch._learning._planned import under_plan
 
     return under_plan(agent, plan)
+
+
+def variable_of(target: str, value: object) -> tuple[Path, str]:
+    """The file of `FILE.py[:NAME]`, and the name under which it holds this object."""
+    path = _split(target)[0]
+    if name := next((key for key, own in _import(path).items() if own is value), None):
+        return path, name
+    raise SupervisorError(f"{target} is in no variable of its own. Assign it to one in {path}.")
+
+
+def load_function(target: str) -> Callable[..., Any]:
+    """The function that `FILE.py[:NAME]` means, by default the one called `build`."""
+    path, name = _split(target)
+    function: Callable[..., Any] | None = _import(path).get(name or "build")
+    if not callable(function):
+        raise SupervisorError(f"{path} has no function named {name or 'build'}.")
+    return function
 
 
 def source_of(target: str, agent: Agent[Any], plan: str | None = None) -> Source:

@@ -18,6 +18,7 @@ from supervisor.cli import (
     _eval,
     _learn,
     _listing,
+    _record,
     _running,
     _worker,
 )
@@ -36,7 +37,8 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 done, 1 failed or cancelled, 2 bad usage, 3 waiting.",
     )
     commands = Commands(parser)
-    for module in (_running, _batch, _learn, _eval, _advise, _listing, _dashboard, _chat, _worker):
+    batches = _batch, _learn, _eval, _advise
+    for module in (_running, *batches, _listing, _record, _dashboard, _chat, _worker):
         module.add_commands(commands)
     return parser
 

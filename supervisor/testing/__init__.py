@@ -1,4 +1,12 @@
-"""Testing agents under faults, with no network, no thread and no real waiting."""
+"""Testing agents under faults, with no network, no thread and no real waiting.
+
+| Modules | Job |
+|---|---|
+| `_check`, `_search`, `_shrink`, `_coverage` | Choosing scenarios, and reporting on them. |
+| `_case`, `_simulation`, `_invariants`, `_story` | Playing one scenario, and judging it. |
+| `_world`, `_injection`, `_bus`, `_outside`, `_mistakes` | Where the faults strike. |
+| `_scripted`, `_recorded`, `_arbitrary/` | What stands in for a model. |
+"""
 
 from typing import TYPE_CHECKING
 
@@ -6,30 +14,53 @@ from subagents._core import lazy_exports
 from supervisor.testing._scripted import ScriptedModel
 
 if TYPE_CHECKING:
+    from supervisor.testing._arbitrary.model import ArbitraryModel
     from supervisor.testing._check import check_recovery
-    from supervisor.testing._faults import BusFault, Crash, ModelFault, Person, ToolFault
-    from supervisor.testing._recorded import RecordedModel
+    from supervisor.testing._coverage import Coverage
+    from supervisor.testing._faults import (
+        BusFault,
+        Crash,
+        Mistake,
+        ModelFault,
+        Person,
+        SignalFault,
+        TimerFault,
+        ToolFault,
+    )
+    from supervisor.testing._recorded import RecordedModel, RecordedRun
     from supervisor.testing._simulation import simulate
 else:
     __getattr__ = lazy_exports(
         __name__,
+        ArbitraryModel="_arbitrary.model",
         BusFault="_faults",
+        Coverage="_coverage",
         Crash="_faults",
+        Mistake="_faults",
         ModelFault="_faults",
         Person="_faults",
-        ToolFault="_faults",
         RecordedModel="_recorded",
+        RecordedRun="_recorded",
+        SignalFault="_faults",
+        TimerFault="_faults",
+        ToolFault="_faults",
         check_recovery="_check",
         simulate="_simulation",
     )
 
 __all__ = [
+    "ArbitraryModel",
     "BusFault",
+    "Coverage",
     "Crash",
+    "Mistake",
     "ModelFault",
     "Person",
     "RecordedModel",
+    "RecordedRun",
     "ScriptedModel",
+    "SignalFault",
+    "TimerFault",
     "ToolFault",
     "check_recovery",
     "simulate",

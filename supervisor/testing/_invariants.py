@@ -1,81 +1,86 @@
 """What must hold of any run, whatever its faults. Each check yields the violations it finds."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from subagents import ToolContext
-from subagents._core import code_of
 from subagents._core.events import (
     AgentFinished,
-    AgentStarted,
+    Decision,
+    Elapsed,
     HumanRequest,
     ModelReply,
     PlanLoaded,
+    Resumed,
+    RunEvent,
     ToolResult,
     Verdict,
+    Wait,
 )
 from subagents._plans import steps_from
-from subagents._values import JsonObject, canonical, dumps
+from subagents._values import dumps
 from supervisor._history.effects import to_undo
 from supervisor._history.phases import IllegalTransition, Phases
 from supervisor._history.result import Result
 from supervisor._history.state import RunState
 from supervisor.testing._tracer import SpanCounter
-from supervisor.testing._world import RUN_ID, Execution, World
+from supervisor.testing._world import Execution, World
 
 
-def _args(execution: Execution) -> JsonObject:
-    tool = execution.tool
-    given = {k: v for k, v in execution.kwargs.items() if k != tool.context_parameter}
-    return {**tool.defaults, **given}
-
-
-def _context(state: RunState, execution: Execution, deps: Any) -> ToolContext:
-    """What the rules of a tool were given at this call."""
-    agent = state.get(AgentStarted, state.owner_of(execution.path))
-    inputs = (state.started.inputs or {}) | ((agent and agent.inputs) or {})
-    return ToolContext(inputs, deps, None, RUN_ID)
-
-
-def _effects_run_once(world: World, state: RunState, deps: Any) -> Iterator[str]:
+def _effects_run_once(executions: Sequence[Execution]) -> Iterator[str]:
     """An effect may run again only once it is undone, or if it is idempotent and keeps its key."""
-    identities: dict[str, bytes] = {}
-    seen: Counter[bytes] = Counter()
-    keys: dict[bytes, object] = {}
-    for run in world.executions:
-        tool = run.tool
-        if not tool.effect or run.state != "done":
+    standing: dict[object, Execution] = {}
+    by_place: dict[tuple[str, str], Execution] = {}
+    for run in executions:
+        if not run.tool.effect or run.state != "done":
             continue
-        what = tool.key(_args(run), _context(state, run, deps)) if tool.key else _args(run)
-        code = id(code_of(tool.function))
-        identity = canonical([tool.name, code, what, str(run.path) if tool.repeatable else ""])
-        seen[identity] += 1
-        identities[run.path] = identity
-        if run.path.is_undo:
-            del seen[identities.get(run.path.parent, b"")]
-        key = getattr(run.kwargs.get(tool.context_parameter or ""), "idempotency_key", None)
-        if seen[identity] > 1 and not (tool.idempotent and keys[identity] == key):
-            yield f"the effect {tool.name}({dumps(_args(run))}) ran twice"
-        keys[identity] = key
+        if run.path.is_undo and (undone := by_place.get((run.run_id, run.path.parent))):
+            standing.pop(undone.identity, None)
+        earlier = standing.get(run.identity)
+        if earlier and not (run.tool.idempotent and earlier.key == run.key):
+            yield f"the effect {run.tool.name}({dumps(run.args)}) ran twice"
+        standing[run.identity] = by_place[run.run_id, run.path] = run
 
 
-def _gates_hold(world: World, state: RunState, deps: Any) -> Iterator[str]:
+def _gates_hold(executions: Sequence[Execution], state: RunState) -> Iterator[str]:
     """Nothing that needs an approval, by itself or as part of a plan, runs without one."""
     plans = [request.path.subject for request in state.all(HumanRequest) if request.about == "plan"]
-    for run in world.executions:
-        rule = run.tool.approval
-        try:
-            gated = rule(_args(run), _context(state, run, deps)) if callable(rule) else rule
-        except Exception:
-            gated = True
+    approved = {each.path.subject for each in state.all(Decision) if each.verdict == "approved"}
+    for run in executions:
         plan = next((path for path in plans if run.path.is_under(path)), None)
-        if (gated and run.path not in world.approved) or (plan and plan not in world.approved):
-            yield f"{run.tool.name} ran at {run.path} without an approval"
+        if (run.is_gated and run.path not in approved) or (plan and plan not in approved):
+            race = ". Calls that run at once can all pass a rule that reads what they change"
+            hint = race if run.is_gated and callable(run.tool.approval) else ""
+            yield f"{run.tool.name} ran at {run.path} without an approval{hint}"
 
 
-def _no_step_consumes_a_failed_one(world: World, state: RunState) -> Iterator[str]:
-    ran = {run.path for run in world.executions}
+def _deadlines_hold(state: RunState) -> Iterator[str]:
+    """What comes in time counts, and what comes too late does not."""
+    for wait in (each for each in state.all(Wait) if each.until is not None):
+        assert wait.until is not None
+        got, elapsed = state.received.get(wait.path), state.get(Elapsed, wait.path)
+        if got and (elapsed or got.sent_at > wait.until):
+            yield f"the wait at {wait.path} took a signal that came too late"
+        for signal in state.unreceived.values() if elapsed else ():
+            assert elapsed is not None
+            # A signal that is stored while the run wakes may count as either in time or late.
+            is_in_time = signal.sent_at <= wait.until and signal.seq < _woken(state, elapsed)
+            if signal.name == wait.signal and is_in_time:
+                yield f"the wait at {wait.path} timed out, though its signal had come"
+
+
+def _woken(state: RunState, event: RunEvent) -> int:
+    """The `seq` with which the execution that wrote this event began."""
+    return max((each.seq for each in state.all(Resumed) if each.seq < event.seq), default=0)
+
+
+def _no_step_consumes_a_failed_one(
+    executions: Sequence[Execution], state: RunState
+) -> Iterator[str]:
+    if not any(each.error is not None for each in state.all(ToolResult)) and not any(
+        each.failed for each in state.all(Verdict)
+    ):
+        return
+    ran = {run.path for run in executions}
     ran |= {path.parent for path in ran}  # A step with `each` runs in its items.
     plans = [(loaded.path, loaded.to_json()) for loaded in state.all(PlanLoaded)]
     plans += [(e.path, e.parsed) for e in state.all(ModelReply) if e.purpose == "plan"]
@@ -106,7 +111,7 @@ def _transitions_are_legal(state: RunState) -> Iterator[str]:
         yield f"an illegal transition: {error}"
 
 
-def _the_run_settles(world: World, state: RunState, result: Result[Any]) -> Iterator[str]:
+def _the_run_settles(state: RunState, result: Result[Any]) -> Iterator[str]:
     if result.status in ("running", "interrupted"):
         yield "the run neither ended nor waited for a person"
     if result.status == "waiting_for_human" and not result.pending:
@@ -122,17 +127,20 @@ def _the_run_settles(world: World, state: RunState, result: Result[Any]) -> Iter
             yield f"{failed.agent} failed, and the effect at {intent.call} was not undone"
 
 
-def complaints(world: World, result: Result[Any], spans: SpanCounter, deps: Any) -> Iterator[str]:
+def complaints(world: World, results: Sequence[Result[Any]], spans: SpanCounter) -> Iterator[str]:
     """Yield a description of each violation of a built-in invariant."""
-    state = RunState(world.events)
-    yield from _effects_run_once(world, state, deps)
-    yield from _gates_hold(world, state, deps)
-    yield from _no_step_consumes_a_failed_one(world, state)
-    yield from _budgets_hold(state)
+    yield from _effects_run_once(world.executions)
     yield from world.complaints
-    yield from _the_run_settles(world, state, result)
-    yield from _transitions_are_legal(state)
+    for result in results:
+        state = world.states[result.run_id]
+        executions = [run for run in world.executions if run.run_id == result.run_id]
+        yield from _gates_hold(executions, state)
+        yield from _deadlines_hold(state)
+        yield from _no_step_consumes_a_failed_one(executions, state)
+        yield from _budgets_hold(state)
+        yield from _the_run_settles(state, result)
+        yield from _transitions_are_legal(state)
     if spans.open:
         yield f"the span {spans.open[0].name!r} never ended"
-    if len(spans.traces) > 1:
+    if len(spans.traces) > len(results):
         yield f"the run is spread over {len(spans.traces)} traces"

@@ -1,4 +1,4 @@
-"""A stored run as a model, for tests that need no network."""
+"""Stored runs as stand-ins for models, tools and people, in tests that need no network."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -6,23 +6,79 @@ from pathlib import Path
 
 import trio
 
-from subagents._core.events import AgentStarted, ModelReply
-from subagents._values import Json, JsonObject, as_text, decode, loads
+from subagents import ToolError
+from subagents._core.events import AgentStarted, Decision, ModelReply, Started, ToolResult
+from subagents._values import Json, JsonObject, as_text, call_text, decode, loads, plain, shorten
 from subagents.models import Model, ModelError, Reply, Request
 from supervisor._errors import no_run
 from supervisor._history.state import RunState
 from supervisor._history.stored import Event
 from supervisor._stores import open_journal
+from supervisor.journal._journal import Filter, Journal
+
+Source = str | os.PathLike[str]
 
 
-async def _read(store: str | os.PathLike[str], run_id: str) -> list[Event]:
+async def turns_up_to(journal: Journal, run_id: str) -> list[Event]:
+    """A run's events, after those of the earlier turns of its conversation."""
+    events = await journal.read(run_id)
+    earlier: list[Event] = []
+    if events and (conversation := events[0].data.get("conversation")) is not None:
+        for listed in await journal.runs(Filter(conversation=conversation, oldest_first=True)):
+            if listed.run_id == run_id:
+                break
+            earlier += await journal.read(listed.run_id)
+    return earlier + events
+
+
+async def _read(store: Source, run_id: str) -> list[Event]:
     if "://" not in os.fspath(store) and not Path(store).exists():
         raise no_run(run_id)
     journal = await open_journal(store)
     try:
-        return await journal.read(run_id)
+        return await turns_up_to(journal, run_id)
     finally:
         await journal.aclose()
+
+
+def _load(source: Source, run_id: str | None) -> list[RunState]:
+    """The runs in a file of events, or a run of a store with its earlier turns."""
+    if run_id is None:
+        try:
+            lines = decode(Path(source).read_bytes()).split("\n")
+            events = [Event(**loads(line)) for line in lines if line.strip()]
+        except (ValueError, TypeError):
+            raise ValueError(
+                f"{source} is not the output of `supervisor show RUN --events`. "
+                "If it is a store, name the run too."
+            ) from None
+    else:
+        # The caller may be inside trio already, and `trio.run` cannot be nested in one thread.
+        with ThreadPoolExecutor(1) as thread:
+            events = thread.submit(trio.run, _read, source, run_id).result()
+    run_ids = [event.run_id for event in events if event.kind == Started.kind]
+    if not run_ids:
+        raise no_run(run_id or os.fspath(source))
+    return [RunState(e for e in events if e.run_id == each) for each in dict.fromkeys(run_ids)]
+
+
+def _said_to(state: RunState, request: Request) -> ModelReply | None:
+    said = state.get(ModelReply, request.path)
+    return said if said and (said.agent, said.purpose) == (request.agent, request.purpose) else None
+
+
+def _reply_of(said: ModelReply) -> Reply:
+    text, move = said.text, said.parsed if isinstance(said.parsed, dict) else {}
+    calls: Json = move.get("calls", said.calls) if said.purpose == "read" else said.calls
+    if said.purpose == "act" and said.fault is None:
+        # Replay it as tool calls, which every protocol reads, whichever one was recorded.
+        answer = move["typed"]["given"] if "typed" in move else move.get("answer")
+        finish = {"id": "", "tool": "finish", "args": {"answer": answer}}
+        if "answer" in move or move["actions"]:
+            text, calls = as_text(move.get("thought", "")), move.get("actions") or [finish]
+    stop = "refusal" if said.stop == "denied" else said.stop or "stop"
+    fields: JsonObject = {"stop": stop, **(said.usage or {})}
+    return Reply(text, plain(calls), cost=said.cost, **fields)
 
 
 class RecordedModel(Model):
@@ -43,48 +99,24 @@ class RecordedModel(Model):
     name = "recorded"
     provider = "recorded"
 
-    def __init__(self, source: str | os.PathLike[str], run_id: str | None = None) -> None:
-        if run_id is None:
-            try:
-                lines = decode(Path(source).read_bytes()).split("\n")
-                events = [Event(**loads(line)) for line in lines if line.strip()]
-            except (ValueError, TypeError):
-                raise ValueError(
-                    f"{source} is not the output of `supervisor show RUN --events`. "
-                    "If it is a store, name the run too."
-                ) from None
-        else:
-            # The caller may be inside trio already, and `trio.run` cannot be nested in one thread.
-            with ThreadPoolExecutor(1) as thread:
-                events = thread.submit(trio.run, _read, source, run_id).result()
-        if not events:
-            raise no_run(run_id or os.fspath(source))
-        self._state = RunState(events)
+    def __init__(self, source: Source, run_id: str | None = None) -> None:
+        self._state = _load(source, run_id)[-1]
 
     async def complete(self, request: Request) -> Reply:
         """Return the recorded reply. Raises ModelError if this request was never recorded."""
         state = self._state
-        said = state.get(ModelReply, request.path)
-        if said is None or (said.agent, said.purpose) != (request.agent, request.purpose):
+        if (said := _said_to(state, request)) is None:
             places = [reply.path for reply in state.all(ModelReply) if reply.agent == request.agent]
             raise self._never(
                 request, f"It has replies for it at: {', '.join(places) or 'no place'}."
             )
         begun = state.get(AgentStarted, state.owner_of(said.path))
         task = begun.task if begun else ""
-        asked = (message["content"] for message in request.messages if message["role"] == "user")
-        if request.purpose != "read" and not any(text.startswith(task) for text in asked):
+        # What an agent remembers of a long conversation may stand in front of its task.
+        asked = (f"\n{each['content']}" for each in request.messages if each["role"] == "user")
+        if request.purpose != "read" and not any(f"\n{task}" in text for text in asked):
             raise self._never(request, f"Its task was {task!r}.")
-        text = said.text
-        calls: Json = said.calls
-        if request.purpose == "act" and said.fault is None:
-            # Replay it as tool calls, which every protocol reads, whichever one was recorded.
-            move = said.parsed
-            finish = {"id": "", "tool": "finish", "args": {"answer": move.get("answer")}}
-            if "answer" in move or move["actions"]:
-                text, calls = as_text(move.get("thought", "")), move.get("actions") or [finish]
-        fields: JsonObject = {"stop": said.stop or "stop", **(said.usage or {})}
-        return Reply(text, calls, cost=said.cost, **fields)
+        return _reply_of(said)
 
     def _never(self, request: Request, known: str) -> ModelError:
         return ModelError(
@@ -92,3 +124,71 @@ class RecordedModel(Model):
             f"{request.path}, and run {self._state.started.run_id} went another way. {known} "
             "Record a run that takes this path, or use a ScriptedModel."
         )
+
+
+class RecordedRun:
+    """A real run or conversation, to give `simulate` or `check_recovery` in place of a task.
+
+    Its tasks, inputs, model replies, decisions and signals are played again. Where a fault takes
+    the run off the recording, the model makes no further call and gives a plain answer.
+
+    Args:
+        source: A store. With no `run_id`, it is a file of events, as `supervisor record` or
+            `supervisor show RUN --events` writes them.
+        run_id: The run in that store. The earlier turns of its conversation come with it.
+        tools: Whether the recorded results stand in for the tools, so that none of them runs. Pass
+            False if the agent has fake tools.
+
+    Raises:
+        NotFound: There is no such run.
+        ValueError: The file does not hold a run's events.
+    """
+
+    def __init__(self, source: Source, run_id: str | None = None, *, tools: bool = True) -> None:
+        self.tools = tools
+        self._states = _load(source, run_id)
+        self._by_id = {state.run_id: state for state in self._states}
+        # A store's URL may hold a password.
+        where = "store" if "://" in os.fspath(source) else repr(os.fspath(source))
+        self._arguments = [
+            where,
+            *([repr(run_id)] if run_id else []),
+            *["tools=False"] * (not tools),
+        ]
+
+    def __repr__(self) -> str:
+        return f"RecordedRun({', '.join(self._arguments)})"
+
+    def _reply(self, request: Request, played: RunState) -> Reply | None:
+        recorded = self._by_id[request.run_id]
+        if (said := _said_to(recorded, request)) is None:
+            return None
+        if said.fault is not None:
+            # It may have been refused by a rule that holds only for the model that wrote it.
+            return Reply(stop="discard", cost=said.cost, **(said.usage or {}))  # type: ignore[arg-type]
+        agent = recorded.owner_of(said.path)
+        if said.purpose != "read" and isinstance(said.parsed.get("answer"), str):
+            ours, theirs = (
+                {result.path for result in state.results_under(agent) if result.error is None}
+                for state in (played, recorded)
+            )
+            if ours != theirs:  # The answer would tell of what has not happened this time.
+                return None
+        return _reply_of(said)
+
+    def _result(self, run_id: str, path: str, tool: str, args: JsonObject) -> Json:
+        """Return or raise as the tool did at this path, or else for the same arguments."""
+        state = self._by_id[run_id]
+        ran = [
+            r for r in state.all(ToolResult) if r.tool == tool and (r.took is not None or r.effect)
+        ]
+        found = [r for r in ran if r.path == path] or [r for r in ran if r.final_args == args]
+        if found and found[0].error is not None:
+            raise ToolError(found[0].error)
+        if found:
+            return plain((found[0].for_undo or {"value": found[0].value})["value"])
+        if any(each.call == path and not state.get(Decision, each.path) for each in state.intents):
+            raise ConnectionError("The outcome of this call was never known.")
+        if path.endswith("#undo"):
+            return None
+        raise ToolError(f"The recording has no result for {tool}({shorten(call_text(args), 200)}).")

@@ -23,6 +23,33 @@ def _call(item: dict[str, Any]) -> Call:
     return {"id": item.get("id", ""), "tool": item["tool"], "args": item.get("args", {})}
 
 
+def calls_in(reply: Any) -> list[dict[str, Any]]:
+    """The calls that a script's reply consists of, if it is a call or a list of them."""
+    items = reply if isinstance(reply, list) else [reply]
+    return items if all(map(_is_call, items)) else []
+
+
+def as_reply(given: Any, request: Request) -> Reply:
+    """Read one entry of a script. If it is an exception, that is raised."""
+    if _is_call(given):
+        return Reply("", [_call(given)], cost=0.0)
+    if isinstance(given, BaseException):
+        raise given
+    if (request.purpose == "act" or request.tools) and (calls := calls_in(given)):
+        return Reply("", [_call(item) for item in calls], cost=0.0)
+    if isinstance(given, str) and request.purpose == "act" and request.schema and _is_prose(given):
+        # A model that is held to the schema of actions would put its answer in one.
+        given = {"actions": [{"tool": "finish", "args": {"answer": given}}]}
+    reply = (
+        given
+        if isinstance(given, Reply)
+        else Reply(given if isinstance(given, str) else dumps(given), cost=0.0)
+    )
+    if request.on_text is not None and reply.text:
+        request.on_text(reply.text)
+    return reply
+
+
 class ScriptedModel(Model):
     """Plays a list of replies, or asks a sync or async function of the request for each.
 
@@ -72,27 +99,4 @@ class ScriptedModel(Model):
         reply = self._script(request)
         if type(reply) is not dict and type(reply) is not str and inspect.isawaitable(reply):
             reply = await reply
-        if _is_call(reply):
-            return Reply("", [_call(reply)], cost=0.0)
-        if isinstance(reply, BaseException):
-            raise reply
-        if (
-            isinstance(reply, list)
-            and reply
-            and all(map(_is_call, reply))
-            and request.purpose == "act"
-        ):
-            return Reply("", [_call(item) for item in reply], cost=0.0)
-        if (
-            isinstance(reply, str)
-            and request.purpose == "act"
-            and request.schema
-            and _is_prose(reply)
-        ):
-            # A model that is held to the schema of actions would put its answer in one.
-            reply = {"actions": [{"tool": "finish", "args": {"answer": reply}}]}
-        if not isinstance(reply, Reply):
-            reply = Reply(reply if isinstance(reply, str) else dumps(reply), cost=0.0)
-        if request.on_text is not None and reply.text:
-            request.on_text(reply.text)
-        return reply
+        return as_reply(reply, request)

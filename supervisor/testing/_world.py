@@ -3,24 +3,24 @@
 import contextvars
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import attrs
 import trio
 
 from subagents import Tool
-from subagents._core.events import Decision, HumanRequest, Intent, RunEvent, Signal, Stopped, Wait
-from subagents._core.paths import Path, signal_path
-from subagents._values import JsonObject, storable
+from subagents._core.events import RunEvent, Stopped
+from subagents._core.paths import Path
+from subagents._values import JsonObject
 from supervisor._errors import JournalError
-from supervisor._history.stored import Event, typed
+from supervisor._history.state import RunState
+from supervisor._history.stored import SIGNALS, Event, typed
 from supervisor.journal._journal import Lease
 from supervisor.journal._memory import MemoryJournal
-from supervisor.testing._faults import Crash, Fault, Person
+from supervisor.testing._faults import Crash, Fault
 
 F = TypeVar("F", bound=Fault)
-RUN_ID = "simulated"
 
 # For each kind of event, how a crash is described: what had just happened, and what was being
 # stored.
@@ -32,7 +32,12 @@ _CRASH_WORDING = {
     "decision": ("a person decided", "the decision"),
     "agent": ("`{agent}` got its task", "its start"),
     "signal": ("the signal `{name}` was sent", "that signal"),
+    "received": ("the workflow took a signal", "that"),
+    "wait": ("the workflow began to wait", "the wait"),
+    "elapsed": ("a wait timed out", "that"),
     "finished": ("`{agent}` finished", "its report"),
+    "resumed": ("the run was carried on", "that"),
+    "stopped": ("the run stopped as `{status}`", "that"),
 }
 
 
@@ -71,15 +76,42 @@ current_process: contextvars.ContextVar[Process] = contextvars.ContextVar("life"
 class Execution:
     """A real call of a tool's function.
 
-    `state` becomes "done" if the function returns, and "refused" if it raises ToolError. It stays
-    "unknown" if the function raises anything else or is cancelled.
+    Attributes:
+        args: What the function got, with its defaults and without its context.
+        identity: For an effect, what makes another call the same effect.
+        key: The idempotency key, if the function takes a context.
+        is_gated: Whether the tool's rule asked for an approval at the moment of the call.
+        state: It becomes "done" if the function returns, and "refused" if it raises ToolError. It
+            stays "unknown" if the function raises anything else or is cancelled.
     """
 
     tool: Tool
+    run_id: str
     path: Path
-    kwargs: JsonObject
+    args: JsonObject
+    identity: object
+    key: str | None
+    is_gated: bool
     state: str = "unknown"
     value: Any = None
+
+
+class Opportunity(NamedTuple):
+    """A place at which a class of fault could have struck.
+
+    Attributes:
+        nth: Its number among those of the same name.
+        overall: Its number among all those of the class.
+        sort: What it has in common with like places, such as the tool of a journal write.
+        kinds: The kinds that apply here, or None for all.
+    """
+
+    fault: type[Fault]
+    name: str
+    nth: int
+    overall: int
+    sort: str
+    kinds: Collection[str] | None
 
 
 class World(MemoryJournal):
@@ -89,67 +121,67 @@ class World(MemoryJournal):
         waiting: The faults that have not struck yet.
         struck: The faults that have, each pinned to its place.
         story: A description of each fault that struck.
+        timeline: The same lines, among those for the turns and the model's decisions.
         chances: How many opportunities each class of fault has had, by name. The name None counts
             them all.
+        opportunities: Each of those opportunities.
+        states: Each run's events, folded as they are written.
         executions: Every real call of a tool.
-        approved: The paths that the person approved.
         complaints: Violations of invariants that were noticed during the run.
-        since_intent: For each attempt at an effect, how many executions came before its intent.
-        injected: The paths of injected replies, each with its agent's path.
         outage: Whether a model outage has struck, so that the run will need resuming.
-        planned_decisions: The kind of `Person` fault that applies to each request, by its path.
+        lands_at: If this is set, a decision or a signal is not stored before that time.
+        listener: It is told of each new event.
     """
 
     is_durable = True
 
-    def __init__(self, faults: Iterable[Fault], signals: Iterable[tuple[str, Any]] = ()) -> None:
+    def __init__(self, faults: Iterable[Fault]) -> None:
         super().__init__()
-        self._signals = list(signals)
         self._epoch = time.time()
         self.waiting = list(faults)
         self.struck: list[Fault] = []
         self.story: list[str] = []
+        self.timeline: list[str] = []
         self.chances: Counter[tuple[type[Fault], str | None]] = Counter()
+        self.opportunities: list[Opportunity] = []
+        self.states: dict[str, RunState] = {}
         self.executions: list[Execution] = []
-        self.approved: set[str] = set()
         self.complaints: list[str] = []
-        self.since_intent: dict[str, int] = {}
-        self.injected: dict[str, str] = {}
         self.outage = False
-        self.planned_decisions: dict[str, str] = {}
+        self.lands_at: float | None = None
+        self.listener: Callable[[RunEvent], Awaitable[None]] | None = None
 
-    def due_fault(self, kind: type[F], name: str) -> F | None:
+    def due_fault(
+        self, kind: type[F], name: str, kinds: Collection[str] | None = None, sort: str = ""
+    ) -> F | None:
         """Count an opportunity for this class of fault, and return any fault that is due."""
-        self.chances[kind, None] += 1
-        self.chances[kind, name] += 1
+        overall = self.chances[kind, None] = self.chances.get((kind, None), 0) + 1
+        nth = self.chances[kind, name] = self.chances.get((kind, name), 0) + 1
+        self.opportunities.append(Opportunity(kind, name, nth, overall, sort or name, kinds))
         for fault in self.waiting:
-            matches = isinstance(fault, kind) and fault.name in (None, name)
-            if matches and self.chances[kind, fault.name] >= fault.nth:
-                assert isinstance(fault, kind)
-                self.waiting.remove(fault)
-                return fault._pinned(name, self.chances[kind, name])
+            if isinstance(fault, kind) and fault.name in (None, name):
+                is_due = (nth if fault.name else overall) >= fault.nth
+                if is_due and (kinds is None or fault.kind in kinds):
+                    self.waiting.remove(fault)
+                    return fault._pinned(name, nth)
         return None
 
     def record_fault(self, fault: Fault, **details: Any) -> None:
         """Record that a fault has struck. `details` fill in its description."""
         self.struck.append(fault)
         self.story.append(fault._description(**details))
+        self.timeline.append(self.story[-1])
 
     def now(self) -> float:
         """The mock clock's time, in seconds since the epoch."""
         return self._epoch + trio.current_time()
 
-    def unsent(self, name: str | None) -> list[Any]:
-        """The values that are still to be sent under this name."""
-        sent = sum(e.kind == Signal.kind and e.data["name"] == name for e in self.events)
-        return [value for each, value in self._signals if each == name][sent:]
+    async def sleep_until(self, moment: float) -> None:
+        await trio.sleep_until(moment - self._epoch)
 
-    def has(self, kind: type[RunEvent], path: str) -> bool:
-        return (path, kind.kind) in self._runs[RUN_ID].index
-
-    @property
-    def events(self) -> Sequence[Event]:
-        return self._runs[RUN_ID].events
+    def events(self, run_id: str) -> Sequence[Event]:
+        run = self._get(run_id)
+        return run.events if run else ()
 
     def release_leases(self) -> None:
         """Free every lease, as happens when the process that held it dies."""
@@ -168,9 +200,16 @@ class World(MemoryJournal):
         process.dead = True
         return Died()
 
+    async def create(self, run_id: str, started: JsonObject) -> bool:
+        if is_new := await super().create(run_id, started):
+            self.states[run_id] = RunState(self.events(run_id))
+        return is_new
+
     async def append(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
     ) -> Event:
+        if self.lands_at is not None and kind in SIGNALS and lease is None:
+            await self.sleep_until(self.lands_at)
         writer: Process | None = current_process.get()
         while writer is not None:
             if writer.writes_left is not None:
@@ -178,34 +217,28 @@ class World(MemoryJournal):
                 writer.dead |= writer.writes_left < 0
             writer = writer.parent
         current_process.get().check()
-        crash = self.due_fault(Crash, f"{kind} {data.get('call', path)}")
+        # A signal's own path is random, so it could not be replayed.
+        place = data.get("call") or data.get("wait") or (data["name"] if kind == "signal" else path)
+        sort = f"{kind} {data.get('tool') or data.get('agent') or data.get('status')}"
+        crash = self.due_fault(Crash, f"{kind} {place}", sort=sort)
         if crash and crash.kind == "before":
             raise self._die(crash, kind, path, data)
-        event = await super().append(run_id, path, kind, data, lease)
-        # The data is another object if an earlier event already stood at this path.
-        if event.data is data:
-            await self._notice(typed(event))
+        event = await self.store(run_id, path, kind, data, lease)
         if crash:
             raise self._die(crash, kind, path, data)
         return event
 
-    async def _notice(self, event: RunEvent) -> None:
-        """Note where an attempt at an effect begins, or choose how the world answers a wait."""
-        if isinstance(event, Intent):
-            self.since_intent[event.path] = len(self.executions)
-        elif isinstance(event, Wait) and event.signal and not event.parks:
-            # The run will not stop for it, so the signal is sent while it waits.
-            for value in self.unsent(event.signal)[:1]:
-                data = Signal(event.signal, storable(value), self.now(), "simulated").to_json()
-                await super().append(event.run_id, str(signal_path()), Signal.kind, data)
-        elif isinstance(event, HumanRequest) and event.about != "in_doubt":
-            if person := self.due_fault(Person, event.tool):
-                self.record_fault(person)
-                self.planned_decisions[event.path] = person.kind
-            if person and person.kind == "early" and event.about != "question":
-                self.approved.add(event.path)
-                decision = Decision("approved", "simulated", 0).to_json()
-                await super().append(event.run_id, str(event.path), Decision.kind, decision)
+    async def store(
+        self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
+    ) -> Event:
+        """Append an event from outside the simulated processes, so that no crash can strike."""
+        event = await super().append(run_id, path, kind, data, lease)
+        # The data is another object if an earlier event already stood at this path.
+        if event.data is data:
+            self.states[run_id].add(record := typed(event))
+            if self.listener is not None:
+                await self.listener(record)
+        return event
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
@@ -215,7 +248,7 @@ class World(MemoryJournal):
         except Died:
             run = self._runs[lease.run_id]
             # A real store writes the event and the status in one transaction, so finish the job.
-            if self.has(Stopped, path):
+            if self.states[lease.run_id].get(Stopped, path):
                 run.status, run.summary = stopped["status"], summary
                 run.token = None
             raise

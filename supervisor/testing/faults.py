@@ -5,37 +5,59 @@ unknown one raises ValueError.
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 from hypothesis import strategies as st
 
-from supervisor.testing._faults import BusFault, Crash, Fault, ModelFault, Person, ToolFault
+from supervisor.testing._faults import (
+    CONDITIONS,
+    MOST_DETAIL,
+    BusFault,
+    Crash,
+    Fault,
+    Mistake,
+    ModelFault,
+    Person,
+    SignalFault,
+    TimerFault,
+    ToolFault,
+)
 
-__all__ = ["bus", "crashes", "everything", "models", "people", "tools"]
+__all__ = [
+    "bus",
+    "crashes",
+    "everything",
+    "mistakes",
+    "models",
+    "people",
+    "signals",
+    "timers",
+    "tools",
+]
 
 
 def _draw(
-    fault: type[Fault], names: Iterable[str], kinds: Iterable[str] | None, **more: Any
+    fault: type[Fault], names: Iterable[str], kinds: Iterable[str] | None
 ) -> st.SearchStrategy[Fault]:
     chosen = [kinds] if isinstance(kinds, str) else list(kinds or fault.STORIES)
     templates = [fault(kind, name) for kind in chosen for name in list(names) or [None]]  # type: ignore[list-item]
 
-    def make(template: Fault, nth: int, *values: Any) -> Fault:
-        return fault(template.kind, template.name, nth, *values)
+    def make(template: Fault, nth: int, detail: int) -> Fault:
+        return fault(template.kind, template.name, nth)._with_detail(detail)._movable()
 
-    # `check_recovery` wraps `nth` around the number of opportunities that the run has.
-    return st.builds(make, st.sampled_from(templates), st.integers(1, 1000), *more.values())
+    # `check_recovery` moves the fault to a place that the run really has.
+    numbers = st.integers(1, 1000), st.integers(0, MOST_DETAIL)
+    return st.builds(make, st.sampled_from(templates), *numbers)
 
 
 def tools(*names: str, kinds: Iterable[str] | None = None) -> st.SearchStrategy[Fault]:
     """Return a strategy that draws a `ToolFault`.
 
     Args:
-        names: The tools that it may strike. By default, any.
+        names: The tools that it may strike, or `undo_NAME` for an undo. By default, any.
         kinds: Some of `fail_before`, `fail_after`, `refuse`, `hang`, `drop_field` and
             `change_value`. By default, all.
     """
-    return _draw(ToolFault, names, kinds, field=st.integers(0, 11))
+    return _draw(ToolFault, names, kinds)
 
 
 def models(*agents: str, kinds: Iterable[str] | None = None) -> st.SearchStrategy[Fault]:
@@ -55,7 +77,7 @@ def bus(*agents: str, kinds: Iterable[str] | None = None) -> st.SearchStrategy[F
         agents: The subagents whose dispatches it may strike. By default, any.
         kinds: Some of `delay`, `duplicate`, `reorder` and `lose_worker`. By default, all.
     """
-    return _draw(BusFault, agents, kinds, writes=st.integers(0, 11))
+    return _draw(BusFault, agents, kinds)
 
 
 def crashes(*, kinds: Iterable[str] | None = None) -> st.SearchStrategy[Fault]:
@@ -77,6 +99,36 @@ def people(*tools: str, kinds: Iterable[str] | None = None) -> st.SearchStrategy
     return _draw(Person, tools, kinds)
 
 
+def signals(*names: str, kinds: Iterable[str] | None = None) -> st.SearchStrategy[Fault]:
+    """Return a strategy that draws a `SignalFault`.
+
+    Args:
+        names: The signals that it may strike. By default, any.
+        kinds: `overdue` or `doubled`. By default, both.
+    """
+    return _draw(SignalFault, names, kinds)
+
+
+def timers(*names: str, kinds: Iterable[str] | None = None) -> st.SearchStrategy[Fault]:
+    """Return a strategy that draws a `TimerFault`.
+
+    Args:
+        names: The tools and the signals whose deadlines it may race. By default, any.
+        kinds: Some of `just_in_time`, `tie` and `just_too_late`. By default, all.
+    """
+    return _draw(TimerFault, names, kinds)
+
+
+def mistakes(*tools: str, kinds: Iterable[str] | None = None) -> st.SearchStrategy[Fault]:
+    """Return a strategy that draws a `Mistake`.
+
+    Args:
+        tools: The tools and the subagents whose calls it may change. By default, any.
+        kinds: Some of `other_id`, `other_amount`, `skip_step` and `repeat_step`. By default, all.
+    """
+    return _draw(Mistake, tools, kinds)
+
+
 def everything() -> st.SearchStrategy[Fault]:
-    """Return a strategy that draws a fault of any class and kind."""
-    return crashes() | tools() | models() | bus() | people()
+    """Return a strategy that draws any fault but a `Mistake`, so that a script is kept to."""
+    return st.one_of([_draw(fault, (), None) for fault in CONDITIONS])

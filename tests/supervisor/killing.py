@@ -32,18 +32,18 @@ def instrument(reach):
     around("append", lambda run, path, kind, *more: f"{kind} {path}")
     invoke, complete = Services.invoke, Services.complete
 
-    def invoke_watched(self, tool, kwargs, path, late):
+    def invoke_watched(self, tool, kwargs, call, late):
         async def function(**kwargs):
-            reach(f"entering tool {path}")
+            reach(f"entering tool {call.path}")
             try:
                 return await tool.function(**kwargs)
             finally:
-                reach(f"leaving tool {path}")
+                reach(f"leaving tool {call.path}")
 
-        return invoke(self, attrs.evolve(tool, function=function), kwargs, path, late)
+        return invoke(self, attrs.evolve(tool, function=function), kwargs, call, late)
 
-    def complete_watched(self, model, request, on_retry):
+    def complete_watched(self, model, request, call, on_retry):
         reach(f"entering model {request.path}")
-        return complete(self, model, request, on_retry)
+        return complete(self, model, request, call, on_retry)
 
     Services.invoke, Services.complete = invoke_watched, complete_watched

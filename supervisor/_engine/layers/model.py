@@ -31,7 +31,7 @@ async def ask_model(call: ModelCall) -> ModelReply:
         _prepare(call)
         try:
             on_retry = functools.partial(_note_retry, call)
-            reply = await run.services.complete(model, call.request, on_retry)
+            reply = await run.services.complete(model, call.request, call, on_retry)
             break
         except JournalError:  # This is no fault of the model's.
             raise
@@ -44,7 +44,7 @@ async def ask_model(call: ModelCall) -> ModelReply:
                 call.request = smaller
                 continue
             call.span.fail(code, cause)
-            if call.is_wrapped:
+            if call.outer is not None:
                 raise ModelError(cause, code=code) from error
             raise run.halt("model_error", cause) from error
     return read_reply(call, reply, began)

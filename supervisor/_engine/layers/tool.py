@@ -98,7 +98,7 @@ async def invoke_tool(call: ToolCall) -> ToolResult:
         if tool.context_parameter is not None:
             kwargs[tool.context_parameter] = call.context()
         with _NO_LIMIT if tool.timeout is None else trio.move_on_after(tool.timeout):
-            value = await run.services.invoke(tool, kwargs, call.path, on_late)
+            value = await run.services.invoke(tool, kwargs, call, on_late)
             if type(value) is types.CoroutineType:  # An async wrapper forgot to await it.
                 value = await run.services.finish(value)
             return call.succeeded(stored_result(tool, value))

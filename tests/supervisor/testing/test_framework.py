@@ -11,11 +11,12 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from subagents._core.events import Decision, HumanRequest
 from supervisor import AlreadyDecided, Budget, SupervisorError
-from supervisor._history.state import RunState
 from supervisor.testing import BusFault, Crash, faults, simulate
+from supervisor.testing._case import Case, Scenario
 from supervisor.testing._check import are_passing
-from supervisor.testing._simulation import Simulation, on_mock_clock
-from supervisor.testing._world import RUN_ID, Died
+from supervisor.testing._clock import on_mock_clock
+from supervisor.testing._simulation import Simulation
+from supervisor.testing._world import Died
 from tests.supervisor.testing.trees import Bank, trees
 
 EXAMPLES = int(os.environ.get("RECOVERY_EXAMPLES", "400"))
@@ -27,6 +28,7 @@ QUICK = settings(
     suppress_health_check=list(HealthCheck),
 )
 BANK = Bank()
+RUN_ID = "simulated"
 
 
 def near(fault):
@@ -41,10 +43,13 @@ budgets = st.none() | st.builds(Budget, model_calls=st.integers(0, 9), tool_call
 @given(trees, st.lists(faults.everything().map(near), max_size=6), budgets, st.integers(0, 2**32))
 def test_any_tree_keeps_the_invariants_under_any_faults(tree, drawn, budget, schedule):
     agent, own_invariant = BANK.build(tree)
-    result = simulate(agent, "Go.", faults=drawn, seed=schedule, budget=budget)
+    simulation = Simulation(agent, Case("Go.", {"budget": budget}), Scenario(drawn, schedule))
+    with simulation.explained():
+        result = simulation.play()
+        simulation.check(result.turns)
     own_invariant(result)
     # With a key that two calls share, which of them wins is a race that only the journal settles.
-    if budget is None and "keyed" not in repr(tree) and are_passing(drawn, agent, result):
+    if budget is None and "keyed" not in repr(tree) and are_passing(simulation):
         paid = sorted(BANK.ledger)
         clean = simulate(BANK.build(tree)[0], "Go.")
         assert (result.status, result.replans, paid) == (
@@ -60,7 +65,7 @@ class Operations(RuleBasedStateMachine):
     @initialize(tree=trees, budget=budgets)
     def start(self, tree, budget):
         self.agent, _ = BANK.build(tree)
-        self.simulation = Simulation(self.agent, "Go.", (), 0, {})
+        self.simulation = Simulation(self.agent, Case("Go.", {}), Scenario())
         self.world = self.simulation.world
         self.final = None
         self.process(lambda runtime: runtime.run(self.agent, "Go.", run_id=RUN_ID, budget=budget))
@@ -74,7 +79,7 @@ class Operations(RuleBasedStateMachine):
         return on_mock_clock(main, len(self.world.executions))
 
     def state(self):
-        return RunState(self.world.events)
+        return self.world.states[RUN_ID]
 
     @rule(fault=faults.crashes() | faults.tools() | faults.bus(), soon=st.integers(1, 6))
     def arm(self, fault, soon):
@@ -97,9 +102,11 @@ class Operations(RuleBasedStateMachine):
         if result.pending:
             wanted = result.pending[index % len(result.pending)].id
             [request] = [e for e in self.state().all(HumanRequest) if e.id == wanted]
-            self.world.planned_decisions[request.path] = "reject" if reject else "approve"
-            with contextlib.suppress(*[SupervisorError] * bool(self.state().cancel)):
-                self.process(lambda runtime: self.simulation.decide(runtime, request))
+            outside = self.simulation.outside
+            outside.people[RUN_ID, request.path] = "reject" if reject else "approve"
+            if decide := outside.decision(request):
+                with contextlib.suppress(*[SupervisorError] * bool(self.state().cancel)):
+                    self.process(decide)
 
     @rule(index=st.integers(0, 5))
     def decide_again(self, index):
@@ -126,13 +133,13 @@ class Operations(RuleBasedStateMachine):
             self.final = result.status, result.output, len(self.world.executions)
         undecided = result.status != "waiting_for_human" or result.pending
         if result.status != "interrupted" and undecided:
-            self.simulation.check(result)
+            self.simulation.check([result])
 
     def teardown(self):
         if hasattr(self, "world"):
             self.world.waiting.clear()
             self.resume(None)
-            self.simulation.check(self.process(lambda runtime: runtime.get(RUN_ID)))
+            self.simulation.check([self.process(lambda runtime: runtime.get(RUN_ID))])
 
 
 TestOperations = seed(SEED)(Operations).TestCase

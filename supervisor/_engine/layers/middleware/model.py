@@ -78,7 +78,7 @@ class _Wrapped:
             return misuse(view, str(error))
         self._restart_text("")
         inner = attrs.evolve(
-            call, model=model, request=request, read=replies.append, shrink=None, is_wrapped=True
+            call, model=model, request=request, read=replies.append, shrink=None, outer=call
         )
         try:
             self._real.append(await self._proceed(inner))
