@@ -1,6 +1,7 @@
 """Tools: typed functions that agents may call."""
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack, overload
@@ -118,7 +119,7 @@ class Tool:
     @_simple_types.default
     def _find_simple_types(self) -> dict[str, type]:
         kinds = {name: shape.kind for name, shape in self.shapes.items()}
-        return {name: kind for name, kind in kinds.items() if kind in (str, int, bool)}
+        return {name: kind for name, kind in kinds.items() if kind in (str, int, bool, float)}
 
     @_converted.default
     def _find_converted(self) -> frozenset[str]:
@@ -193,6 +194,8 @@ class Tool:
         for name, value in args.items():
             kind = type(value)
             if types.get(name) is not kind or (kind is str and not value.isascii()):
+                return False
+            if kind is float and not math.isfinite(value):
                 return False
         return len(args) == len(self.shapes)
 

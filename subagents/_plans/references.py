@@ -6,7 +6,7 @@ may follow: `.key`, `["a key"]`, `[0]`, `[-1]`, or `[*]` for every item. In a st
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 from subagents._core.lenient_json import read_json
 from subagents._values.json import Json, as_text, dumps, shorten
@@ -58,22 +58,27 @@ def map_texts(value: Json, change: Callable[[str], Json]) -> Json:
     return change(value) if isinstance(value, str) else value
 
 
-def texts_in(value: Json) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
+def texts_in(value: Json) -> list[str]:
+    """Every text in the value, in order. Keys do not count."""
+    found, left = [], [value]
+    while left:
+        if isinstance(part := left.pop(), str):
+            found.append(part)
+        elif isinstance(part, list):
+            left += part
+        elif isinstance(part, dict):
+            left += part.values()
+    return found[::-1]
 
 
-def references_in(value: Json) -> Iterator[re.Match[str]]:
-    for text in texts_in(value):
-        yield from PLACEHOLDER.finditer(text)
+def references_in(value: Json) -> list[re.Match[str]]:
+    texts = [text for text in texts_in(value) if "#" in text or "{{" in text]
+    return [reference for text in texts for reference in PLACEHOLDER.finditer(text)]
 
 
-def names_in(value: Json) -> Iterator[str]:
+def names_in(value: Json) -> list[str]:
     """The steps and inputs that the value refers to."""
-    return (name for name in map(name_of, references_in(value)) if name != ITEM)
+    return [name for name in map(name_of, references_in(value)) if name != ITEM]
 
 
 def unreadable_in(value: Json, is_known: Callable[[str], bool]) -> str | None:

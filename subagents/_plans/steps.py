@@ -64,7 +64,7 @@ class Step:
 
     @classmethod
     def from_json(cls, data: JsonObject) -> "Step":
-        fields = {name: data[name] for name in attrs.fields_dict(cls) if name in data}
+        fields = {name: data[name] for name in data if name in _FIELDS}
         for name in fields.keys() & {"expect", "when", "where"}:
             fields[name] = tuple(Condition(**condition) for condition in data[name])
         fields["after"] = tuple(data.get("after", ()))
@@ -102,6 +102,9 @@ class Step:
     def _needs(self) -> list[str]:
         used = names_in([self.step_values(), self.item_values()])
         return list(dict.fromkeys([*used, *self.after]))
+
+
+_FIELDS = attrs.fields_dict(Step)
 
 
 def _sides(conditions: Sequence[Condition]) -> list[Json]:

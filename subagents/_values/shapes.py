@@ -16,6 +16,8 @@ from subagents._values.losses import misplaced_keys
 from subagents._values.records import Constructed, is_plain, readable
 from subagents._values.snapshots import snapshot
 
+_SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
+
 
 class Misfit(ValueError):
     """Data does not fit a type. The message can be shown to a model."""
@@ -67,9 +69,17 @@ def _result_schema_hook(kind: type) -> JsonObject:
     return {"type": "string"} if issubclass(kind, PurePath) else {"description": "any value"}
 
 
+def _scalar_schema(kind: Any) -> JsonObject | None:
+    """Most types are scalars, and msgspec takes a while to find that out."""
+    name = _SCALARS.get(kind) if type(kind) is type else None
+    return None if name is None else {"type": name}
+
+
 def result_schema(annotation: Any) -> JsonObject:
     """Return the JSON schema for a return annotation, or an empty one if it has none."""
     try:
+        if schema := _scalar_schema(annotation):
+            return schema
         return inline(msgspec.json.schema(annotation, schema_hook=_result_schema_hook), titled=True)
     except Exception:  # A result's type is only advice, so no annotation may stop a tool.
         return {}
@@ -202,7 +212,7 @@ class Shape:
 
     def __init__(self, kind: Any, schema: JsonObject | None = None) -> None:
         self.kind = kind
-        if schema is None:
+        if schema is None and (schema := _scalar_schema(kind)) is None:
             schema = inline(msgspec.json.schema(kind, schema_hook=_schema_hook))
             if attrs.has(kind):
                 _refuse_private(schema)
@@ -213,7 +223,7 @@ class Shape:
     @functools.cached_property
     def is_plain(self) -> bool:
         """Whether a loaded value can be stored as JSON and loaded again with no change."""
-        return is_plain(self.kind)
+        return _scalar_schema(self.kind) is not None or is_plain(self.kind)
 
     @functools.cached_property
     def _readable(self) -> Any:

@@ -1,11 +1,13 @@
 """`check_recovery`: a whole property test in one call."""
 
+import contextlib
 import functools
+import gc
 import inspect
 import random
 import traceback
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import attrs
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 Build = Callable[[], tuple[AgentSource[Any], Callable[[Any], object]]]
 _SAMPLED = 600  # This is enough to meet every kind of fault that a strategy has.
 _MOST_AIMS = 4
+_OBJECTS_A_COLLECTION = 20_000
 _LASTING = ("refuse", "drop_field", "change_value", "reject")
 
 
@@ -197,6 +200,17 @@ def _drawn(faults: "SearchStrategy[Fault] | None", seed: int) -> list[Fault]:
     return sample(faults, _SAMPLED, seed)
 
 
+@contextlib.contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """An example's objects are all garbage once it ends, so collecting during it is in vain."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], _OBJECTS_A_COLLECTION), *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
 def check_recovery(
     build: Build,
     task: Task,
@@ -251,8 +265,9 @@ def check_recovery(
                 tally.add(example.simulation)
         search = Search(drawn, max_faults, rng)
         search.learn(first)
-        for _ in range(examples):
-            tally.add(_explore(trial, search))
+        with _collecting_rarely():
+            for _ in range(examples):
+                tally.add(_explore(trial, search))
     except Exception as error:
         failure = error
     else:

@@ -104,9 +104,12 @@ class Search:
         fewest = min(target[0] for target in targets)
         _, place, fault = rng.choice([target for target in targets if target[0] == fewest])
         place.tries[fault] += 1
-        played, chance = rng.choice(place.sources)
+        # The source with the fewest faults is favoured, since more of them often hide a bug.
+        played, chance = place.sources[0] if rng.random() < 0.5 else rng.choice(place.sources)
         faults = [*played.scenario.faults, self._aimed(fault, chance, played.opportunities)]
-        return attrs.evolve(played.scenario, faults=faults)
+        # Where only one fault is involved, the order of tasks cannot take its place away.
+        seed = played.scenario.seed if played.scenario.faults else rng.getrandbits(32)
+        return attrs.evolve(played.scenario, faults=faults, seed=seed)
 
     def aimed_again(self, simulation: Simulation) -> Scenario | None:
         """An example in which nothing struck, with faults at its own opportunities, if any."""

@@ -24,7 +24,7 @@ from supervisor.testing._invariants import complaints
 from supervisor.testing._models import Models
 from supervisor.testing._outside import Outside, Restart
 from supervisor.testing._story import explanation, turn_line
-from supervisor.testing._tracer import SpanCounter
+from supervisor.testing._tracer import NoObservers, SpanCounter
 from supervisor.testing._world import Died, Process, World, current_process
 from telemetry._observers import Observers
 
@@ -33,6 +33,7 @@ AgentSource = Agent[T] | Callable[[], Agent[T]]
 # A run that has not settled after this much mock time, or so many steps, counts as interrupted.
 _FOREVER = 10_000 * DAY
 _MOST_STEPS = 1000
+_TRACED_ONE_IN = 5
 
 
 @attrs.frozen
@@ -107,7 +108,10 @@ class Simulation:
         self._source = source
         self.agent = self._make_agent()
         self._spans = SpanCounter()
-        self._observers = Observers(self._spans)
+        # A traced call goes through other layers than an untraced one, so both are tested.
+        self._observers = (
+            NoObservers() if scenario.seed % _TRACED_ONE_IN else Observers(self._spans)
+        )
         self._results: dict[str, Result[Any]] = {}
         self._to_settle = list(case.turns)
         self._put_off: set[str] = set()

@@ -6,6 +6,8 @@ from typing import Any
 from opentelemetry import trace
 
 from supervisor.testing._world import current_process
+from telemetry._observer import Observer
+from telemetry._observers import Observers
 
 
 class _Span(trace.NonRecordingSpan):
@@ -22,6 +24,13 @@ class _Span(trace.NonRecordingSpan):
         # A dead process exports no spans.
         if not self._process.is_over:
             self._tracer.traces.add(self.get_span_context().trace_id)
+
+
+class NoObservers(Observers):
+    """Records nothing, even if the host has providers of its own."""
+
+    def observe(self, run_id: str, conversation: str | None) -> Observer:
+        return Observer()
 
 
 class SpanCounter:

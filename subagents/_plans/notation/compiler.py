@@ -140,7 +140,7 @@ class Compiler:
 
     def _is_guarded(self, value: Json, outside: Scope, branch: Scope) -> bool:
         """Whether the value comes from a step that runs only in the branch."""
-        step = self.draft.step(next(names_in(value), "")) if is_reference(value) else {}
+        step = self.draft.step(next(iter(names_in(value)), "")) if is_reference(value) else {}
         if outside.items != branch.items:
             return bool(step) and step.get("each") == branch.items
         return tuple(step.get("when", ()))[: len(branch.when)] == branch.when
