@@ -3,8 +3,8 @@
 | Modules | Job |
 |---|---|
 | `_check`, `_search`, `_shrink`, `_coverage` | Choosing scenarios, and reporting on them. |
-| `_case`, `_simulation`, `_invariants`, `_story` | Playing one scenario, and judging it. |
-| `_world`, `_injection`, `_bus`, `_outside`, `_mistakes` | Where the faults strike. |
+| `_case`, `_simulation`, `_clock`, `_invariants`, `_story` | Playing one scenario, and judging it. |
+| `_world`, `_injection`, `_models`, `_bus`, `_outside`, `_mistakes` | Where the faults strike. |
 | `_scripted`, `_recorded`, `_arbitrary/` | What stands in for a model. |
 """
 
