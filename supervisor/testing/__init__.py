@@ -3,7 +3,7 @@
 | Modules | Job |
 |---|---|
 | `_check`, `_search`, `_shrink`, `_coverage` | Choosing scenarios, and reporting on them. |
-| `_case`, `_simulation`, `_clock`, `_invariants`, `_story` | Playing one scenario, and judging it. |
+| `_case`, `_simulation`, `_clock`, `_invariants`, `_story` | Playing and judging a scenario. |
 | `_world`, `_injection`, `_models`, `_bus`, `_outside`, `_mistakes` | Where the faults strike. |
 | `_scripted`, `_recorded`, `_arbitrary/` | What stands in for a model. |
 """
