@@ -4,6 +4,7 @@ from examples.trip_booking import build
 from supervisor.testing import ArbitraryModel, check_recovery, simulate
 
 LISBON = "The cheapest trip to Lisbon."
+CODES = {"flight_code": ["FR72", "SK30"], "hotel_code": ["H4", "H2"]}
 PAID = {"paid": {"amount": 265}}
 
 
@@ -44,7 +45,7 @@ def test_another_payment_books_nothing(paid):
     [
         {"signals": PAID},
         {},
-        {"signals": PAID, "model": ArbitraryModel({"city": ["Lisbon", "Oslo"]})},
+        {"signals": PAID, "model": ArbitraryModel(CODES)},
     ],
     ids=["paid", "unpaid", "any model"],
 )

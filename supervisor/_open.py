@@ -11,6 +11,7 @@ from subagents import Agent
 from subagents._core import Middleware, ModelChoice, middleware_list
 from supervisor._engine.engine import Engine
 from supervisor._engine.opening import RunOptions
+from supervisor._engine.prompts import prompts_wanted
 from supervisor._engine.recovery import Recovery
 from supervisor._engine.services import Services
 from supervisor._history.result import Result
@@ -32,6 +33,7 @@ async def open_engine(
     recover: bool = False,
     make_services: Callable[..., Services] = Services,
     middleware: Iterable[Middleware] | None = None,
+    prompts: bool | None = None,
 ) -> AsyncIterator[Engine]:
     """An engine on a store. A journal that is passed in stays open afterwards."""
     if not trio.lowlevel.in_trio_task():
@@ -43,6 +45,7 @@ async def open_engine(
         async with trio.open_nursery() as nursery:
             services = make_services(journal, nursery, model, observers or Observers())
             services.middleware = functions
+            services.prompts = prompts_wanted() if prompts is None else bool(prompts)
             services.bus = bus_of(journal, services.local_bus)
             try:
                 engine = Engine(services, agents)
@@ -73,6 +76,7 @@ async def open_runtime(
     meter_provider: Any = None,
     recover: bool = False,
     middleware: Iterable[Middleware] | None = None,
+    prompts: bool | None = None,
 ) -> AsyncIterator[Runtime]:
     """Open a runtime, for use in `async with`.
 
@@ -89,13 +93,15 @@ async def open_runtime(
             is parked and has been decided, been signalled or fallen due.
         middleware: Functions that wrap every call, outside any agent's own. Only a runtime that is
             given this argument carries on a run that began with some.
+        prompts: Whether to store what each model call is sent. The default is SUPERVISOR_PROMPTS
+            if that is set, and otherwise to store them only for runs that began with it on.
 
     Raises:
         JournalError: The store cannot be opened.
     """
     observers = Observers(tracer_provider, meter_provider)
     async with open_engine(
-        agents, store, model, observers, recover, Services, middleware
+        agents, store, model, observers, recover, Services, middleware, prompts
     ) as engine:
         yield Runtime(engine)
 

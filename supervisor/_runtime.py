@@ -12,6 +12,7 @@ from supervisor._budget import BudgetLike, limits
 from supervisor._engine.agents import Kept
 from supervisor._engine.decisions import decide, whoever
 from supervisor._engine.engine import Engine
+from supervisor._engine.forking import fork
 from supervisor._engine.listing import Listing
 from supervisor._engine.opening import RunOptions, stored_model
 from supervisor._engine.pruning import prunable
@@ -119,6 +120,36 @@ class Runtime:
         if agent := engine.agents.agent_of(state):
             engine.agents.add(run_id, Kept(agent, deps, model if own == [] else None))
         return await engine.carry_on(state, wait, changes)
+
+    async def fork(
+        self,
+        run_id: str,
+        at: str,
+        *,
+        agent: Agent[Any] | None = None,
+        model: ModelChoice | None = None,
+        deps: Any = None,
+        budget: BudgetLike = None,
+        wait: bool = True,
+    ) -> Result[Any]:
+        """Make a new run that keeps what came before a call, and does the rest anew.
+
+        The first run is untouched. The two share their effects, so what either has done is not
+        done again. The new run's id is the result's `run_id`.
+
+        Args:
+            at: The path of a model call, a tool call or a dispatch, such as "desk/2".
+            agent: The top agent, if this runtime lacks it or its code has been mended.
+            model: A model that replaces the one that the call had, and the run's own.
+            deps: The run's deps, if it was given any, since those are never stored.
+            budget: Limits in place of the first run's. What is kept does not count against them.
+            wait: Return when the new run first stops, and not at once.
+
+        Raises:
+            NotFound: The run has no call at that path.
+            SupervisorError: This runtime lacks the run's agent, deps, middleware or model object.
+        """
+        return await fork(self._engine, run_id, at, agent, model, deps, budget, wait)
 
     async def get(self, run_id: str) -> Result[Any]:
         """The run as it stands."""
@@ -257,6 +288,8 @@ class Runtime:
 
     async def prune(self, *, older_than: float = 0, include_waiting: bool = False) -> list[str]:
         """Delete runs, and return their ids. A conversation's runs go together or not at all.
+
+        So do a run and its forks.
 
         Args:
             older_than: Only runs that have not changed for so many seconds.

@@ -119,6 +119,7 @@ class Runtime:
 
     start = _bridged(_runtime.Runtime.start)
     resume = _bridged(_runtime.Runtime.resume)
+    fork = _bridged(_runtime.Runtime.fork)
     get = _bridged(_runtime.Runtime.get)
     wait = _bridged(_runtime.Runtime.wait)
     runs = _bridged(_runtime.Runtime.runs)
@@ -141,6 +142,7 @@ async def open_runtime(
     meter_provider: Any = None,
     recover: bool = False,
     middleware: Iterable[Middleware] | None = None,
+    prompts: bool | None = None,
 ) -> AsyncIterator[Runtime]:
     """Open a runtime on asyncio, for use in `async with`.
 
@@ -157,6 +159,7 @@ async def open_runtime(
         recover,
         functools.partial(_Services, thread.loop),
         middleware,
+        prompts,
     )
     async with thread.holding(opener) as engine:
         yield Runtime(thread, _runtime.Runtime(engine))

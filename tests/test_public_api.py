@@ -29,10 +29,10 @@ PUBLIC = {
     " tools",
     "telemetry": "setup",
 }
-VERBS = "answer approve cancel events get prune reject resolve resume run runs send start wait"
+VERBS = "answer approve cancel events fork get prune reject resolve resume run runs send start wait"
 COMMANDS = (
-    "advise answer approve batch cancel chat dashboard eval learn prune record reject resolve"
-    " resume run runs send show worker"
+    "advise answer approve batch cancel chat dashboard eval fork learn prune record reject"
+    " resolve resume run runs send show worker"
 )
 
 

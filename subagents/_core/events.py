@@ -47,6 +47,36 @@ class Source(TypedDict):
     plan: NotRequired[str]
 
 
+class ForkOrigin(TypedDict):
+    """Where a fork comes from.
+
+    `run` was forked `at` a call, when its latest event had the number `until`. `root` is the first
+    run of the family, whose effect keys they all share. Each of `routes` names the agents down to a
+    call whose model the run's own replaces.
+    """
+
+    run: str
+    at: str
+    until: int
+    root: str
+    routes: list[list[str]]
+
+
+class Batch(TypedDict):
+    """The batch of which a run is a row.
+
+    `unread` counts the rows that have no run. If a command began the batch, `command` has its
+    arguments, less the store and the `budget`.
+    """
+
+    task: str
+    out: str
+    rows: int
+    unread: int
+    budget: JsonObject
+    command: NotRequired[list[str]]
+
+
 class RunEvent(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What all events share. An event of an unknown kind is read as this class.
 
@@ -138,6 +168,17 @@ class Started(RunEvent, frozen=True):
     has_middleware: bool = False  # Its runtime had middleware, which is never stored.
     # These are the specs of the run's own model. A model object is stood for by an empty list.
     own_model: Sequence[str] | None = None
+    prompts: bool = False  # Its prompts are stored, by any runtime that is not told otherwise.
+    fork: ForkOrigin | None = None
+    batch: Batch | None = None
+
+
+class Forked(RunEvent, frozen=True):
+    """The events before this one were copied from the run that this one is a fork of."""
+
+    kind = "forked"
+
+    tool_calls: int = 0  # So many of the copied calls would otherwise count as this run's.
 
 
 class Resumed(RunEvent, frozen=True):
@@ -242,6 +283,48 @@ class ModelReply(RunEvent, frozen=True):
         return usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
 
 
+class ModelFailed(RunEvent, frozen=True):
+    """A try of a model call gave no reply. It stands just below the call's path."""
+
+    kind = "model_error"
+
+    agent: str
+    purpose: str
+    model: str
+    code: str
+    message: str
+    took: float
+    is_last: bool = field(default=False, name="last")  # No other try followed at once.
+
+
+class Prompt(RunEvent, frozen=True):
+    """A model is about to be sent this. It stands just below the call's path.
+
+    Its messages are the first `kept` of the prompt at `base`, and then those that are `added`.
+    Messages, tools and the schema are each named by the digest of a `PromptPart`.
+    """
+
+    kind = "prompt"
+
+    agent: str
+    purpose: str
+    model: str
+    added: Sequence[str]
+    base: Path | None = None
+    kept: int = 0
+    tools: str | None = None
+    schema: str | None = None
+
+
+class PromptPart(RunEvent, frozen=True):
+    """A message, a list of tools or a schema, which any number of prompts may name."""
+
+    kind = "prompt_part"
+    _payload = "value"
+
+    value: Json
+
+
 class ToolResult(RunEvent, frozen=True):
     """A tool call ended with a `value` or an `error`. It has `took` only if the function ran."""
 
@@ -264,10 +347,16 @@ class ToolResult(RunEvent, frozen=True):
     stands_in: bool = False  # Middleware gave the value, and the tool did not run.
     withheld: str | None = None  # The effect ran, and middleware refused its value for this reason.
     for_undo: JsonObject | None = None  # This holds the real `value`, if middleware changed it.
+    repeat_in: str | None = None  # The call of `repeat_of` is in this run, which is another.
 
     @property
     def has_value(self) -> bool:
         return self.error is None
+
+    @property
+    def own_repeat_of(self) -> Path | None:
+        """The earlier call whose result was taken, if it is of the same run."""
+        return None if self.repeat_in else self.repeat_of
 
     @property
     def asked_args(self) -> JsonObject:
@@ -303,6 +392,11 @@ class Intent(RunEvent, frozen=True):
     @property
     def final_args(self) -> JsonObject:
         return self.args
+
+
+# An intent stands in only one run of a store, so a fork stores its copy under another kind.
+KEPT_INTENT = "kept_intent"
+KINDS[KEPT_INTENT] = Intent
 
 
 class LateResult(RunEvent, frozen=True):
@@ -381,7 +475,6 @@ class Decision(RunEvent, frozen=True):
     args: JsonObject | None = None  # This is an edit that came with an approval.
     reason: str | None = None
     value: Json = None
-    receipt: str | None = None  # A dashboard knows its own decision by this.
     expired: bool = False  # No person decided, and the request was rejected as too old.
 
     @property
@@ -426,7 +519,6 @@ class Signal(RunEvent, frozen=True):
     value: Json
     sent_at: float
     by: str
-    receipt: str | None = None  # A dashboard knows its own signal by this.
 
 
 class Received(RunEvent, frozen=True):

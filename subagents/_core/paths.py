@@ -97,6 +97,14 @@ class Path(str):
         """The reverse of `nth_request`: the call or the plan that a request is about."""
         return Path(self.partition(_ASKED_AGAIN)[0])
 
+    def nth_prompt(self, number: int) -> "Path":
+        """Where the nth request that this model call sent is stored."""
+        return self / f"#prompt{number}"
+
+    def nth_error(self, number: int) -> "Path":
+        """Where the nth failed try of this model call is stored."""
+        return self / f"#error{number}"
+
     @property
     def undo(self) -> "Path":
         """Where the effect that was called here is undone."""
@@ -124,6 +132,11 @@ def execution_path(number: int) -> Path:
 def signal_path() -> Path:
     """A new place for a signal. It is random, since senders do not know of each other."""
     return Path(f"#signal/{os.urandom(8).hex()}")
+
+
+def part_path(digest: str) -> Path:
+    """Where a message, a list of tools or a schema is stored, once for all of a run's prompts."""
+    return Path(f"#part/{digest}")
 
 
 def attempt_path(key: str, number: int) -> Path:

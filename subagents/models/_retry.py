@@ -1,7 +1,7 @@
 """Retrying a model call, and falling back to the next model in a list."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import trio
 
@@ -12,7 +12,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
 _MAX_RETRY_AFTER = 120.0
 
 # A callback that is given an error and the model that will be asked next.
-OnRetry = Callable[[ModelError, Model], None]
+OnRetry = Callable[[ModelError, Model], Awaitable[None]]
 
 
 class Fallback(Model):
@@ -70,5 +70,5 @@ async def complete(model: Model, request: Request, on_retry: OnRetry | None = No
                     raise ModelError(summary, code=error.code) from error
                 attempt, pause = 0, 0
             if on_retry is not None:
-                on_retry(error, models[len(given_up)])
+                await on_retry(error, models[len(given_up)])
         await trio.sleep(pause)

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import attrs
+from msgspec.structs import replace
 
 from subagents import Agent
 from subagents._core import ModelChoice
+from subagents._core.events import Started
 from supervisor._engine.services import Services
 from supervisor._history.state import RunState
 
@@ -63,16 +65,23 @@ class AgentRegistry:
 
     def lack(self, state: RunState, has_new_model: bool = False) -> str | None:
         """What is missing to execute the run, and the remedy, as the end of a sentence."""
-        agent, services = self.agent_of(state), self._services
-        if agent is None:
-            return f"its agent. Pass {state.root} in open_runtime(agents=…)"
-        if state.started.has_deps and agent.deps is None and self.deps_of(state) is None:
-            return "its deps, which are never stored. Pass resume(deps=…), or give the agent deps="
+        agent = self.agent_of(state)
+        kept = None if agent is None else Kept(agent, self.deps_of(state), self.model_of(state))
+        needs = replace(
+            state.started, own_model=None if has_new_model else state.settings.own_model
+        )
         if state.cancel:  # Undos go through no middleware, and ask no model.
-            return None
-        if state.started.has_middleware and services.middleware is None:
+            needs = replace(needs, has_middleware=False, own_model=None)
+        return self.lack_for(needs, kept, "resume")
+
+    def lack_for(self, started: Started, kept: Kept | None, verb: str) -> str | None:
+        """As `lack`, for a run that begins like this. The remedy names the method `verb`."""
+        if kept is None:
+            return f"its agent. Pass {started.agent} in open_runtime(agents=…)"
+        if started.has_deps and kept.agent.deps is None and kept.deps is None:
+            return f"its deps, which are never stored. Pass {verb}(deps=…), or give the agent deps="
+        if started.has_middleware and self._services.middleware is None:
             return NEEDS_MIDDLEWARE
-        has_model = has_new_model or self.model_of(state) or services.default_model
-        if state.settings.own_model == [] and not has_model:
-            return "its model, which was an object. Pass resume(model=…) or open_runtime(model=…)"
+        if started.own_model == [] and not (kept.model or self._services.default_model):
+            return f"its model, which was an object. Pass {verb}(model=…) or open_runtime(model=…)"
         return None

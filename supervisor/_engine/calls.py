@@ -130,6 +130,7 @@ class ModelCall:
     # If middleware makes this call, this is the one that it wraps. The middleware is then told of a
     # failure, which otherwise halts the run.
     outer: "ModelCall | None" = None
+    latest_try: tuple[str, float] = ("", 0.0)  # This is the model's name, and when the try began.
     span: Span = NO_SPAN
 
 

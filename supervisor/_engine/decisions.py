@@ -107,8 +107,7 @@ async def _record(
     engine: Engine, state: RunState, request: HumanRequest, decision: Decision
 ) -> None:
     args, value, reason = storable([decision.args, decision.value, decision.reason])
-    receipt = engine.origin.receipt
-    data = replace(decision, args=args, value=value, reason=reason, receipt=receipt).to_json()
+    data = replace(decision, args=args, value=value, reason=reason).to_json()
     if decision.args is not None:
         try:
             data["args"] = _valid_edit(state, request, data["args"], engine.agents.agent_of(state))

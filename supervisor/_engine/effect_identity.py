@@ -51,7 +51,7 @@ def next_key(key: str) -> str:
 def _hashed(call: ToolCall, what: bytes) -> str:
     tool, conversation = call.tool, call.run.state.started.conversation
     is_shared = tool.key is not None and conversation is not None and not tool.repeatable
-    scope = ["conversation", conversation] if is_shared else ["run", call.run.id]
+    scope = ["conversation", conversation] if is_shared else ["run", call.run.state.family]
     place = str(call.path) if tool.repeatable else ""
     return hashlib.sha256(canonical([*scope, tool.name, place]) + what).hexdigest()[:32]
 

@@ -23,6 +23,7 @@ from subagents._core.events import (
 from subagents._core.paths import RUN, execution_path
 from supervisor._budget import spent
 from supervisor._engine.calls import Inherited
+from supervisor._engine.family import copy_kept_events
 from supervisor._engine.layers.effects import doubt_after_crash
 from supervisor._engine.run import Run
 from supervisor._engine.serving import serve_first, undo_all
@@ -61,6 +62,7 @@ async def raise_doubts(run: Run) -> None:
     """Put an interrupted run's unfinished effects to a person, and give up its lease."""
     try:
         await run.catch_up()
+        await copy_kept_events(run)
         for intent in run.state.unsettled_intents():
             await run.write(intent.path, doubt_after_crash(run, intent))
     finally:
@@ -82,6 +84,7 @@ async def _execute(run: Run, agent: Agent[Any] | None, changes: Resumed) -> None
     if not state.is_new or changes != NO_CHANGES:
         seconds_before = state.seconds()
         await run.write(execution_path(state.execution_count + 1), changes)
+    await copy_kept_events(run)
     run.budget = state.settings.budget or {}
     began = trio.current_time()
     deadline = began + run.budget.get("seconds", math.inf) - seconds_before
@@ -109,7 +112,7 @@ async def _execute(run: Run, agent: Agent[Any] | None, changes: Resumed) -> None
 async def _stop(run: Run, stopped: Stopped, seconds: float) -> bool:
     """Store the stop. Returns False if the store refused it, because a signal has arrived."""
     path = str(execution_path(run.state.execution_count))
-    summary = summary_of(run.state, seconds, stopped.wake_at)
+    summary = summary_of(run.state, seconds, stopped)
     stored = await run.journal.stop(run.lease, path, stopped.to_json(), summary, stopped.signals)
     if stored is None:
         await run.catch_up()

@@ -41,5 +41,7 @@ class Listing:
         state = RunState(events)
         summary = summary_of(state, state.seconds(time.time() if run.status == RUNNING else None))
         if run.status == INTERRUPTED:
+            if unsettled := state.unsettled_intents():
+                summary["in_doubt"] = unsettled[0].tool
             self._interrupted[key] = state.last_seq, summary
         return attrs.evolve(run, summary=summary)

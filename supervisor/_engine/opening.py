@@ -9,7 +9,7 @@ import attrs
 
 from subagents import Agent
 from subagents._core import ModelChoice
-from subagents._core.events import Source, Started
+from subagents._core.events import Batch, Source, Started
 from subagents._values import JsonObject, as_text, plain, shorten, storable
 from subagents.models import Model
 from supervisor._budget import BudgetLike, limits
@@ -39,12 +39,12 @@ class RunOptions(TypedDict, total=False):
 
 @attrs.define
 class Origin:
-    """What a command adds to the events that it causes. A user's program sets none of it."""
+    """What a command or a batch adds to the events that it causes."""
 
     model: str | None = None
     source: Source | None = None
     trace: str | None = None  # This is the `traceparent` that the command inherited.
-    receipt: str | None = None  # A dashboard passes this, to recognise its own decision.
+    batch: Batch | None = None
 
 
 async def opening(
@@ -94,6 +94,8 @@ async def opening(
         history=_stored_history(options.get("history")),
         has_middleware=bool(services.middleware),
         own_model=own_model,
+        prompts=bool(services.prompts),
+        batch=origin.batch,
         run_id=run_id,
     )
 

@@ -1,5 +1,6 @@
 """Which runs may be deleted."""
 
+from supervisor._engine.family import families
 from supervisor._history.state import CANCELLED, DONE, FAILED, RunState
 from supervisor.journal._journal import Filter, Journal, RunInfo
 
@@ -9,12 +10,14 @@ async def prunable(journal: Journal, before: float, include_waiting: bool) -> li
     for run in await journal.runs(Filter(before=before)):
         if run.status != "running" and (include_waiting or await _is_settled(journal, run)):
             doomed.append(run)
-    # A conversation's runs hold its effect keys, so they go together or not at all.
+    # A conversation's runs share effect keys, as do a run and its forks. So they go together or not
+    # at all.
     ids = {run.run_id for run in doomed}
+    groups = await families(journal)
     for conversation in {run.conversation for run in doomed if run.conversation is not None}:
-        members = {run.run_id for run in await journal.runs(Filter(conversation=conversation))}
-        if not members <= ids:
-            ids -= members
+        groups.append({run.run_id for run in await journal.runs(Filter(conversation=conversation))})
+    while split := [group for group in groups if not (group <= ids or group.isdisjoint(ids))]:
+        ids.difference_update(*split)
     return [run for run in doomed if run.run_id in ids]
 
 

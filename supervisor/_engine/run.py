@@ -51,6 +51,8 @@ class Run:
         self.has_history = bool(state.started.history) or state.started.conversation is not None
         self.history: Sequence[Turn] = ()  # This is what the top agent remembers.
         self.earlier: list[tuple[RunState, str]] | None = None  # `earlier_runs` keeps them here.
+        self.relatives: list[RunState] | None = None  # `relatives_of` keeps them here.
+        self.keeps_prompts = state.started.prompts if services.prompts is None else services.prompts
         self.budget: Mapping[str, float] = {}
         self.calls_begun: dict[str, int] = {}  # The budget counts calls in flight here.
         self.halted: Halt | None = None
@@ -80,7 +82,17 @@ class Run:
     def model_of(self, agent: Agent[Any]) -> Model:
         services, settings = self.services, self.state.settings
         own = settings.own_model or self.own_model
-        return services.model(agent.model or own or services.default_model or settings.model)
+        named = None if self._is_replaced(agent) else agent.model
+        return services.model(named or own or services.default_model or settings.model)
+
+    def _is_replaced(self, agent: Agent[Any]) -> bool:
+        """Whether this agent names the model of a call at which the run was forked with another."""
+        if (fork := self.state.started.fork) is None or self.top is None:
+            return False
+        team = (self.top, *self.top._reachable())
+        naming = {each.name for each in team if isinstance(each, Agent) and each.model}
+        nearest = ([name for name in route if name in naming][-1:] for route in fork["routes"])
+        return [agent.name] in nearest
 
     async def lock(self, name: str) -> trio.Semaphore:
         """Acquire the lock of this name, and return it. Any task may release it."""

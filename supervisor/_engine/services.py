@@ -1,8 +1,9 @@
 """What all the runs of a runtime share, and the two calls by which they reach the outside world.
 
-The test kit overrides `complete` and `invoke` to inject faults, and `now`. Only it reads their
-`call`, which is the `ModelCall` or the `ToolCall`. The asyncio bridge overrides `invoke`, `finish`
-and `around`, to run a user's coroutines on the user's own loop.
+The test kit overrides `complete` and `invoke` to inject faults, and only it reads their `call`,
+which is the `ModelCall` or the `ToolCall`. It also overrides `now` and `middleware_around`. The
+asyncio bridge overrides `invoke`, `finish` and `around`, to run a user's coroutines on the user's
+own loop.
 """
 
 import functools
@@ -12,12 +13,12 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import trio
 
-from subagents import Agent, Tool
+from subagents import Agent, MiddlewareCall, Tool
 from subagents._core import Middleware, ModelChoice, Proceed, Resources
 from subagents._values import JsonObject
 from subagents.models import Model, Reply, Request
@@ -50,6 +51,7 @@ class Services:
         self.default_model = model
         # None stands for a runtime that was not told its middleware, unlike one that has none.
         self.middleware: tuple[Middleware, ...] | None = None
+        self.prompts: bool | None = None  # None leaves it to each run whether its prompts are kept.
         self.observers = observers
         self.resources = Resources()
         self.local_bus: Bus = LocalBus(nursery)
@@ -110,6 +112,12 @@ class Services:
     async def value_of(self, returned: Any) -> Any:
         """The value of a user's function that may or may not be async."""
         return await self.finish(returned) if inspect.isawaitable(returned) else returned
+
+    def middleware_around(
+        self, call: MiddlewareCall, listed: Sequence[Middleware]
+    ) -> Sequence[Middleware]:
+        """The functions that wrap this call."""
+        return listed
 
     async def around(
         self, middleware: Callable[[Proceed], Awaitable[Any]], proceed: Proceed

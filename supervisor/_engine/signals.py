@@ -28,7 +28,7 @@ async def send(
     if state.is_over or state.cancel:
         raise _has_ended(state, name)
     path = signal_path()
-    signal = Signal(plain(name), stored, engine.services.now(), by, engine.origin.receipt)
+    signal = Signal(plain(name), stored, engine.services.now(), by)
     await engine.journal.append(run_id, str(path), signal.kind, signal.to_json())
     after = await engine.load(run_id)
     if after.is_over and path in after.unreceived:  # It ended while the signal was being stored.

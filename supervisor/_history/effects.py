@@ -49,7 +49,7 @@ def _with_undos(state: RunState, effects: list[Effect]) -> Iterator[Effect]:
     for effect in effects:
         path = Path(effect.path)
         result = state.get(ToolResult, path)
-        undo = state.latest_intent.get(((result and result.repeat_of) or path).undo)
+        undo = state.latest_intent.get(((result and result.own_repeat_of) or path).undo)
         if undo and _attempted(state, undo).status == "done":
             yield attrs.evolve(effect, status="undone")
         elif not (path.is_undo and effect.status == "done"):
@@ -76,7 +76,7 @@ def undo_notes(state: RunState, under: Path) -> list[str]:
         if result.path.is_undo and result.error is not None:
             call = written(_ended(result, "failed"))
             notes.append(f"{call} failed, so the effect still stands: {result.error}")
-        elif result.repeat_of and (undo := state.get(ToolResult, result.repeat_of.undo)):
+        elif (first := result.own_repeat_of) and (undo := state.get(ToolResult, first.undo)):
             end = state.get(AgentFinished, state.owner_of(result.path))
             if undo.error is None and end and not end.error:
                 call = written(_ended(result, "undone"))
@@ -144,7 +144,7 @@ def overtaken_repeats(state: RunState) -> list[str]:
     In "lock, unlock, lock", the third call is not made, so the lock stays open. Another effect
     counts if it is of the same tool or shares a value, and was asked for only in between.
     """
-    repeats = [(e.repeat_of, e.seq) for e in state.all(ToolResult) if e.repeat_of]
+    repeats = [(e.own_repeat_of, e.seq) for e in state.all(ToolResult) if e.own_repeat_of]
     repeats += [(event.source, event.seq) for event in state.all(Reused)]
     if not repeats:
         return []
@@ -170,11 +170,11 @@ def workflow_repeats(state: RunState) -> list[str]:
     """A sentence for each effect that a workflow called twice. Only a model is told at the time."""
     notes = {}
     for result in state.all(ToolResult):
-        if result.repeat_of and (owner := state.owner_of(result.path)):
+        if (first := result.own_repeat_of) and (owner := state.owner_of(result.path)):
             agent = state.get(AgentStarted, owner)
             is_code = agent is not None and agent.style in ("workflow", "custom")
-            if is_code and state.owner_of(result.repeat_of) == owner:
-                notes[result.repeat_of] = (
+            if is_code and state.owner_of(first) == owner:
+                notes[first] = (
                     f"{written(_ended(result, 'repeat'))} was called more than once, and ran once. "
                     "If it should run each time, make the tool repeatable."
                 )

@@ -153,18 +153,9 @@ def result_of(
     """`listed` is the status that the store lists. `load_output` gives the answer its type."""
     status, stopped = state.status(listed), state.stopped
     finished = (state.get(AgentFinished, state.root) if status == DONE else None) or _NO_ANSWER
-    output, conflicts = None, list(finished.conflicts)
-    if finished is not _NO_ANSWER:
-        output = load_output(finished) if load_output else plain(finished.output)
-        if state.intents:
-            conflicts += overtaken_repeats(state) + workflow_repeats(state)
-    conflicts += undo_notes(state, RUN)
-    if state.unreceived and state.is_over:
-        names = Counter(signal.name for signal in state.unreceived.values())
-        conflicts += [
-            f"The signal {name!r} was sent and never received{f' ({count} times)' * (count > 1)}."
-            for name, count in names.items()
-        ]
+    output, answer = None, None if finished is _NO_ANSWER else finished
+    if answer is not None:
+        output = load_output(answer) if load_output else plain(answer.output)
     # A doubt outlives its run, because someone must still find out whether the effect happened.
     has_ended = status in (DONE, FAILED, CANCELLED)
     requests = [r for r in state.open_requests() if r.about == "in_doubt" or not has_ended]
@@ -179,7 +170,7 @@ def result_of(
         [Replan(e.agent, e.trigger, e.detail) for e in in_path_order(state.all(Replanned))],
         [pending_of(state, request) for request in in_path_order(requests)],
         list(finished.missing),
-        conflicts,
+        conflicts_of(state, answer, state.is_over),
         finished.answered_by,
         state.cost,
         _evidence(state, finished),
@@ -187,6 +178,21 @@ def result_of(
         waits=[OpenWait(str(w.path), w.signal, w.until) for w in in_path_order(waits)],
         wake_at=stopped.wake_at if stopped and status in PARKED else None,
     )
+
+
+def conflicts_of(state: RunState, answer: AgentFinished | None, is_over: bool) -> list[str]:
+    """What is unsettled. `answer` is the top agent's, if the run is done."""
+    conflicts = list(answer.conflicts) if answer else []
+    if answer and state.intents:
+        conflicts += overtaken_repeats(state) + workflow_repeats(state)
+    conflicts += undo_notes(state, RUN)
+    if state.unreceived and is_over:
+        names = Counter(signal.name for signal in state.unreceived.values())
+        conflicts += [
+            f"The signal {name!r} was sent and never received{f' ({count} times)' * (count > 1)}."
+            for name, count in names.items()
+        ]
+    return conflicts
 
 
 def soonest(result: Result[Any]) -> dict[str | None, float | None]:

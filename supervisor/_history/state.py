@@ -14,6 +14,7 @@ from subagents._core.events import (
     Cancel,
     Decision,
     Elapsed,
+    Forked,
     HumanRequest,
     Intent,
     LateResult,
@@ -38,7 +39,7 @@ RUNNING, INTERRUPTED = "running", "interrupted"
 PARKED = (WAITING, WAITING_FOR_HUMAN)
 STATUSES = (*PARKED, DONE, FAILED, CANCELLED, RUNNING, INTERRUPTED)
 
-_ABOUT_THE_RUN = {Started, Resumed, Stopped, Cancel, Decision, Signal, Received}
+_ABOUT_THE_RUN = {Started, Resumed, Stopped, Cancel, Decision, Signal, Received, Forked}
 _NONE: dict[str, Any] = {}
 
 
@@ -73,6 +74,7 @@ class RunState:
         self.has_unmetered_calls = False  # A model has reported neither its tokens nor a cost.
         self.signals = 0  # This counts decisions, signals and cancellations.
         self.stopped: Stopped | None = None  # This says how the latest execution ended.
+        self.kept_until = 0  # In a fork, the events up to this `seq` are copies.
         self.intents: list[Intent] = []
         self.latest_intent: dict[Path, Intent] = {}  # This is by the path of the call.
         self.has_undoable_effects = False
@@ -130,6 +132,9 @@ class RunState:
                 self.stopped = None
             case Stopped() if event.path == execution_path(self.execution_count):
                 self.stopped = event
+            case Forked():
+                self.tool_calls -= event.tool_calls
+                self.kept_until = event.seq
             case Cancel():
                 self.signals += 1
             case Signal():
@@ -185,6 +190,12 @@ class RunState:
     def root(self) -> Path:
         """The top agent's path, which is its name."""
         return Path(self.started.agent)
+
+    @property
+    def family(self) -> str:
+        """The id that this run's effect keys are made from. A fork shares it with its origin."""
+        started = self.started
+        return started.fork["root"] if started.fork else started.run_id
 
     @property
     def tokens(self) -> int:

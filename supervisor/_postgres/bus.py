@@ -23,7 +23,7 @@ _EVENTS_FOR = f"""
     SELECT {EVENT_COLUMNS} FROM supervisor_events WHERE run = $1 AND (
         starts_with(path || '/', $2 || '/') OR path = $3
         OR kind IN ('started', 'resumed', 'cancel', 'request', 'decision', 'intent')
-        OR kind IN ('signal', 'received'))
+        OR kind IN ('signal', 'received', 'kept_intent'))
     ORDER BY seq"""
 _UNSERVED = """
     SELECT DISTINCT agent FROM supervisor_messages

@@ -14,8 +14,28 @@ from supervisor._history.stored import Event
 from supervisor._postgres.leases import MAY_BE_LIVE, Leases
 from supervisor._postgres.processes import has_died
 from supervisor._postgres.wire import Connection, Lost, Pool
-from supervisor.journal._journal import FORMAT, Filter, Journal, Lease, RunInfo, lease_lost
-from supervisor.journal._sql import EVENT_COLUMNS, direction, event_of, info_of, listed_task, where
+from supervisor.journal._journal import (
+    FORMAT,
+    Filter,
+    Group,
+    GroupBy,
+    Journal,
+    Lease,
+    RunInfo,
+    lease_lost,
+)
+from supervisor.journal._sql import (
+    EVENT_COLUMNS,
+    Dialect,
+    direction,
+    event_of,
+    group_of,
+    groups_query,
+    info_of,
+    listed_conversation,
+    listed_task,
+    where,
+)
 
 # The key of the advisory lock under which the tables are made. It is "TSUP" in ASCII.
 _SETUP_LOCK = 0x54535550
@@ -44,6 +64,20 @@ _RUNS = f"""
     ) THEN 'interrupted' ELSE status END AS shown, conversation, started, updated, summary,
     (SELECT token FROM supervisor_messages m WHERE m.run = id AND {MAY_BE_LIVE}) AS cut_off
     FROM supervisor_runs"""
+_DIALECT = Dialect(
+    "supervisor_runs",
+    "supervisor_events",
+    "words",
+    "strpos",
+    "(summary::json ->> '{}')",
+    "id ~ '^b[0-9a-f]{9}-[0-9a-f]{16}(-[0-9]+){0,1}$'",
+)
+
+
+def _numbered(query: str, first: int) -> str:
+    """PostgreSQL numbers its parameters."""
+    numbers = itertools.count(first)
+    return "".join(f"${next(numbers)}" if mark == "?" else mark for mark in query)
 
 
 async def _run_unless(connection: Connection, exists: str, *files: str) -> None:
@@ -109,7 +143,7 @@ class PostgresJournal(Journal):
             run_id,
             started["agent"],
             listed_task(started["task"]),
-            started.get("conversation"),
+            listed_conversation(started),
             started,
             time.time(),
             "remote" in started,
@@ -187,10 +221,8 @@ class PostgresJournal(Journal):
         return event_of(rows[0]) if rows else None
 
     async def runs(self, wanted: Filter) -> list[RunInfo]:
-        clause, values = where(wanted, "words")
-        # PostgreSQL numbers its parameters, and the query below uses the first three itself.
-        numbers = itertools.count(4)
-        clause = "".join(f"${next(numbers)}" if mark == "?" else mark for mark in clause)
+        clause, values = where(wanted, _DIALECT)
+        clause = _numbered(clause, 4)  # The query below uses the first three parameters itself.
         # Whoever follows one run goes on waiting for a worker, so to them it is still running.
         runs = _RUNS.format(unserved=_IS_UNSERVED if wanted.run_id is None else "false")
         query = (
@@ -205,6 +237,10 @@ class PostgresJournal(Journal):
             for row in rows
         )
         return [run for run in listed if wanted.admits(run.status)]
+
+    async def groups(self, by: GroupBy, wanted: Filter, most: int) -> list[Group]:
+        query, values = groups_query(by, wanted, _DIALECT, most)
+        return list(map(group_of, await self._query(_numbered(query, 1), *values)))
 
     async def delete(self, runs: Sequence[RunInfo]) -> list[str]:
         gone: list[str] = []

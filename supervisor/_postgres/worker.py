@@ -85,6 +85,7 @@ class Worker:
         if run.state.cancel:
             run.refusal = Failure("cancelled", "The run was cancelled.")
         upwards = [self._agents[name] for name in reversed(dispatch.route) if name in self._agents]
+        run.top = upwards[-1]
         model = next((run.model_of(each) for each in upwards if each.model is not None), None)
         above = Inherited(model, tuple(f for each in upwards[:0:-1] for f in each.middleware))
         if len(above.middleware) != dispatch.middleware:

@@ -1,6 +1,6 @@
 """The spans to look at first, when a run has not simply gone well."""
 
-from subagents._core.events import AgentFinished, GaveUp, Stuck
+from subagents._core.events import AgentFinished, GaveUp, ModelFailed, Stuck
 from subagents._values import JsonObject
 from supervisor._history.state import DONE
 from supervisor._views.text import clipped
@@ -18,6 +18,8 @@ def causes_of(spans: dict[Node, JsonObject], status: str) -> list[JsonObject]:
     for node in reversed(spans):
         span = spans[node]
         explains_failure = node.kind == "note" and "failed" in wanted and _explains_failure(node)
+        if _is_past_error(node):
+            continue
         if node not in explained and (span["state"] in wanted or explains_failure):
             above = _above(node)
             trail = [parent.label for parent in above if parent.kind != "run"]
@@ -29,6 +31,12 @@ def causes_of(spans: dict[Node, JsonObject], status: str) -> list[JsonObject]:
     return causes[::-1]
 
 
+def _is_past_error(node: Node) -> bool:
+    """Whether this is a model's error that its agent has since got past."""
+    is_error = node.kind == "note" and isinstance(node.events[0], ModelFailed)
+    return is_error and node.parent is not None and node is not node.parent.children[-1]
+
+
 def _text(node: Node, span: JsonObject) -> str:
     if node.kind == "agent" and span["state"] != "failed":
         return f"after {node.children[-1].label}" if node.children else "at its start"
@@ -38,6 +46,8 @@ def _text(node: Node, span: JsonObject) -> str:
             last = calls[-1]
             call = f"{last.label}({clipped(last.text, 80)}) → {clipped(last.outcome, 80)}"
             return f"{span['text']}. The last was {call}"
+    if node.kind == "asking":
+        return "it waits for the reply" if span["state"] == "running" else "no reply had come"
     return str(span["outcome"] or span["text"])
 
 

@@ -1,74 +1,70 @@
 """The dashboard's JSON views."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 
-import attrs
 import trio
 
 from subagents._core.events import Decision, HumanRequest
+from subagents._core.paths import Path
 from subagents._values import JsonObject
 from supervisor._engine.decisions import outcome_of
 from supervisor._engine.engine import Engine
+from supervisor._engine.family import forks_of
 from supervisor._engine.listing import Listing
 from supervisor._errors import NotFound, no_run
-from supervisor._history.state import RUNNING, STATUSES, RunState
+from supervisor._history.forks import fork_points
+from supervisor._history.state import RUNNING, RunState
 from supervisor._history.stored import typed
+from supervisor._views.commands import Commands
 from supervisor._views.details import details_of
-from supervisor._views.failure_reasons import FailureReasons
+from supervisor._views.groups import Groups
 from supervisor._views.inbox import Inbox
+from supervisor._views.prompts import model_call_of, prompt_view
 from supervisor._views.run import run_view
+from supervisor._views.run_list import RunList, whole_number
 from supervisor._views.spans import names_of
-from supervisor._views.text import clipped
-from supervisor._views.tree import RunTree
-from supervisor.journal._journal import Filter, RunInfo
+from supervisor._views.tree import Node, RunTree
+from supervisor.journal._journal import Filter
 
-PAGE = 50
-# Totals cover only this many of the newest matches, which bounds the cost of a listing.
-TOTALLED = 1000
 _RUNS_KEPT = 4
-_FIGURES = ("seconds", "tokens", "cost", "replans")
 
 
 class Views:
-    """Builds the JSON for each of the dashboard's requests, and caches recently viewed runs."""
+    """Builds the JSON for each of the dashboard's requests, and caches recently viewed runs.
 
-    def __init__(self, engine: Engine) -> None:
-        self._journal = engine.journal
+    `store_flag` is added to the commands that it suggests.
+    """
+
+    def __init__(self, engine: Engine, store_flag: str = "") -> None:
+        self._journal = journal = engine.journal
         self._bus = engine.bus
-        self._listing = Listing(engine.journal)
-        self._inbox = Inbox(engine.journal)
-        self._reasons = FailureReasons(engine.journal)
+        self._commands = Commands(store_flag, journal.is_shared)
+        listing = Listing(journal)
+        self._list = RunList(journal, listing)
+        self._groups = Groups(journal, listing, self._commands)
+        self._inbox = Inbox(journal)
         # These are the runs that someone is looking at, with the time at which each was created.
         self._followed: dict[str, tuple[float, RunTree]] = {}
         self._reading = trio.Lock()
 
     async def runs(self, query: Mapping[str, str]) -> JsonObject:
         """One page of the list. Raises ValueError for a query that makes no sense."""
-        status = query.get("status") or None
-        offset, age = _count(query, "offset"), _count(query, "age")
-        if status not in (None, *STATUSES):
-            raise ValueError(f"The status must be one of {', '.join(STATUSES)}.")
-        wanted = Filter(
-            status=status,
-            agent=query.get("agent") or None,
-            search=query.get("search") or None,
-            since=time.time() - age if age else None,
+        return await self._list.view(query) | {"store_flag": self._commands.store_flag}
+
+    async def workers(self) -> JsonObject:
+        return {"fleet": await self._bus.fleet(), "store_flag": self._commands.store_flag}
+
+    async def conversations(self) -> JsonObject:
+        return await self._groups.conversations()
+
+    async def conversation(self, query: Mapping[str, str]) -> JsonObject:
+        return await self._groups.conversation(
+            query.get("id", ""), whole_number(query, "pages") or 1
         )
-        newest = await self._listing.runs(attrs.evolve(wanted, limit=TOTALLED + 1))
-        page = newest[offset : offset + PAGE + 1]
-        if offset + PAGE > TOTALLED:
-            page = await self._listing.runs(attrs.evolve(wanted, limit=PAGE + 1, offset=offset))
-        reasons = await self._reasons.of(page[:PAGE])
-        return {
-            "runs": list(map(_row, page, reasons)),
-            "offset": offset,
-            "page": PAGE,
-            "more": len(page) > PAGE,
-            "agents": sorted({run.agent for run in newest}),
-            "totals": _totals(newest[:TOTALLED]) | {"partial": len(newest) > TOTALLED},
-            "fleet": await self._bus.fleet(),
-        }
+
+    async def batches(self, name: str | None = None) -> JsonObject:
+        return {"batches": await self._groups.batches(name and name.replace("\0", " "))}
 
     async def run(self, run_id: str, seen: str = "") -> JsonObject | None:
         """Return the view of one run, or None if its `version` is still the one in `seen`."""
@@ -76,28 +72,50 @@ class Views:
         # Open spans grow with the clock, though nothing is journaled.
         tick = int(time.time()) if tree.listed == RUNNING else 0
         state = tree.state
+        forks = [each for each in await forks_of(self._journal, state.family) if each != run_id]
         is_parked = state.stays_parked(time.time())  # A run also falls due with no event.
-        version = f"{state.started.at}-{state.last_seq}-{tree.listed}-{tick}-{is_parked}"
-        if version == seen:
+        parts = state.started.at, state.last_seq, tree.listed, tick, is_parked, len(forks)
+        if (version := "-".join(map(str, parts))) == seen:
             return None
-        return run_view(tree, self._journal.is_shared) | {"version": version}
+        return run_view(tree, self._commands) | {"version": version, "forks": forks}
 
     async def span(self, run_id: str, span: str) -> JsonObject:
         """Return the details of one span. Raises NotFound if the run has no such span."""
-        for node, name in names_of(await self._follow(run_id)).items():
+        tree = await self._follow(run_id)
+        parts: JsonObject = {}
+        for node, name in names_of(tree).items():
             if name == span:
-                return details_of(node)
+                details = await self._details(tree.state, node, fork_points(tree.state), parts)
+                return details | {"parts": parts}
         raise NotFound(f"Run {run_id} has no span {span!r}.")
 
     async def whole(self, run_id: str) -> JsonObject:
         """A run with the details of every span, for a page that has no server to ask."""
         view = await self.run(run_id)
-        names = names_of(self._followed[run_id][1])
-        return {"run": view, "details": [[name, details_of(node)] for node, name in names.items()]}
+        tree = self._followed[run_id][1]
+        parts: JsonObject = {}
+        points = set(fork_points(tree.state))
+        details = [
+            [name, await self._details(tree.state, node, points, parts)]
+            for node, name in names_of(tree).items()
+        ]
+        return {"run": view, "details": details, "parts": parts}
+
+    async def _details(
+        self, state: RunState, node: Node, points: Collection[Path], parts: JsonObject
+    ) -> JsonObject:
+        details = details_of(node) | await prompt_view(self._journal, state, node, parts)
+        is_call = node.kind in ("call", "agent", "plan")
+        at = model_call_of(state, node) or (node.path if is_call else None)
+        if at is not None and at in points:
+            can_start = self._journal.is_shared or state.settings.source is not None
+            command = self._commands.fork(state, at)
+            details["fork"] = {"at": str(at), "command": command, "can_start": can_start}
+        return details
 
     async def inbox(self, query: Mapping[str, str] | None = None) -> JsonObject:
         async with self._reading:
-            return await self._inbox.view(_count(query or {}, "pages") or 1)
+            return await self._inbox.view(whole_number(query or {}, "pages") or 1)
 
     async def decision(self, run_id: str, request: str) -> JsonObject:
         """How a request that is no longer open was settled."""
@@ -122,39 +140,8 @@ class Views:
                 raise no_run(run_id)
             tree.listed = listed[0].status
             tree.update()
+            tree.show_model_calls()
             self._followed[run_id] = listed[0].started, tree
             if len(self._followed) > _RUNS_KEPT:
                 del self._followed[next(iter(self._followed))]
             return tree
-
-
-def _count(query: Mapping[str, str], name: str) -> int:
-    text = query.get(name) or "0"
-    if not text.isdecimal() or len(text) > 9:
-        raise ValueError(f"The {name} must be a whole number, from 0 to 999,999,999.")
-    return int(text)
-
-
-def _row(run: RunInfo, reason: str) -> JsonObject:
-    row = {"id": run.run_id, "agent": run.agent, "task": clipped(run.task), "status": run.status}
-    figures = {name: run.summary.get(name) for name in _FIGURES}
-    return row | {"started": run.started, "trouble": reason} | figures
-
-
-def _totals(runs: Sequence[RunInfo]) -> JsonObject:
-    """Sum the runs' summaries, overall and for each agent and tool."""
-    sums: dict[str, dict[str, list[float]]] = {"agents": {}, "tools": {}}
-    for run in runs:
-        for group, totals in sums.items():
-            for name, figures in run.summary.get(group, {}).items():
-                so_far = totals.get(name, [0] * len(figures))
-                totals[name] = [a + b for a, b in zip(so_far, figures, strict=False)]
-    costs = [run.summary.get("cost") for run in runs if run.summary]
-    return {
-        "runs": len(runs),
-        "failed": sum(run.status in ("failed", "interrupted") for run in runs),
-        "tokens": sum(run.summary.get("tokens", 0) for run in runs),
-        "cost": sum(cost or 0 for cost in costs),
-        "unpriced": costs.count(None),
-        **{group: [[name, *row] for name, row in totals.items()] for group, totals in sums.items()},
-    }

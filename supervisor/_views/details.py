@@ -24,6 +24,7 @@ _FACTS = {
     "repeat_of": "Repeat of",
     "trigger": "Trigger",
     "by": "By",
+    "repeat_in": "Done in run",
 }
 
 
@@ -39,6 +40,8 @@ def details_of(node: Node) -> JsonObject:
                 facts[name.replace("_", " ").capitalize()] = f"{count:,}"
             if event.cost is not None:
                 facts["Cost"] = f"${event.cost:.6f}"
+            if event.requests > 1:
+                facts["Requests"] = str(event.requests)
         elif isinstance(event, events.Intent):
             facts["Idempotency key"] = event.path.effect_key
     return {
@@ -87,6 +90,8 @@ def _contents(event: RunEvent) -> JsonObject:
         case events.ModelReply():
             fault = {"Why it could not be used": event.fault}
             return fault | {"Reply": event.text, "Tool calls": event.calls}
+        case events.ModelFailed():
+            return {"Error": f"{event.message} ({event.code})"}
         case events.HumanRequest():
             return {"Note": event.note, "Arguments": event.args, _WHY: event.why}
         case events.Intent():

@@ -86,5 +86,6 @@ class Inbox:
         state = RunState(await self._journal.read(run.run_id))
         is_interrupted = run.status == "interrupted"
         result = result_of(state, run.status)
-        requests = requests_of(state, result) if is_interrupted or state.open_requests() else []
+        has_any = is_interrupted or state.open_requests()
+        requests = requests_of(state, result, self._journal.is_shared) if has_any else []
         return _Seen(stamp, state.last_seq, requests)

@@ -19,7 +19,7 @@ _KILLED = (
 )
 
 
-def requests_of(state: RunState, result: Result[Any]) -> list[JsonObject]:
+def requests_of(state: RunState, result: Result[Any], is_shared: bool) -> list[JsonObject]:
     """Return a card for each open request, and for each effect that a kill interrupted."""
     asked = {request.id: request for request in state.all(HumanRequest)}
     cards = [_card(state, asked[pending.id], pending) for pending in result.pending]
@@ -29,7 +29,24 @@ def requests_of(state: RunState, result: Result[Any]) -> list[JsonObject]:
         # The request that follows a resume stands at the same path, and needs a card of its own.
         pending = attrs.evolve(pending_of(state, request), id=f"{request.id}-0", kind=INTERRUPTED)
         cards.append(_card(state, request, pending))
-    return cards
+    carrier = carrier_of(state, is_shared)
+    return [card | {"carrier": carrier} for card in cards]
+
+
+def carrier_of(state: RunState, is_shared: bool) -> str:
+    """Say whose code and environment carry the run on after a decision in the dashboard."""
+    if state.is_over:
+        return "The run has ended, so this is only recorded."
+    if is_shared:
+        return (
+            f"A worker that serves {state.root} carries it on, with its own code and environment."
+        )
+    if source := state.settings.source:
+        return (
+            f"The dashboard carries it on with {source['target']} as that file is now, in "
+            f"{source['cwd']}, with the dashboard's own environment variables."
+        )
+    return "This is only recorded. The program that started the run, or a worker, carries it on."
 
 
 def _card(state: RunState, request: HumanRequest, pending: Pending) -> JsonObject:
@@ -37,6 +54,7 @@ def _card(state: RunState, request: HumanRequest, pending: Pending) -> JsonObjec
     args = pending.args if request.shown is None else request.shown
     card: JsonObject = {
         "run": state.run_id,
+        "top": state.started.agent,
         "task": clipped(state.started.task),
         "id": pending.id,
         "kind": pending.kind,

@@ -1,29 +1,22 @@
 """A run's tree as the rows of a waterfall."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from subagents._core.events import ModelReply, Wait
 from subagents._values import JsonObject
 from supervisor._history.state import CANCELLED
 from supervisor._views.text import clipped
 from supervisor._views.timeline import Timeline
-from supervisor._views.tree import Node, RunTree
+from supervisor._views.tree import Node, RunTree, below
 
 # Nodes of these kinds are named by their path. Others share a path, so their kind is added.
 _PLACES = ("agent", "call", "plan")
 
 
-def _below(node: Node) -> Iterator[Node]:
-    for child in node.children:
-        yield child
-        yield from _below(child)
-
-
 def names_of(tree: RunTree) -> dict[Node, str]:
     """Return every node in reading order, with a name for links that later events do not change."""
     names, taken = {}, Counter[str]()
-    for node in _below(tree.root):
+    for node in below(tree.root):
         name = str(node.path) if node.kind in _PLACES else f"{node.path}:{node.kind}"
         taken[name] += 1
         names[node] = name if taken[name] == 1 else f"{name}{taken[name]}"
@@ -49,6 +42,7 @@ def spans_of(tree: RunTree, names: dict[Node, str], timeline: Timeline) -> dict[
             "start": start,
             "end": end,
             "tokens": node.tokens,
+            "kept": bool(node.events) and node.events[-1].seq < tree.state.kept_until,
         }
         if node.kind == "plan":
             spans[node]["planned"] = end

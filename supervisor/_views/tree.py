@@ -1,6 +1,7 @@
 """A run as a tree that people can read. The terminal and the dashboard both draw it."""
 
 import bisect
+from collections.abc import Iterator
 
 import attrs
 
@@ -21,9 +22,10 @@ _WAITS = {"in_doubt": "in doubt", "question": "waits for an answer"}
 class Node:
     """One line of the tree.
 
-    `kind` is run, agent, thought, plan, call, answer, replan, note or decision. `state` is pending,
-    running, waiting, done, undone, reused, failed, skipped, blocked or warning. An agent's `tokens`
-    are those of every model call under it, and any other node's are its own.
+    `kind` is run, agent, thought, plan, call, answer, replan, note, decision, or asking for a
+    model call that has no reply. `state` is pending, running, waiting, done, undone, reused,
+    failed, skipped, blocked or warning. An agent's `tokens` are those of every model call under it,
+    and any other node's are its own.
     """
 
     kind: str
@@ -41,6 +43,12 @@ class Node:
     parent: "Node | None" = None
 
 
+def below(node: Node) -> Iterator[Node]:
+    for child in node.children:
+        yield child
+        yield from below(child)
+
+
 class RunTree:
     """A view of a run's state, which `update` keeps in step with it.
 
@@ -56,6 +64,7 @@ class RunTree:
         self._at: dict[Path, Node] = {}
         self._loops: dict[Path, Node] = {}  # These are the steps with `each`.
         self._maps: dict[Path, Node] = {}
+        self._asking: dict[Path, Node] = {}  # This is by the path of the call, or of its agent.
         self.update()
 
     @property
@@ -70,7 +79,7 @@ class RunTree:
             self._read += 1
             if node := self._apply(event):
                 node.events.append(event)
-                changed += [] if isinstance(event, events.Intent) else [node]
+                changed += [] if isinstance(event, events.Intent | events.Prompt) else [node]
         return changed
 
     def state_of(self, node: Node) -> str:
@@ -85,6 +94,26 @@ class RunTree:
         if node.state == "pending" and (is_held or not is_ready):
             return "pending"
         return "running" if status == RUNNING else "stopped"
+
+    def show_model_calls(self) -> None:
+        """Add a node for each agent that must be waiting for its model, or was when it was killed.
+
+        Unless prompts are stored, the start of a model call is not journaled. But a built-in agent
+        that has no call under way is making one.
+        """
+        for path in [path for path, node in self._asking.items() if not node.events]:
+            self._stop_asking(path)
+        for begun in self.state.all(events.AgentStarted) if self.state.stopped is None else ():
+            agent = self._at[begun.path]
+            is_working = agent.state == "running" and begun.style not in ("workflow", "custom")
+            if is_working and not any(map(self._is_under_way, agent.children)):
+                start = max(each.end or each.start or 0 for each in (agent, *below(agent)))
+                node = Node("asking", begun.path, "model call", "", "running", start=start)
+                self._asking[begun.path] = self._add(node, agent)
+
+    def _is_under_way(self, node: Node) -> bool:
+        is_open = node.state in ("pending", "running", "waiting")
+        return is_open or (node.kind != "agent" and any(map(self._is_under_way, node.children)))
 
     def add_warning(self, label: str, text: str) -> Node:
         """Add a note that stands for no journaled event."""
@@ -101,9 +130,17 @@ class RunTree:
                 self._call(event.path).end = event.at
                 if event.error:
                     return self._settle(event.path, "failed", event.error.message)
-                return self._settle(event.path, "done", as_text(event.output))
+                node = self._settle(event.path, "done", as_text(event.output))
+                if event.direct_from:
+                    text = f"that of {' › '.join(event.direct_from)}, unchanged"
+                    self._add(Node("note", event.path, "answer:", text), node).events.append(event)
+                return node
             case events.ModelReply():
                 return self._model_reply(event)
+            case events.Prompt() | events.ModelFailed():
+                return self._unanswered(event)
+            case events.Forked():
+                return self._remark(event, "decision", "forked here", "All above is kept.", "done")
             case events.ToolResult():
                 return self._tool_result(event)
             case events.Intent():
@@ -178,8 +215,32 @@ class RunTree:
                 return None
         return node
 
+    def _unanswered(self, event: events.Prompt | events.ModelFailed) -> Node | None:
+        """A call in flight has a node until its reply comes. Each failed try keeps one."""
+        call = event.path.parent
+        self._stop_asking(call)
+        failed = None
+        if isinstance(event, events.ModelFailed):
+            label, state = ("model error", "failed") if event.is_last else ("retried", "warning")
+            failed = self._add(Node("note", call, label, f"{event.model}: {event.message}", state))
+            failed.start, failed.end = event.at - event.took, event.at
+            if event.is_last:
+                return failed
+        node = self._asking[call] = self._add(Node("asking", call, "model call", "", "running"))
+        node.start = event.at
+        if failed is None:
+            node.text = event.model
+            return node
+        node.events.append(event)
+        return failed
+
+    def _stop_asking(self, path: Path) -> None:
+        if (node := self._asking.pop(path, None)) and node.parent:
+            node.parent.children.remove(node)
+
     def _model_reply(self, reply: events.ModelReply) -> Node:
         parsed, path = reply.parsed, reply.path
+        self._stop_asking(path)
         if path not in self._at:  # A later try at a reply acts at the path of the first.
             path = path.split_try()[0].without_call_number
         if reply.fault is not None:
@@ -218,7 +279,8 @@ class RunTree:
         if result.path.is_undo:
             self._call(result.path.parent).state = "undone"
         if result.repeat_of:
-            outcome = f"{as_text(result.value)} (already done, so not done again)"
+            where = f" in run {result.repeat_in}" if result.repeat_in else ""
+            outcome = f"{as_text(result.value)} (already done{where}, so not done again)"
             return self._settle(result.path, "reused", outcome)
         outcome = error_of(result) or as_text(result.value)
         if note := change_note(result):

@@ -15,8 +15,8 @@ import trio
 
 from subagents import Agent
 from subagents._core import ModelChoice
-from subagents._core.events import Failure
-from subagents._values import JsonObject, plain
+from subagents._core.events import Batch, Failure
+from subagents._values import JsonObject, plain, shorten
 from supervisor._budget import BudgetLike, limits
 from supervisor._errors import SupervisorError
 from supervisor._history.result import Result
@@ -33,6 +33,7 @@ from supervisor.batch._task import missing_field
 _SPENT = "The batch's budget is spent. Run the same batch with a larger one to go on."
 # While rows are being indexed, other tasks get to run after every so many.
 _ROWS_PER_CHECKPOINT = 256
+_TASK_KEPT = 160
 
 
 @attrs.frozen
@@ -108,15 +109,15 @@ async def _run_on_shared_budget(
 
 async def _index_rows(
     index: RowIndex, rows: Rows, task: str, common: JsonObject, own_files: tuple[str, ...]
-) -> None:
-    """Add every row to the index, before any of them runs.
+) -> int:
+    """Add every row to the index, before any of them runs, and return how many cannot run.
 
     `common` holds the inputs that all rows share. `own_files` are the output and the store, which
     are skipped if they lie in the folder of rows. Raises SupervisorError if a path has no rows, or
     if the task names a missing field and no row can run.
     """
     is_folder = isinstance(rows, str | os.PathLike) and Path(rows).expanduser().is_dir()
-    first_missing, can_run = None, False
+    first_missing, unread = None, 0
     for row in rows_as_written(rows):
         if index.count % _ROWS_PER_CHECKPOINT == 0:
             await trio.lowlevel.checkpoint()
@@ -126,15 +127,16 @@ async def _index_rows(
         if not row.error and (lacking := missing_field(task, common | row.inputs)):
             row = attrs.evolve(row, error=f"Row {row.key} {lacking}")
             first_missing = first_missing or row.error
-        can_run |= not row.error
+        unread += bool(row.error)
         index.add(row, identity)
-    if first_missing and not can_run:
+    if first_missing and unread == index.count:
         raise SupervisorError(first_missing)
     if not index.count and isinstance(rows, str | os.PathLike):
         raise SupervisorError(
             f"{os.fspath(rows)} has no rows. A folder needs files, and a table needs a header "
             "with rows under it."
         )
+    return unread
 
 
 async def execute_batch(
@@ -147,8 +149,12 @@ async def execute_batch(
     budget: BudgetLike,
     on_progress: OnProgress | None,
     deps: Any = None,
+    command: list[str] | None = None,
 ) -> Totals:
-    """Do the work of `run_batch`, on an engine that is already open."""
+    """Do the work of `run_batch`, on an engine that is already open.
+
+    `command` has the arguments that would do the same again, less the store and the budget.
+    """
     job.check()
     check_concurrency(concurrency)
     shared_budget = SharedBudget({} if budget is None else limits(budget), concurrency)
@@ -158,7 +164,15 @@ async def execute_batch(
     store = job.engine.journal.address
     with contextlib.closing(index):
         own_files = (str(path), *(f"{store}{end}" for end in ("", "-wal", "-shm")))
-        await _index_rows(index, rows, job.task, common, own_files)
+        unread = await _index_rows(index, rows, job.task, common, own_files)
+        about = Batch(
+            task=shorten(plain(job.task), _TASK_KEPT),
+            out=str(path),
+            rows=index.count,
+            unread=unread,
+            budget=dict(shared_budget.limits),
+        )
+        job.engine.origin.batch = plain(about | ({"command": command} if command else {}))
         with contextlib.closing(Output(path, index)) as output:
             totals = Totals(index.count, removed=output.recover())
             for run_id, _, record in index.rows():

@@ -44,11 +44,21 @@ def add_commands(commands: options.Commands) -> None:
 def _remark(line: JsonObject, args: argparse.Namespace) -> str:
     """Return a line that says why a row is not done."""
     row = one_line(dumps(line["inputs"]), 80)
-    if line["pending"]:
-        return f"{row} waits: supervisor show {line['run_id']}{options.store_flag(args)}"
+    if line["pending"] or line["waits"]:
+        what = "a person" if line["pending"] else "a signal or a time"
+        return f"{row} waits for {what}: supervisor show {line['run_id']}{options.store_flag(args)}"
     if error := line["error"]:
         return f"{row} failed ({error['kind']}): {one_line(error['message'], 400)}"
     return f"{row} is {line['status']}."
+
+
+def _arguments(args: argparse.Namespace) -> list[str]:
+    """The arguments that go on with this batch, less the store and the budget."""
+    named = {"inputs": args.inputs, "out": args.out, "plan": args.plan, "model": args.model}
+    flags = [f"--{name}={value}" for name, value in named.items() if value]
+    flags += [f"--input={item}" for item in args.input]
+    flags += [f"--concurrency={args.concurrency}", *["--remote"] * args.remote]
+    return [*flags, *["--"] * args.task.startswith("-"), args.agent, args.task]
 
 
 async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
@@ -86,6 +96,7 @@ async def _batch(args: argparse.Namespace, terminal: Terminal) -> int:
                     concurrency=args.concurrency,
                     budget=budget,
                     on_progress=on_progress,
+                    command=_arguments(args),
                 )
             except* trio.Cancelled:
                 terminal.note("\nInterrupted. The same command goes on from here.")

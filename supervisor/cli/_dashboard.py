@@ -72,4 +72,6 @@ async def write_page(engine: Engine, run_id: str, file: str, terminal: Terminal)
         Path(file).write_text(page, "ascii")
     except OSError as error:
         raise SupervisorError(f"{file} cannot be written: {error.strerror}.") from None
-    terminal.note(f"Wrote {file}. It holds the run's task, arguments, results and replies.")
+    terminal.note(
+        f"Wrote {file}. It holds the run's task, arguments, results, replies and any prompts."
+    )

@@ -4,9 +4,16 @@ import argparse
 import time
 from datetime import datetime
 
-from subagents._values import plain
-from supervisor._history.state import STATUSES, WAITING
+from subagents._core.events import Prompt
+from subagents._core.paths import Path
+from subagents._values import plain, shorten
+from supervisor._engine.engine import Engine
+from supervisor._errors import NotFound
+from supervisor._history.prompts import HOW_TO_STORE, part_of
+from supervisor._history.state import STATUSES, WAITING, RunState
 from supervisor._runtime import Runtime
+from supervisor._views.prompts import find_prompt, message_block
+from supervisor._views.text import readable
 from supervisor._views.tree import RunTree
 from supervisor.cli import _options as options
 from supervisor.cli._dashboard import write_page
@@ -30,6 +37,7 @@ def add_commands(commands: options.Commands) -> None:
     parser = commands.add("show", _show, "show what a run did, and its result")
     parser.add_argument("run", metavar="RUN")
     parser.add_argument("--events", action="store_true", help="print its events as JSON Lines")
+    parser.add_argument("--prompt", metavar="PATH", help="print what this model call was sent")
     parser.add_argument(
         "--html", nargs="?", const="-", metavar="FILE", help="as one self-contained web page"
     )
@@ -88,6 +96,10 @@ async def _runs(args: argparse.Namespace, terminal: Terminal) -> int:
 async def _show(args: argparse.Namespace, terminal: Terminal) -> int:
     async with options.engine_of(args) as engine:
         state = await engine.load(args.run)
+        if args.prompt is not None:
+            if args.events or args.html is not None:
+                raise ValueError("Give only one of --prompt, --html and --events.")
+            return await _show_prompt(engine, state, args, terminal)
         if args.html is not None:
             if args.json or args.events:
                 raise ValueError("Give only one of --html, --json and --events.")
@@ -107,6 +119,28 @@ async def _show(args: argparse.Namespace, terminal: Terminal) -> int:
             console.print(styled(parts), soft_wrap=True)
         terminal.out(f"{totals(tree)}\n")
     return report(result, args, terminal)
+
+
+async def _show_prompt(
+    engine: Engine, state: RunState, args: argparse.Namespace, terminal: Terminal
+) -> int:
+    if (found := await find_prompt(engine.journal, state, Path(args.prompt))) is None:
+        if stored := dict.fromkeys(each.path.parent for each in state.all(Prompt)):
+            listed = shorten(", ".join(stored), 600)
+            raise NotFound(f"Run {args.run} has no prompt at {args.prompt!r}. It has: {listed}")
+        raise NotFound(f"Run {args.run} has no stored prompts. {HOW_TO_STORE}")
+    holder, sent = found
+    messages = [part_of(holder, digest) for digest in sent.messages]
+    tools, schema = part_of(holder, sent.prompt.tools), part_of(holder, sent.prompt.schema)
+    if args.json:
+        about = {"agent": sent.prompt.agent, "purpose": sent.prompt.purpose}
+        sent_now = {"messages": messages, "tools": tools or [], "schema": schema}
+        terminal.json(about | {"model": sent.prompt.model} | sent_now)
+        return 0
+    blocks = [message_block(message) for message in messages]
+    blocks += [(name, readable(v)) for name, v in (("tools", tools), ("schema", schema)) if v]
+    terminal.out("\n\n".join(f"── {title} ──\n{text}" for title, text in blocks))
+    return 0
 
 
 async def _prune(args: argparse.Namespace, terminal: Terminal) -> int:

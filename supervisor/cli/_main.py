@@ -78,7 +78,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     Raises:
         SystemExit: The arguments cannot be parsed, or they ask for help.
     """
-    args = _parser().parse_args(argv)
+    return execute(_parser().parse_args(argv))
+
+
+def execute(args: argparse.Namespace) -> int:
+    """Run `args.command`, and return its exit status."""
     terminal = Terminal()
     start_logs(args)
     try:

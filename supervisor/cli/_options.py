@@ -8,6 +8,7 @@ import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from subagents import Agent
 from subagents._values import JsonObject, loads
@@ -72,6 +73,11 @@ def add_running(parser: argparse.ArgumentParser) -> None:
     """Add the flags of every command that executes runs."""
     parser.add_argument(
         "--model", metavar="SPEC", help="for agents that name none, such as openai:NAME"
+    )
+    parser.add_argument(
+        "--prompts",
+        action="store_true",
+        help="store what each model call is sent (default: SUPERVISOR_PROMPTS)",
     )
     parser.add_argument("--quiet", action="store_true", help="show no progress")
     add_log(parser)
@@ -149,11 +155,20 @@ def age(text: str) -> float:
 def store_flag(args: argparse.Namespace) -> str:
     """Return the `--store` flag that a suggested command needs, if any.
 
-    A URL is never shown, since it may hold a password.
+    A URL is shown without its password, which PGPASSWORD can give.
     """
     if args.store == (os.environ.get("SUPERVISOR_STORE") or DEFAULT_STORE):
         return ""
-    return " --store URL" if "://" in args.store else f" --store {shlex.quote(args.store)}"
+    return f" --store {shlex.quote(without_password(args.store))}"
+
+
+def without_password(store: str) -> str:
+    if "://" not in store:
+        return store
+    store = re.sub(r"(://[^:/@]*):.*@", r"\1@", store)
+    address, _, query = store.partition("?")
+    kept = [pair for pair in query.split("&") if pair and "password" not in unquote(pair).lower()]
+    return f"{address}?{'&'.join(kept)}" if kept else address
 
 
 @contextlib.asynccontextmanager
@@ -168,6 +183,7 @@ async def engine_of(
     if absent and args.store != DEFAULT_STORE:
         Terminal().note(f"There is no store at {args.store} yet.")
     model = getattr(args, "model", None)
-    async with open_engine(agents, None if absent else args.store, model) as engine:
+    store, prompts = None if absent else args.store, getattr(args, "prompts", False) or None
+    async with open_engine(agents, store, model, prompts=prompts) as engine:
         engine.origin.model = model or None
         yield engine

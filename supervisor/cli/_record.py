@@ -21,7 +21,7 @@ _TEST = '''\
 {tools}
 """
 
-import importlib
+import importlib.util
 import sys
 from pathlib import Path
 
@@ -29,8 +29,12 @@ from supervisor.testing import RecordedRun, check_recovery, simulate
 
 HERE = Path(__file__).parent
 RUN = RecordedRun(HERE / {events!r}{keywords})
-sys.path.insert(0, str(HERE / {folder!r}))
-module = importlib.import_module({module!r})
+SOURCE = HERE / {file!r}
+
+sys.path.append(str(SOURCE.parent))
+spec = importlib.util.spec_from_file_location(f"agents_of_{{__name__}}".replace(".", "_"), SOURCE)
+module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(module)
 {build}
 
 def test_it_goes_as_recorded():
@@ -52,8 +56,8 @@ def build():
     return module.{name}, invariant
 """
 _NO_TOOL_RUNS = """\
-The recorded results stand in for the tools, so none of them runs. The agent's other code does: its
-workflows, rules, checks, middleware and deps."""
+The recorded results stand in for the tools and the middleware around them, so no tool runs. The
+agent's other code does: its workflows, rules, checks and deps."""
 _FAKE_TOOLS_RUN = "The tools of the agent that build() makes are really called."
 
 
@@ -91,8 +95,7 @@ async def _record(args: argparse.Namespace, terminal: Terminal) -> int:
         tools=_FAKE_TOOLS_RUN if args.build else _NO_TOOL_RUNS,
         events=recording.name,
         keywords=", tools=False" if args.build else "",
-        folder=Path(os.path.relpath(file.resolve().parent, test.resolve().parent)).as_posix(),
-        module=file.stem,
+        file=Path(os.path.relpath(file.resolve(), test.resolve().parent)).as_posix(),
         build=f"build = module.{name}\n" if args.build else _OWN_BUILD.format(name=name),
         expected="\n".join(f"    {line}" for line in _expected(state, result_of(state))),
     )
@@ -138,6 +141,7 @@ def _expected(state: RunState, result: Result[object]) -> list[str]:
     return [
         "# This is what really happened. If it was wrong, say here what should have.",
         f"assert result.status == {result.status!r}, result.error",
+        *([f"assert result.error.kind == {result.error.kind!r}"] if result.error else []),
         *_assertion('result.to_json()["output"]', result.output),
         "effects = sorted(([e.tool, e.args, e.status] for e in result.effects), key=str)",
         *_assertion("effects", effects),

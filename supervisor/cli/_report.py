@@ -3,6 +3,7 @@
 import argparse
 import json
 import shlex
+import time
 from typing import Any
 
 from subagents._plans import Step, written
@@ -83,6 +84,9 @@ def report(result: Result[Any], args: argparse.Namespace, terminal: Terminal) ->
     say = terminal.note if args.json else terminal.out
     for request in result.pending:
         say(f"\n{describe(request)}")
+        if request.expires_at is not None and request.expires_at <= time.time():
+            say(f"  It has expired. To go on: supervisor resume {run}{store}")
+            continue
         for verb in VERBS[request.kind]:
             say(f"  supervisor {verb} {run} {request.id}{_TAILS.get(verb, '')}{store}")
     for signal, until in soonest(result).items():

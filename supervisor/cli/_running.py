@@ -1,4 +1,4 @@
-"""Commands that execute a run: run, resume, cancel, send and the decisions."""
+"""Commands that execute a run: run, resume, fork, cancel, send and the decisions."""
 
 import argparse
 import contextlib
@@ -41,12 +41,10 @@ def add_commands(commands: options.Commands) -> None:
     def on_run(name: str, command: options.Command, summary: str) -> argparse.ArgumentParser:
         parser = commands.add(name, command, summary)
         parser.add_argument("run", metavar="RUN")
-        if name not in ("resume", "cancel", "send"):
+        if name not in ("resume", "fork", "cancel", "send"):
             parser.add_argument("request", metavar="REQUEST")
-        if name != "resume":
+        if name not in ("resume", "fork"):
             parser.add_argument("--by", metavar="NAME", help="who decides (default: your login)")
-        if name not in ("resume", "cancel"):
-            parser.add_argument("--receipt", help=argparse.SUPPRESS)  # The dashboard passes it.
         parser.add_argument(
             "--agent",
             metavar="FILE.py[:NAME]",
@@ -57,6 +55,9 @@ def add_commands(commands: options.Commands) -> None:
         return parser
 
     options.add_budget(on_run("resume", _resume, "go on after a kill, an outage or a spent budget"))
+    parser = on_run("fork", _fork, "keep what came before a call, and do the rest anew")
+    parser.add_argument("--at", required=True, metavar="PATH", help="the call, such as desk/2")
+    options.add_budget(parser, "budget for the new run")
     on_run("cancel", _cancel, "stop a run for good")
     on_run("approve", _approve, "let a call or a plan run").add_argument(
         "--args", metavar="JSON", help="arguments to change first"
@@ -129,14 +130,19 @@ async def _run(args: argparse.Namespace, terminal: Terminal) -> int:
         return report(await follow_and_ask(engine, run_id, args, terminal), args, terminal)
 
 
-async def adopt(engine: Engine, run_id: str, target: str | None = None) -> int:
-    """Load a stored run's agent, in the folder where it began. Returns its last event's number."""
+async def adopt(
+    engine: Engine, run_id: str, target: str | None = None, to_fork: bool = False
+) -> int:
+    """Load a stored run's agent, in the folder where it began. Returns its last event's number.
+
+    A run that has ended needs no agent, unless it is to be forked.
+    """
     state = await engine.load(run_id)
     # Whoever can write to a shared database must not get to choose the code that runs here.
     source = None if engine.journal.is_shared else state.settings.source
     target = os.path.abspath(target) if target else None
     file = target or (source["target"] if source else None)
-    if state.is_over or file is None:
+    if file is None or (state.is_over and not to_fork):
         return state.last_seq
     options.export_model(engine.origin.model or state.settings.model)
     # Change folder before the import, since the file may use relative paths.
@@ -173,7 +179,6 @@ async def _act_on(
     """
     async with options.engine_of(args) as engine:
         seen = await adopt(engine, args.run, args.agent)
-        engine.origin.receipt = args.receipt if is_decision else None
         result = await act(Runtime(engine))
         what = "signal" if args.command is _send else "decision"
         may_ask = result.pending and not is_decision and terminal.is_interactive
@@ -210,6 +215,22 @@ async def _resume(args: argparse.Namespace, terminal: Terminal) -> int:
     )
 
 
+async def _fork(args: argparse.Namespace, terminal: Terminal) -> int:
+    async with options.engine_of(args) as engine:
+        await adopt(engine, args.run, args.agent, to_fork=True)
+        if not (engine.agents.by_name or engine.bus.has_workers):
+            raise SupervisorError(
+                f"Run {args.run} was not started from a file. Name its agent with --agent FILE.py."
+            )
+        engine.origin.trace = inherited_trace() or None
+        made = await Runtime(engine).fork(
+            args.run, args.at, model=args.model, budget=options.budget_of(args), wait=False
+        )
+        if not args.quiet:
+            terminal.note(f"Run {made.run_id} is a fork of {args.run} at {args.at}.")
+        return report(await follow_and_ask(engine, made.run_id, args, terminal), args, terminal)
+
+
 async def _approve(args: argparse.Namespace, terminal: Terminal) -> int:
     edit = None if args.args is None else options.json_of(args.args, "--args")
     if args.args is not None and not isinstance(edit, dict):
@@ -242,10 +263,9 @@ async def _resolve(args: argparse.Namespace, terminal: Terminal) -> int:
 
 
 async def _answer(args: argparse.Namespace, terminal: Terminal) -> int:
+    text = "--" if args.text == [] else args.text  # Some versions of argparse drop that value.
     return await _act_on(
-        args,
-        terminal,
-        lambda r: r.answer(args.run, args.request, args.text, by=args.by, wait=False),
+        args, terminal, lambda r: r.answer(args.run, args.request, text, by=args.by, wait=False)
     )
 
 

@@ -51,7 +51,7 @@ class ServedStore:
         """Open the store, and return when its file appears, disappears or is replaced."""
         opened = self._identity()
         async with options.engine_of(self._args) as engine:
-            self._views = Views(engine)
+            self._views = Views(engine, options.store_flag(self._args))
             self._decider = Decider(engine, self._args.store, self._terminal, self._nursery)
             self._why_closed = ""
             task_status.started()
@@ -72,14 +72,20 @@ class ServedStore:
 
     async def view(self, name: str, query: Mapping[str, str]) -> JsonObject | None:
         views, run_id = self._views, query.get("run", "")
-        flag = {"store_flag": options.store_flag(self._args)}
         with self._refusing():
             match name:
                 case "runs":
-                    return await views.runs(query) | flag
+                    return await views.runs(query)
                 case "run":
-                    view = await views.run(run_id, query.get("seen", ""))
-                    return view and view | flag
+                    return await views.run(run_id, query.get("seen", ""))
+                case "conversations":
+                    return await views.conversations()
+                case "conversation":
+                    return await views.conversation(query)
+                case "batches":
+                    return await views.batches(query.get("batch"))
+                case "workers":
+                    return await views.workers()
                 case "span":
                     return await views.span(run_id, query.get("span", ""))
                 case "inbox":
@@ -88,6 +94,6 @@ class ServedStore:
                     return await views.decision(run_id, query.get("request", ""))
             raise NotFound(f"There is no view {name!r}.")
 
-    async def decide(self, run_id: str, request: str, action: str, text: str) -> str:
+    async def decide(self, run_id: str, request: str, action: str, text: str) -> JsonObject:
         with self._refusing():
             return await self._decider.decide(run_id, request, action, text)

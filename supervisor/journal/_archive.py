@@ -14,7 +14,7 @@ import msgspec
 from subagents._values import encode
 from supervisor._history.stored import Event
 from supervisor.journal._journal import Filter, RunInfo
-from supervisor.journal._sql import RUN_COLUMNS, SQLITE_WORDS, direction, info_of, where
+from supervisor.journal._sql import RUN_COLUMNS, SQLITE, direction, info_of, where
 
 _SCHEMA = f"""
     CREATE TABLE runs ({RUN_COLUMNS}, events, wake_at, PRIMARY KEY (id));
@@ -22,6 +22,8 @@ _SCHEMA = f"""
     CREATE INDEX runs_by_time ON runs (started);
     CREATE INDEX runs_by_status ON runs (status, started);
     CREATE INDEX runs_by_conversation ON runs (conversation, started);
+    -- Filters name this table, but never need it, since every summary here is current.
+    CREATE TABLE events (run, path, kind, data);
     CREATE TABLE intents (path PRIMARY KEY, run);
     CREATE INDEX intents_by_run ON intents (run);"""
 _read_events = msgspec.json.Decoder(list[Event]).decode
@@ -76,7 +78,7 @@ class Archive:
 
         The offset is left to the caller, who merges them with others.
         """
-        clause, values = where(wanted, SQLITE_WORDS)
+        clause, values = where(wanted, SQLITE)
         order = f"ORDER BY started {direction(wanted)} LIMIT ?"
         limit = -1 if wanted.limit is None else wanted.offset + wanted.limit
         query = f"SELECT {RUN_COLUMNS} FROM runs WHERE {clause} {order}"

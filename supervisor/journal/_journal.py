@@ -12,7 +12,9 @@ Without that rule, one that arrived just as the run was parking would never be a
 """
 
 import abc
+import re
 from collections.abc import Sequence
+from typing import Literal
 
 import attrs
 
@@ -23,6 +25,7 @@ from supervisor._history.stored import Event
 from supervisor.journal._notifier import Notifier
 
 FORMAT = 1
+GroupBy = Literal["conversation", "batch"]
 
 
 @attrs.frozen
@@ -68,6 +71,10 @@ class Filter:
     agent: str | None = None
     conversation: str | None = None
     search: str | None = None  # This is looked for in the id, the agent and the task.
+    in_reasons: bool = False  # It is also looked for in why a run failed or fell short.
+    incomplete: bool = False  # These are done, with something missing or in conflict.
+    subagent: str | None = None  # This agent took part.
+    batch: str | None = None  # This is the start of the ids of a batch's rows.
     since: float | None = None
     before: float | None = None
     limit: int | None = None
@@ -76,6 +83,38 @@ class Filter:
 
     def admits(self, status: str) -> bool:
         return self.status in (None, status) or (self.status == WAITING and status in PARKED)
+
+
+@attrs.frozen
+class Group:
+    """The runs of one conversation or batch that have one status, as it is stored.
+
+    Its figures are as of each run's last stop. `unpriced` counts the runs of unknown cost, and
+    `latest` is when the newest run began.
+    """
+
+    name: str
+    status: str
+    runs: int
+    tokens: int
+    cost: float
+    unpriced: int
+    latest: float
+
+
+def group_from(name: str, status: str, runs: Sequence[RunInfo]) -> Group:
+    costs = [run.summary.get("cost", 0) for run in runs]
+    tokens = sum(run.summary.get("tokens", 0) for run in runs)
+    latest = max(run.started for run in runs)
+    return Group(
+        name, status, len(runs), tokens, sum(filter(None, costs)), costs.count(None), latest
+    )
+
+
+def batch_of(run_id: str) -> str | None:
+    """The batch of which this is the id of a row. A fork of a row is no row."""
+    found = re.fullmatch(r"(b[0-9a-f]{9}-)[0-9a-f]{16}(?:-\d+)?", run_id)
+    return found[1] if found else None
 
 
 def lease_lost(run_id: str) -> JournalError:
@@ -140,6 +179,10 @@ class Journal(abc.ABC):
         A run is `interrupted` if it needs carrying on and nobody is doing that. Either its executor
         has died, or it was parked and has since been signalled or woken.
         """
+
+    @abc.abstractmethod
+    async def groups(self, by: GroupBy, wanted: Filter, most: int) -> list[Group]:
+        """The totals of the matching runs, for the `most` conversations or batches used last."""
 
     @abc.abstractmethod
     async def wake_due(self, now: float) -> None:

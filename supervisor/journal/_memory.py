@@ -14,10 +14,20 @@ from typing import TYPE_CHECKING
 import attrs
 
 from subagents._values import JsonObject
-from supervisor._history.state import PARKED
+from supervisor._history.state import DONE, PARKED
 from supervisor._history.stored import SIGNALS, Event
-from supervisor.journal._journal import Filter, Journal, Lease, RunInfo, lease_lost
-from supervisor.journal._sql import listed_task
+from supervisor.journal._journal import (
+    Filter,
+    Group,
+    GroupBy,
+    Journal,
+    Lease,
+    RunInfo,
+    batch_of,
+    group_from,
+    lease_lost,
+)
+from supervisor.journal._sql import listed_conversation, listed_task
 
 if TYPE_CHECKING:
     from supervisor.journal._archive import Archive
@@ -47,19 +57,25 @@ class _Run:
             data["agent"],
             listed_task(data["task"]),
             status,
-            data.get("conversation"),
+            listed_conversation(data),
             first.at,
             self.updated,
             self.summary,
         )
 
 
-def _matches(run: RunInfo, wanted: Filter) -> bool:
+def _matches(held: _Run, run: RunInfo, wanted: Filter) -> bool:
+    reason = "" if held.status == "running" else run.summary.get("reason", "")
+    texts = f"{run.run_id} {run.agent} {run.task}", reason if wanted.in_reasons else ""
+    team = (event.data["agent"] for event in held.events if event.kind == "agent")
     return (
         wanted.admits(run.status)
         and wanted.agent in (None, run.agent)
         and wanted.conversation in (None, run.conversation)
-        and (wanted.search or "").lower() in f"{run.run_id} {run.agent} {run.task}".lower()
+        and any((wanted.search or "").lower() in text.lower() for text in texts)
+        and (not wanted.incomplete or (run.status == DONE and bool(reason)))
+        and (wanted.subagent is None or wanted.subagent in team)
+        and (wanted.batch is None or wanted.batch == batch_of(run.run_id))
         and (wanted.since is None or run.started >= wanted.since)
         and (wanted.before is None or run.updated < wanted.before)
     )
@@ -183,19 +199,32 @@ class MemoryJournal(Journal):
     async def runs(self, wanted: Filter) -> list[RunInfo]:
         if wanted.run_id is not None:
             run = self._get(wanted.run_id)
-            return [run.info()] if run and _matches(run.info(), wanted) else []
+            return [run.info()] if run and _matches(run, run.info(), wanted) else []
         held = (
-            run.info()
+            (run, run.info())
             for run in self._runs.values()
-            if wanted.conversation in (None, run.started.data.get("conversation"))
+            if wanted.conversation in (None, listed_conversation(run.started.data))
         )
-        listed = sorted((info for info in held if _matches(info, wanted)), key=_start)
+        listed = sorted((info for run, info in held if _matches(run, info, wanted)), key=_start)
         found: Iterable[RunInfo] = listed if wanted.oldest_first else listed[::-1]
         if self._archive:
             archived = self._archive.runs(wanted)
             found = heapq.merge(found, archived, key=_start, reverse=not wanted.oldest_first)
         end = None if wanted.limit is None else wanted.offset + wanted.limit
         return list(itertools.islice(found, wanted.offset, end))
+
+    async def groups(self, by: GroupBy, wanted: Filter, most: int) -> list[Group]:
+        members: dict[str, dict[str, list[RunInfo]]] = {}
+        for run in await self.runs(wanted):
+            name = run.conversation if by == "conversation" else batch_of(run.run_id)
+            if name is not None and (name in members or len(members) < most):
+                status = "running" if run.status == "interrupted" else run.status
+                members.setdefault(name, {}).setdefault(status, []).append(run)
+        return [
+            group_from(name, status, runs)
+            for name, by_status in members.items()
+            for status, runs in by_status.items()
+        ]
 
     async def wake_due(self, now: float) -> None:
         held = ((run_id, self._runs[run_id]) for run_id in self._stopped)

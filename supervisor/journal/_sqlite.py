@@ -21,15 +21,18 @@ from subagents._values import JsonObject, encode
 from supervisor._errors import JournalError
 from supervisor._history.stored import SIGNALS, Event
 from supervisor.journal import _sqlite_file as file
-from supervisor.journal._journal import Filter, Journal, Lease, RunInfo, lease_lost
+from supervisor.journal._journal import Filter, Group, GroupBy, Journal, Lease, RunInfo, lease_lost
 from supervisor.journal._sql import (
     EVENT_COLUMNS,
     IS_PARKED,
     RUN_COLUMNS,
-    SQLITE_WORDS,
+    SQLITE,
     direction,
     event_of,
+    group_of,
+    groups_query,
     info_of,
+    listed_conversation,
     listed_task,
     where,
 )
@@ -177,7 +180,7 @@ class SqliteJournal(Journal):
                 run_id,
                 started["agent"],
                 listed_task(started["task"]),
-                started.get("conversation"),
+                listed_conversation(started),
             )
             with db:
                 db.execute("BEGIN IMMEDIATE")
@@ -285,7 +288,7 @@ class SqliteJournal(Journal):
         return event_of(row) if row else None
 
     async def runs(self, wanted: Filter) -> list[RunInfo]:
-        clause, values = where(wanted, SQLITE_WORDS)
+        clause, values = where(wanted, SQLITE)
         # The index of conversations is in the order of rows, so a long one needs no sorting.
         order = f"{'started' if wanted.conversation is None else 'rowid'} {direction(wanted)}"
         query = f"SELECT {RUN_COLUMNS}, driver FROM runs WHERE {clause} ORDER BY {order}"
@@ -306,6 +309,12 @@ class SqliteJournal(Journal):
                 return [info_of(*pair) for pair in itertools.islice(kept, wanted.offset, end)]
 
         return await self._do(work, slow=wanted.run_id is None)
+
+    async def groups(self, by: GroupBy, wanted: Filter, most: int) -> list[Group]:
+        query, values = groups_query(by, wanted, SQLITE, most)
+        return list(
+            map(group_of, await self._do(lambda db: db.execute(query, values).fetchall(), True))
+        )
 
     async def relist_decided(self) -> None:
         await self._do(lambda db: db.execute(_RELIST).close(), slow=True)

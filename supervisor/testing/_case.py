@@ -73,6 +73,12 @@ class Case:
         self.recording = task if isinstance(task, RecordedRun) else None
         signals = setting.get("signals", ())
         self.signals = list(signals.items() if isinstance(signals, Mapping) else signals)
+        if not all(isinstance(each, list | tuple) and len(each) == 2 for each in self.signals):
+            raise TypeError(
+                'signals maps names to values, as in {"paid": 265}, or lists such pairs.'
+            )
+        if not callable(setting.get("answer", str)):
+            raise TypeError('answer is a function of the question, such as lambda _: "yes".')
         if isinstance(task, RecordedRun):
             self.is_conversation = task._states[0].started.conversation is not None
             starts = [(state.started.task, state) for state in task._states]
@@ -96,6 +102,15 @@ class Case:
             options |= {name: value for name, value in self.setting.items() if name in shared}
             turns.append(Turn(run_id, task, RunOptions(run_id=run_id, **options), recorded))  # type: ignore[typeddict-item]
         return turns
+
+    def check_agent(self, name: str, replies: Iterable[Place]) -> None:
+        """Refuse what is meant for another agent, since the test would pass without using it."""
+        meant = {path.partition("/")[0] for _, path in replies}
+        meant |= {turn.recorded.root for turn in self.turns[-1:] if turn.recorded}
+        if others := meant - {name}:
+            raise ValueError(
+                f"The replies are for the agent {min(others)}, and this one is {name}."
+            )
 
     def placed(
         self, replies: Mapping[str, Json] | Sequence[Mapping[str, Json]]

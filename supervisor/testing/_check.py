@@ -249,6 +249,8 @@ def check_recovery(
         ValueError: A fault names a tool or an agent that does not exist, or a count is negative.
     """
     __tracebackhide__ = True
+    if isinstance(build, Agent):
+        raise TypeError("build is a function that returns a fresh (agent, invariant).")
     if examples < 0 or max_faults < 0:
         raise ValueError("examples and max_faults must be 0 or more.")
     rng = random.Random(seed)
@@ -271,5 +273,5 @@ def check_recovery(
     except Exception as error:
         failure = error
     else:
-        return tally.coverage(first.agent, trial.experience)
+        return tally.coverage(first, trial.experience)
     raise trial.simplest(failure)

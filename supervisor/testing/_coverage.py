@@ -1,11 +1,12 @@
 """What a test that passed has covered."""
 
 from collections import Counter
-from typing import Any
 
 import attrs
 
-from subagents import Agent, Tool
+from subagents import Tool
+from subagents._core.events import Wait
+from subagents._values import describe
 from supervisor.testing._arbitrary.experience import Experience
 from supervisor.testing._simulation import Simulation
 
@@ -18,7 +19,7 @@ class Coverage:
         examples: How many runs or conversations were judged, beside the first, which has no fault.
         struck: In how many of them at least one fault struck.
         faults: How many faults struck, by kind, such as `hang`. A crash's is `before` or `after`.
-        calls: How often each tool really ran and returned.
+        calls: How often each tool, or a recording of it, returned.
         gaps: What was never tested, each in a sentence that says how to test it.
     """
 
@@ -44,6 +45,8 @@ class Tally:
         self._faults: Counter[str] = Counter()
         self._calls: Counter[str] = Counter()
         self._has_shared_an_agent = False
+        self._raised: dict[str, Exception] = {}
+        self._awaited: set[str | None] = set()
 
     def add(self, simulation: Simulation) -> None:
         world = simulation.world
@@ -51,19 +54,33 @@ class Tally:
         self._struck += bool(world.struck)
         self._faults.update(fault.kind for fault in world.struck)
         self._calls.update(run.tool.name for run in world.executions if run.state == "done")
+        for run in world.executions:
+            if run.tool.effect and run.state == "unknown" and run.value is not None:
+                self._raised.setdefault(run.tool.name, run.value)
+        self._awaited |= {w.signal for state in world.states.values() for w in state.all(Wait)}
         self._has_shared_an_agent |= simulation.processes > 1 and not simulation.has_own_agents
 
-    def coverage(self, top: Agent[Any], experience: Experience) -> Coverage:
+    def coverage(self, first: Simulation, experience: Experience) -> Coverage:
+        top, case = first.agent, first.case
         tools = {
             each.name for each in top._reachable() if isinstance(each, Tool) and not each.inner
         }
         gaps = []
+        if self._examples and not self._struck:
+            gaps.append("No fault struck. Check the names and the kinds of the faults.")
+        gaps += (
+            f"The effect {name} raised {describe(error)}, so its runs were left in doubt and went "
+            "no further. Have it raise ToolError to refuse a call."
+            for name, error in self._raised.items()
+        )
+        if unsent := sorted({name for name, _ in case.signals} - self._awaited):
+            gaps.append(f"Nothing waited for the signal {', '.join(unsent)}. Check the spelling.")
         if unused := sorted(tools - self._calls.keys()):
-            remedy = "Give the model arguments that work, in its values or its script."
+            remedy = "Give values, a script or signals that lead to them."
             gaps.append(f"These tools never returned: {', '.join(unused)}. {remedy}")
         if untaken := [name for name, is_taken in experience.named.items() if not is_taken]:
             gaps.append(f"Nothing took the values for {', '.join(untaken)}. Check the spelling.")
-        if self._has_shared_an_agent:
+        if self._has_shared_an_agent and not (case.recording and case.recording.tools):
             gaps.append(
                 "No crash lost what the agent keeps in memory. For that, have build return a "
                 "function that makes the agent."

@@ -37,7 +37,7 @@ class Fault:
         return f"{type(self).__name__}({', '.join([repr(self.kind), *named, *more])})"
 
     def _description(self, **details: Any) -> str:
-        which = f" (no. {self.nth})" if self.nth > 1 else ""
+        which = f" (time no. {self.nth})" if self.nth > 1 else ""
         return self.STORIES[self.kind].format(name=f"`{self.name}`", **details) + which
 
     def _pinned(self, name: str, nth: int) -> Self:

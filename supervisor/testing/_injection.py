@@ -1,13 +1,14 @@
 """The runtime's calls to tools, models and the bus, with faults in them and no threads."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import trio
 
-from subagents import Tool, ToolError
-from subagents._core import ModelChoice, code_of
+from subagents import MiddlewareCall, Tool, ToolError
+from subagents._core import Middleware, ModelChoice, code_of, typed_result
 from subagents._core.events import ToolResult
 from subagents._values import Json, JsonObject, canonical, plain
 from subagents.models import Model, Reply, Request
@@ -25,6 +26,8 @@ from telemetry._observers import Observers
 _HANG = 3600.0
 _BEFORE_THE_WORK = ("fail_before", "refuse", "hang")
 _OF_AN_UNDO = (*_BEFORE_THE_WORK, "fail_after")  # Nothing reads an undo's result.
+# A workflow may count on the form of a result, since its author knows the tool.
+_FOR_CODE = (*_OF_AN_UNDO, "change_value")
 
 
 def _changed(value: Json) -> Json:
@@ -34,6 +37,28 @@ def _changed(value: Json) -> Json:
     if isinstance(value, int | float):
         return value * 2 + 1
     return value[:-1] if isinstance(value, list) else f"not {value}"
+
+
+def _corrupted(fault: ToolFault, value: Any) -> tuple[ToolFault, str, Json] | None:
+    """Drop or change a field of a result, or change one that has no fields as a whole.
+
+    Returns the fault with its field by name, the words for that field, and the new result. Returns
+    None if the fault does not apply.
+    """
+    try:
+        data = plain(value)
+    except TypeError:
+        return None
+    if not (isinstance(data, dict) and data):
+        return None if fault.kind == "drop_field" else (fault, "its result", _changed(data))
+    field = fault.field if isinstance(fault.field, str) else list(data)[fault.field % len(data)]
+    if field not in data:
+        return None
+    if fault.kind == "drop_field":
+        del data[field]
+    else:
+        data[field] = _changed(data[field])
+    return attrs.evolve(fault, field=field), f"`{field}`", data
 
 
 def _execution(call: ToolCall, kwargs: JsonObject) -> Execution:
@@ -83,6 +108,15 @@ class Injector(Services):
     def model(self, choice: ModelChoice | None) -> Model:
         return self._simulated.resolve(choice)
 
+    def middleware_around(
+        self, call: MiddlewareCall, listed: Sequence[Middleware]
+    ) -> Sequence[Middleware]:
+        """What is recorded has been through the user's middleware, and must not go again."""
+        recording = self._case.recording
+        if recording and (call.kind == "model" or (call.kind == "tool" and recording.tools)):
+            return [recording._as_middleware_did]
+        return listed
+
     async def complete(
         self, model: Model, request: Request, call: ModelCall, on_retry: OnRetry
     ) -> Reply:
@@ -99,7 +133,9 @@ class Injector(Services):
         current_process.get().check()
         if world.states[call.run.id].get(ToolResult, path):
             world.complaints.append(f"{tool.name} ran again at {path}, though its result is stored")
-        fault = world.due_fault(ToolFault, tool.name, _OF_AN_UNDO if path.is_undo else None)
+        is_for_code = call.caller.agent._runs_own_code
+        kinds = _OF_AN_UNDO if path.is_undo else _FOR_CODE if is_for_code else None
+        fault = world.due_fault(ToolFault, tool.name, kinds)
         if fault and fault.kind in _BEFORE_THE_WORK:
             world.record_fault(fault)
             await trio.sleep(_HANG if fault.kind == "hang" else 0)
@@ -115,32 +151,20 @@ class Injector(Services):
         except ToolError:
             execution.state = "refused"
             raise
+        except Exception as error:
+            execution.value = error
+            raise
         execution.state, execution.value = "done", value
         if fault and fault.kind == "fail_after":
             world.record_fault(fault)
             raise ConnectionError("simulated failure")
         await trio.lowlevel.cancel_shielded_checkpoint()
-        return self._corrupt(fault, value) if fault else value
-
-    def _corrupt(self, fault: ToolFault, value: Any) -> Any:
-        """Drop or change a field of a tool's result.
-
-        A result with no fields is changed as a whole.
-        """
-        try:
-            data = plain(value)
-        except TypeError:
+        if fault is None or (corrupted := _corrupted(fault, value)) is None:
             return value
-        if not (isinstance(data, dict) and data):
-            if fault.kind == "drop_field":
-                return value
-            self._world.record_fault(fault, field="its result")
-            return _changed(data)
-        field = fault.field if isinstance(fault.field, str) else list(data)[fault.field % len(data)]
-        if field in data:
-            self._world.record_fault(attrs.evolve(fault, field=field), field=f"`{field}`")
-            if fault.kind == "drop_field":
-                del data[field]
-            else:
-                data[field] = _changed(data[field])
+        struck, wording, data = corrupted
+        if is_for_code and type(typed_result(tool, data)) is not type(
+            typed_result(tool, plain(value))
+        ):
+            return value
+        world.record_fault(struck, field=wording)
         return data

@@ -5,6 +5,7 @@ from typing import Any
 
 from subagents._core.events import (
     AgentFinished,
+    AgentStarted,
     Decision,
     Elapsed,
     HumanRequest,
@@ -111,14 +112,18 @@ def _transitions_are_legal(state: RunState) -> Iterator[str]:
         yield f"an illegal transition: {error}"
 
 
-def _the_run_settles(state: RunState, result: Result[Any]) -> Iterator[str]:
+def _the_run_settles(world: World, state: RunState, result: Result[Any]) -> Iterator[str]:
     if result.status in ("running", "interrupted"):
         yield "the run neither ended nor waited for a person"
     if result.status == "waiting_for_human" and not result.pending:
         yield "the run waits, though nothing is left for a person to decide"
     if result.error is not None and result.error.kind == "journal_mismatch":
         yield f"the replay went another way than the run: {result.error.message}"
-    if result.error is not None and result.error.kind == "internal_error":
+    # A workflow may well raise on a value that no tool really gives.
+    is_misled = any(fault.kind == "change_value" for fault in world.struck) and any(
+        begun.style in ("workflow", "custom") for begun in state.all(AgentStarted)
+    )
+    if result.error is not None and result.error.kind == "internal_error" and not is_misled:
         yield f"the run was stopped by an exception: {result.error.message}"
     for intent in state.unsettled_intents():
         yield f"the effect at {intent.call} has no result and is not in doubt"
@@ -138,7 +143,7 @@ def complaints(world: World, results: Sequence[Result[Any]], spans: SpanCounter)
         yield from _deadlines_hold(state)
         yield from _no_step_consumes_a_failed_one(executions, state)
         yield from _budgets_hold(state)
-        yield from _the_run_settles(state, result)
+        yield from _the_run_settles(world, state, result)
         yield from _transitions_are_legal(state)
     if spans.open:
         yield f"the span {spans.open[0].name!r} never ended"

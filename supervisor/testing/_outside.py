@@ -8,7 +8,16 @@ from typing import Any
 
 import trio
 
-from subagents._core.events import Decision, Elapsed, HumanRequest, Intent, RunEvent, Signal, Wait
+from subagents._core.events import (
+    Decision,
+    Elapsed,
+    HumanRequest,
+    Intent,
+    Now,
+    RunEvent,
+    Signal,
+    Wait,
+)
 from subagents._core.paths import signal_path
 from subagents._values import storable
 from supervisor._engine.layers.tool import stored_result
@@ -58,6 +67,9 @@ class Outside:
         self._to_double: dict[str, SignalFault] = {}
         self._executions_before: dict[str, int] = {}  # This is by the path of an effect's attempt.
         world.listener = self._notice
+        for turn in case.turns:
+            for read in turn.recorded.all(Now) if turn.recorded else ():
+                world.clocks[_place(read)] = read.to_json()
 
     # Events as they are stored.
 
@@ -88,7 +100,7 @@ class Outside:
             world.record_fault(person)
             self.people[_place(request)] = person.kind
         if person and person.kind == "early" and request.about != "question":
-            decision = Decision("approved", _BY, 0).to_json()
+            decision = (self._real_decision(request) or Decision("approved", _BY, 0)).to_json()
             await world.store(request.run_id, str(request.path), Decision.kind, decision)
 
     async def _on_wait(self, wait: Wait) -> None:
@@ -112,7 +124,7 @@ class Outside:
         states, name = self._world.states, wait.signal
         values = [value for each, value in self._case.signals if each == name]
         if recorded := self._case.by_id[wait.run_id].recorded:
-            if recorded.get(Wait, wait.path) and wait.path not in recorded.received:
+            if recorded.get(Elapsed, wait.path):
                 return []
             taken = (
                 s
@@ -120,9 +132,13 @@ class Outside:
                 if turn.recorded
                 for s in turn.recorded.received.values()
             )
-            values = [signal.value for signal in taken if signal.name == name]
+            values = [*(signal.value for signal in taken if signal.name == name), *values]
         signals = (signal for state in states.values() for signal in state.all(Signal))
         return values[sum(signal.name == name and signal.by == _BY for signal in signals) :]
+
+    def _real_decision(self, request: HumanRequest) -> Decision | None:
+        recorded = self._case.by_id[request.run_id].recorded
+        return recorded.get(Decision, request.path) if recorded else None
 
     def _was_left_open(self, request: HumanRequest) -> bool:
         """Whether the recording has this request, and no person's decision on it."""
@@ -226,8 +242,7 @@ class Outside:
             return _act(Runtime.resolve, *ids, done=False)
         if self._was_left_open(request):
             return None
-        recorded = self._case.by_id[request.run_id].recorded
-        real = recorded.get(Decision, request.path) if recorded else None
+        real = self._real_decision(request)
         if self.people.get(_place(request)) == "reject" or (real and real.verdict == "rejected"):
             return _act(Runtime.reject, *ids, reason=(real and real.reason) or "Simulated refusal.")
         if request.about != "question":

@@ -3,11 +3,20 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import trio
 
-from subagents import ToolError
-from subagents._core.events import AgentStarted, Decision, ModelReply, Started, ToolResult
+from subagents import Denied, InputError, MiddlewareCall, ToolError
+from subagents._core import Proceed
+from subagents._core.events import (
+    AgentStarted,
+    Decision,
+    HumanRequest,
+    ModelReply,
+    Started,
+    ToolResult,
+)
 from subagents._values import Json, JsonObject, as_text, call_text, decode, loads, plain, shorten
 from subagents.models import Model, ModelError, Reply, Request
 from supervisor._errors import no_run
@@ -25,7 +34,7 @@ async def turns_up_to(journal: Journal, run_id: str) -> list[Event]:
     earlier: list[Event] = []
     if events and (conversation := events[0].data.get("conversation")) is not None:
         for listed in await journal.runs(Filter(conversation=conversation, oldest_first=True)):
-            if listed.run_id == run_id:
+            if listed.run_id == events[0].data.get("fork", {}).get("root", run_id):
                 break
             earlier += await journal.read(listed.run_id)
     return earlier + events
@@ -176,19 +185,44 @@ class RecordedRun:
                 return None
         return _reply_of(said)
 
+    async def _as_middleware_did(self, call: MiddlewareCall, proceed: Proceed) -> Any:
+        state = self._by_id[call.run_id]
+        if (said := state.get(ModelReply, call.path)) and said.stop == "denied":
+            raise Denied(said.fault)
+        result = state.get(ToolResult, call.path)
+        begun = (
+            result
+            or state.get(HumanRequest, call.path)
+            or next((each for each in state.intents if each.call == call.path), None)
+        )
+        if begun is None or call.kind != "tool" or begun.tool != call.name:
+            return await proceed(call)
+        if result and result.took is None and result.error_type in ("denied", "middleware"):
+            raise (Denied if result.error_type == "denied" else ToolError)(result.error)
+        if result and result.stands_in:
+            return plain(result.value)
+        value = await proceed(call.replace(args=begun.asked_args) if begun.original else call)
+        if result and result.withheld is not None:
+            raise Denied(result.withheld)
+        return value
+
     def _result(self, run_id: str, path: str, tool: str, args: JsonObject) -> Json:
-        """Return or raise as the tool did at this path, or else for the same arguments."""
+        """Return or raise as the tool did for these arguments, at this path if it can."""
         state = self._by_id[run_id]
         ran = [
             r for r in state.all(ToolResult) if r.tool == tool and (r.took is not None or r.effect)
         ]
-        found = [r for r in ran if r.path == path] or [r for r in ran if r.final_args == args]
+        found = sorted((r for r in ran if r.final_args == args), key=lambda r: r.path != path)
         if found and found[0].error is not None:
             raise ToolError(found[0].error)
         if found:
-            return plain((found[0].for_undo or {"value": found[0].value})["value"])
-        if any(each.call == path and not state.get(Decision, each.path) for each in state.intents):
+            return plain(found[0].value)
+        begun = (each for each in state.intents if (each.call, each.args) == (path, args))
+        if any(not state.get(Decision, each.path) for each in begun):
             raise ConnectionError("The outcome of this call was never known.")
         if path.endswith("#undo"):
             return None
+        error = state.stopped.error if state.stopped and state.stopped.resumable else None
+        if error and error.kind == "invalid_input":
+            raise InputError(error.message)
         raise ToolError(f"The recording has no result for {tool}({shorten(call_text(args), 200)}).")

@@ -5,6 +5,7 @@ that this example had, is all but sure to strike. That is also how the places ar
 another fault brings about, such as an undo.
 """
 
+import itertools
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,12 +15,14 @@ import attrs
 
 from supervisor.testing._case import Scenario
 from supervisor.testing._faults import MOST_DETAIL, Fault, Person
+from supervisor.testing._scripted import calls_in
 from supervisor.testing._simulation import Simulation
 from supervisor.testing._world import Opportunity
 
 T = TypeVar("T")
 _KEPT = 100  # So many earlier examples are kept to build on.
 _SOURCES = 4  # So many are kept for each sort of place.
+_LONGEST_SERIES = 5
 _ONE_MORE = 0.4  # This is the chance that an example gets yet another fault.
 
 
@@ -30,7 +33,7 @@ class _Played:
 
 
 @attrs.define
-class _Place:
+class _Target:
     """A sort of opportunity, the examples that had it, and how often each fault was aimed at it."""
 
     sources: list[tuple[_Played, Opportunity]]
@@ -56,13 +59,19 @@ class Search:
         self._max_faults = max_faults
         self._rng = rng
         self._played: list[_Played] = []
-        self._places: dict[object, _Place] = {}
+        self._places: dict[object, _Target] = {}
         self._draws_replies = False
+        # These are the replies that first led to each series of tools that returned.
+        self._openings: dict[tuple[str, ...], _Played] = {}
+        self._loses_memory = False
 
     def learn(self, simulation: Simulation) -> None:
         """Note where this example could have had another fault."""
         scenario = attrs.evolve(simulation.as_played, may_draw=True)
         self._draws_replies |= simulation.models.has_drawn
+        self._loses_memory = simulation.has_own_agents
+        if simulation.models.has_drawn:
+            self._note_progress(simulation)
         if len(scenario.faults) >= self._max_faults and self._played:
             return
         played = _Played(scenario, simulation.world.opportunities)
@@ -71,10 +80,24 @@ class Search:
             key = chance.fault, chance.sort, chance.kinds and tuple(chance.kinds)
             if (place := self._places.get(key)) is None:
                 tries = dict.fromkeys(self._fitting(chance), 0)
-                self._places[key] = _Place([(played, chance)], tries)
+                self._places[key] = _Target([(played, chance)], tries)
             elif self._rng.random() * place.seen < _SOURCES:
                 place.seen += 1
                 self._keep(place.sources, (played, chance), _SOURCES)
+
+    def _note_progress(self, simulation: Simulation) -> None:
+        """Some faults show only after several calls in the right order, which are rarely drawn."""
+        done = [run for run in simulation.world.executions if run.state == "done"]
+        series = tuple(name for name, _ in itertools.groupby(run.tool.name for run in done))
+        if 0 < len(series) <= _LONGEST_SERIES and series not in self._openings:
+            replies = {
+                place: reply | {"more": True} if "steps" in reply else reply
+                for place, reply in simulation.models.replies.items()
+                if calls_in(reply) or (isinstance(reply, dict) and reply.get("steps"))
+            }
+            self._openings[series] = _Played(
+                Scenario(replies=replies), simulation.world.opportunities
+            )
 
     def _keep(self, kept: list[T], item: T, most: int) -> None:
         """The first stays, since it has the fewest faults."""
@@ -93,6 +116,8 @@ class Search:
     def next(self) -> Scenario:
         rng = self._rng
         if self._draws_replies and rng.random() < 0.7:
+            if self._openings and rng.random() < 0.45:
+                return self._going_on(rng.choice(list(self._openings.values())))
             # The model decides afresh, and will probably make some of the calls that it made then.
             like = rng.choice(self._played).opportunities
             return self._with_more(Scenario(seed=rng.getrandbits(32)), like, is_exact=False)
@@ -110,6 +135,17 @@ class Search:
         # Where only one fault is involved, the order of tasks cannot take its place away.
         seed = played.scenario.seed if played.scenario.faults else rng.getrandbits(32)
         return attrs.evolve(played.scenario, faults=faults, seed=seed)
+
+    def _going_on(self, opening: _Played) -> Scenario:
+        """The model makes the same calls, and then goes on where it had ended."""
+        scenario = attrs.evolve(opening.scenario, seed=self._rng.getrandbits(32))
+        results = [each for each in opening.opportunities if each.sort.startswith("tool ")]
+        if self._loses_memory and results and self._rng.random() < 0.6:
+            # What a tool keeps in memory matters only to a call that comes after the crash.
+            chance = self._rng.choice(results)
+            if crashes := [fault for fault in self._fitting(chance) if fault.kind == "after"]:
+                return attrs.evolve(scenario, faults=[self._aimed(crashes[0], chance, results)])
+        return self._with_more(scenario, opening.opportunities)
 
     def aimed_again(self, simulation: Simulation) -> Scenario | None:
         """An example in which nothing struck, with faults at its own opportunities, if any."""

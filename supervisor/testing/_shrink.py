@@ -126,5 +126,8 @@ def _simpler(reply: Json) -> Iterator[Json]:
         for item in reply["each"] if isinstance(reply.get("each"), list) else ():
             filled = {name: item if value == "#it" else value for name, value in args.items()}
             yield {name: part for name, part in reply.items() if name != "each"} | {"args": filled}
+        for name, items in args.items():
+            for rest in _each_left_out(items) if isinstance(items, list) else ():
+                yield {**reply, "args": args | {name: rest}}
         for gone in args:
             yield {**reply, "args": {name: value for name, value in args.items() if name != gone}}

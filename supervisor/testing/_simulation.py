@@ -107,6 +107,7 @@ class Simulation:
         self.processes = 0
         self._source = source
         self.agent = self._make_agent()
+        case.check_agent(self.agent.name, scenario.replies)
         self._spans = SpanCounter()
         # A traced call goes through other layers than an untraced one, so both are tested.
         self._observers = (
@@ -157,7 +158,14 @@ class Simulation:
         setting = self.case.setting
         injector = functools.partial(Injector, self.case, self.models)
         async with open_engine(
-            agents, self.world, None, self._observers, False, injector, setting.get("middleware")
+            agents,
+            self.world,
+            None,
+            self._observers,
+            False,
+            injector,
+            setting.get("middleware"),
+            False,
         ) as engine:
             yield Runtime(engine)
 

@@ -38,7 +38,8 @@ def explanation(case: Case, scenario: Scenario, world: World) -> str:
     if not (scenario.may_draw or scenario.replies):
         lines.append("The model made no call. An invariant must hold whatever a model decides.")
     effects = [run for run in world.executions if run.tool.effect and run.state == "done"]
-    if effects and not scenario.may_draw:  # A plan does not show the values that it came to.
+    # A plan does not show the values that it came to, and nothing else shows an undo.
+    if effects and (not scenario.may_draw or any(run.path.is_undo for run in effects)):
         ran = (shorten(f"{run.tool.name}({call_text(run.args)})", _LONGEST) for run in effects)
         lines.append(f"The effects that ran: {', '.join(ran)}")
     return "\n".join([*lines, "To replay it in a test:", f"  {_replay_line(case, scenario)}"])
@@ -59,6 +60,6 @@ def _source(name: str, value: Json) -> str:
     """An option as Python source. An object is stood for by a variable of the option's name."""
     if value is None or name in ("inputs", "signals", "history"):
         return repr(plain(value))
-    if name == "model" and value.provider == "arbitrary":  # It was never asked.
+    if name == "model" and getattr(value, "provider", "") == "arbitrary":  # It was never asked.
         return "ArbitraryModel()"
     return repr(limits(value)) if name == "budget" else name

@@ -10,7 +10,7 @@ import attrs
 import trio
 
 from subagents import Tool
-from subagents._core.events import RunEvent, Stopped
+from subagents._core.events import Now, RunEvent, Stopped
 from subagents._core.paths import Path
 from subagents._values import JsonObject
 from supervisor._errors import JournalError
@@ -83,6 +83,7 @@ class Execution:
         is_gated: Whether the tool's rule asked for an approval at the moment of the call.
         state: It becomes "done" if the function returns, and "refused" if it raises ToolError. It
             stays "unknown" if the function raises anything else or is cancelled.
+        value: What it returned, or else any other exception that it raised.
     """
 
     tool: Tool
@@ -131,6 +132,7 @@ class World(MemoryJournal):
         outage: Whether a model outage has struck, so that the run will need resuming.
         lands_at: If this is set, a decision or a signal is not stored before that time.
         listener: It is told of each new event.
+        clocks: For the steps that read the clock in a recording, what they read.
     """
 
     is_durable = True
@@ -148,6 +150,7 @@ class World(MemoryJournal):
         self.executions: list[Execution] = []
         self.complaints: list[str] = []
         self.outage = False
+        self.clocks: dict[tuple[str, str], JsonObject] = {}
         self.lands_at: float | None = None
         self.listener: Callable[[RunEvent], Awaitable[None]] | None = None
 
@@ -223,6 +226,8 @@ class World(MemoryJournal):
         crash = self.due_fault(Crash, f"{kind} {place}", sort=sort)
         if crash and crash.kind == "before":
             raise self._die(crash, kind, path, data)
+        if kind == Now.kind:
+            data = self.clocks.get((run_id, path), data)
         event = await self.store(run_id, path, kind, data, lease)
         if crash:
             raise self._die(crash, kind, path, data)

@@ -32,7 +32,7 @@ async def _fields(request: Request) -> list[str]:
     body = b""
     async for chunk in request.stream():
         if len(body := body + chunk) > _LARGEST_BODY:
-            raise Refused("That is too long for a decision.", 413)
+            raise Refused("That is too long: a decision may have up to 1 MB. Shorten it.", 413)
     try:
         data = json.loads(body)
     except (ValueError, RecursionError):
@@ -78,7 +78,7 @@ def make_app(view: View, decide: Decide, token: str) -> ASGIApp:
 
     async def post_decision(request: Request) -> Response:
         require_token(request)
-        return _json({"next": await decide(*await _fields(request))})
+        return _json(await decide(*await _fields(request)))
 
     routes = [
         Route("/", page),

@@ -7,8 +7,8 @@ from typing import Any
 # already has that data.
 View = Callable[[str, Mapping[str, str]], Awaitable[dict[str, Any] | None]]
 # A function that takes a run's id, a request's id, an action and the text that goes with it. It
-# returns a sentence that tells the person what happens next.
-Decide = Callable[[str, str, str, str], Awaitable[str]]
+# returns `next`, a sentence that tells the person what happens next, and the `run` that goes on.
+Decide = Callable[[str, str, str, str], Awaitable[dict[str, Any]]]
 
 
 class Refused(Exception):

@@ -127,7 +127,7 @@ async def test_a_doubt_in_one_run_holds_the_key_for_its_conversation(paid, store
     await run_to_crash(actor([payer(paid, crash, key=by_payee)], ADA), store, conversation="c")
     clerk = actor([payer(paid, key=by_payee)], ADA)
     await run(clerk, "Go.", store=store, conversation="c")
-    assert len(paid) == 1 and "Run r of this conversation" in clerk.model.told(1)
+    assert len(paid) == 1 and "Run r began the same effect" in clerk.model.told(1)
 
 
 @pytest.mark.parametrize(("then", "warns"), [(reset, False), (trio.sleep_forever, True)])

@@ -122,7 +122,10 @@ def as_repeat(call: ToolCall, intent: Intent, outcome: ToolResult) -> ToolResult
         return replace(call.succeeded(outcome.value), effect=intent.path)
     if call.tool.key is None or has_same_args(call, intent):
         repeat = call.succeeded(outcome.value)
-        return replace(repeat, repeat_of=intent.call, withheld=outcome.withheld)
+        elsewhere = None if intent.run_id == call.run.id else intent.run_id
+        return replace(
+            repeat, repeat_of=intent.call, repeat_in=elsewhere, withheld=outcome.withheld
+        )
     return call.failed(
         "key_conflict",
         f"{call.tool.name} has already been called under the same key with other arguments "
@@ -156,8 +159,8 @@ async def _settle_unknown(call: ToolCall, intent: Intent, proceed: NextTool) -> 
     if intent.run_id != run.id:
         return call.failed(
             "in_doubt",
-            f"Run {intent.run_id} of this conversation began the same effect, and its outcome is "
-            "not known yet, so this call did not run. Let that run finish, or resolve it.",
+            f"Run {intent.run_id} began the same effect, and its outcome is not known yet, so this "
+            "call did not run. Let that run finish, or resolve it.",
         )
     if await _is_running_elsewhere(run, intent):
         await trio.sleep(0.1)

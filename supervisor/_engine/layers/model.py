@@ -1,17 +1,20 @@
 """The innermost step of a model call: asking the model, and reading its reply."""
 
 import functools
+import itertools
 import time
 
 import attrs
 
 from subagents._core import Unreadable
-from subagents._core.events import ModelReply
-from subagents._values import describe, is_deeper, message_of, plain
+from subagents._core.events import ModelFailed, ModelReply
+from subagents._values import describe, is_deeper, message_of, plain, shorten
 from subagents.models import Model, ModelError, Reply
 from supervisor._engine.calls import ModelCall, seconds_since
+from supervisor._engine.prompts import store_prompt
 from supervisor._errors import JournalError
 
+_LONGEST_ERROR = 2000
 _USAGE = (
     "input_tokens",
     "output_tokens",
@@ -29,6 +32,9 @@ async def ask_model(call: ModelCall) -> ModelReply:
     run, model, began = call.run, call.model, time.time()
     while True:
         _prepare(call)
+        if run.keeps_prompts:
+            await store_prompt(call)
+        call.latest_try = model.name, time.time()
         try:
             on_retry = functools.partial(_note_retry, call)
             reply = await run.services.complete(model, call.request, call, on_retry)
@@ -39,7 +45,10 @@ async def ask_model(call: ModelCall) -> ModelReply:
             cause, code = f"{model.name} raised {describe(error)}", type(error).__name__
             if isinstance(error, ModelError):
                 cause, code = message_of(error, is_users_text=True), error.code
-            if code == "overflow" and call.shrink is not None and (smaller := call.shrink()):
+            smaller = call.shrink() if code == "overflow" and call.shrink is not None else None
+            if isinstance(error, Exception):
+                await _store_failure(call, code, cause, is_last=smaller is None)
+            if smaller:
                 call.span.retry(code)
                 call.request = smaller
                 continue
@@ -68,7 +77,19 @@ def _relay_text(call: ModelCall, text: str) -> None:
     call.run.tell_readers(call.path, data)
 
 
-def _note_retry(call: ModelCall, error: ModelError, following: Model) -> None:
+async def _store_failure(call: ModelCall, code: str, message: str, is_last: bool) -> None:
+    run, request, (model, began) = call.run, call.request, call.latest_try
+    places = map(call.path.nth_error, itertools.count(1))
+    path = next(place for place in places if run.state.get(ModelFailed, place) is None)
+    text, took = plain(shorten(message, _LONGEST_ERROR)), seconds_since(began)
+    await run.write(
+        path, ModelFailed(request.agent, request.purpose, model, code, text, took, is_last)
+    )
+
+
+async def _note_retry(call: ModelCall, error: ModelError, following: Model) -> None:
+    await _store_failure(call, error.code, message_of(error, is_users_text=True), is_last=False)
+    call.latest_try = following.name, time.time()
     call.span.retry(error.code)
     call.span.addressed(following.provider, following.name, following._max_tokens)
     if call.request.on_text is not None:

@@ -1,11 +1,19 @@
 """Comparing a new effect with the run's earlier ones, before any person is asked about it."""
 
-from subagents._core.events import Decision, HumanRequest, ToolResult, converted_args_of
+from subagents._core import rough_form
+from subagents._core.events import Decision, HumanRequest, Intent, ToolResult, converted_args_of
 from subagents._core.paths import attempt_path
 from subagents._values import call_text, shorten
 from supervisor._engine.calls import NextTool, ToolCall
 from supervisor._engine.conversation import find_intent
-from supervisor._engine.effect_identity import is_same_tool, key_of, near_repeats, next_key
+from supervisor._engine.effect_identity import (
+    has_same_args,
+    is_same_tool,
+    key_of,
+    near_repeats,
+    next_key,
+)
+from supervisor._engine.family import relatives_of
 from supervisor._engine.layers.effects import as_repeat, is_undone, outcome_of
 
 
@@ -16,7 +24,8 @@ async def check_repeats(call: ToolCall, proceed: NextTool) -> ToolResult:
     """
     state = call.run.state
     is_shared = call.tool.key is not None and call.run.has_history
-    if (state.intents or is_shared) and not (call.intent or state.get(Decision, call.path)):
+    may_repeat = state.intents or is_shared or await relatives_of(call.run)
+    if may_repeat and not (call.intent or state.get(Decision, call.path)):
         is_asked = state.get(HumanRequest, call.path) is not None
         if not is_asked:
             call.concern = await _near_repeat_note(call)
@@ -27,15 +36,38 @@ async def check_repeats(call: ToolCall, proceed: NextTool) -> ToolResult:
 
 
 async def _near_repeat_note(call: ToolCall) -> str:
-    for intent in near_repeats(call):
+    for intent in [*near_repeats(call), *await _near_in_relatives(call)]:
         outcome = await outcome_of(call.run, intent)
         if (outcome is None or outcome.error is None) and not await is_undone(call.run, intent):
             args = shorten(call_text(converted_args_of(intent)), 300)
+            run = "" if intent.run_id == call.run.id else f" in run {intent.run_id}"
             return (
                 f"This may repeat {intent.tool}({args}), which {intent.agent} has already called "
-                f"at {intent.call}. Approve it only if both are meant."
+                f"at {intent.call}{run}. Approve it only if both are meant."
             )
     return ""
+
+
+async def _near_in_relatives(call: ToolCall) -> list[Intent]:
+    """The attempts of a run's forks or origin that this call may repeat under another key.
+
+    That is so if it is a rewording, if a person edited the other call, or if the tool is repeatable
+    and the other call stood at another path.
+    """
+    tool, state, relatives = call.tool, call.run.state, await relatives_of(call.run)
+    if tool.key is not None or not relatives:
+        return []
+    ours = rough_form(call.final_args, tool.schema)
+    taken = {(result.repeat_in, result.repeat_of) for result in state.all(ToolResult)}
+    return [
+        intent
+        for other in relatives
+        for intent in other.intents
+        if intent.seq > other.kept_until and is_same_tool(call, intent)
+        if not (state.get(Intent, intent.path) or (intent.run_id, intent.call) in taken)
+        if ours in (rough_form(args, tool.schema) for args in (intent.args, intent.asked_args))
+        if tool.repeatable or not has_same_args(call, intent)
+    ]
 
 
 async def _already_done(call: ToolCall) -> ToolResult | None:

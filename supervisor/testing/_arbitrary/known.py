@@ -33,6 +33,7 @@ class Known:
         stated: The figures, identifiers, quotations and names in the tasks.
         words: The other words of the tasks.
         found: The single values in inputs, results and instructions.
+        used: The arguments of the calls so far.
     """
 
     def __init__(self, caller: AgentCall) -> None:
@@ -46,6 +47,7 @@ class Known:
         self._read(caller.agent._instructions, self.found, [])
         self._add("", [caller.inputs, facts_of(caller.history[-_MOST_ITEMS:])])
         self.results = caller.run.state.results_under(caller.path)[-_MOST_ITEMS:]
+        self.used = [value for result in self.results for value in result.final_args.values()]
         for result in self.results:
             if result.error is None:
                 self._add("", [result.final_args, result.value])

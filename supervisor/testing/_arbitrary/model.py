@@ -106,7 +106,8 @@ class _Reply:
         if not self._tools or call.turn >= _MOST_TURNS or values.chance(ends):
             return self.answer()
         tools = [self._tool()]
-        while len(tools) < 3 and values.chance(0.22):
+        most = 3 if getattr(self._agent, "parallel_calls", True) else 1
+        while len(tools) < most and values.chance(0.22):
             tools.append(tools[0] if values.chance(0.5) else self._tool())
         calls = [{"tool": tool.name, "args": values.arguments(tool)} for tool in tools]
         return calls if len(calls) > 1 else calls[0]

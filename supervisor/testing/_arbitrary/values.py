@@ -120,7 +120,13 @@ class Values:
             return [self.value(name, part, tool, depth) for part in items]
         count = self.rng.choice([0, 1, 1, 1, 2, 2, 3]) if depth < _DEEPEST else 0
         count = min(max(count, schema.get("minItems", 0)), schema.get("maxItems", math.inf))
-        return [self.value(name, items, tool, depth) for _ in range(count)]
+        drawn = [self.value(name, items, tool, depth) for _ in range(count)]
+        # A list that has worked, with one of its items twice, is a slip that few tools expect.
+        worked = [args.get(name) for args in self.experience.accepted.get(tool, ())]
+        base = self.among(
+            (2, [each for each in worked if each and type(each) is list]), (1, [drawn])
+        )
+        return [*base, self.rng.choice(base)] if base and self.chance(0.3) else drawn
 
     def _scalar(self, name: str, kind: str, schema: JsonObject, listed: list[Json]) -> Json:
         """For a name that the user gave values for, nothing is made up."""
@@ -143,6 +149,7 @@ class Values:
         made_up = self._made_up(kind, schema)
         return self.among(
             (5, named),
+            (3, [value for value in named if value not in known.used]),
             (4, stated),
             (1.5, fitting(known.found)),
             (2, fitting(near)),

@@ -21,7 +21,11 @@ class Flaky(Model):
 
 async def test_pauses_double_from_half_a_second_to_eight(autojump_clock):
     model, heard = Flaky(6, retries=6, retryable=True), []
-    assert (await complete(model, REQUEST, lambda error, _: heard.append(error))).text == "Hello."
+
+    async def hear(error, _):
+        heard.append(error)
+
+    assert (await complete(model, REQUEST, hear)).text == "Hello."
     for attempt, longest in enumerate([0.5, 1, 2, 4, 8, 8]):
         assert 0.75 * longest <= model.times[attempt + 1] - model.times[attempt] <= longest
     assert len(heard) == 6

@@ -12,7 +12,7 @@ import msgspec
 import pytest
 from hypothesis import strategies as st
 
-from subagents import ReAct, ReWOO, Tool, ToolContext, ToolError, tool
+from subagents import ReAct, ReWOO, Tool, ToolContext, ToolError, tool, workflow
 from supervisor import Budget, run_sync, testing
 from supervisor.testing import (
     ArbitraryModel,
@@ -302,3 +302,40 @@ def test_a_failure_that_does_not_repeat_says_so():
     with pytest.raises(AssertionError) as caught:
         check_recovery(lambda: (agent, lambda _: next(count) != 5), "Go.")
     assert "did not fail when it was played again" in caught.value.__notes__[1]
+
+
+@pytest.mark.parametrize("kind", [Line, dict])
+def test_a_workflow_may_count_on_the_form_of_a_result(kind):
+    def find() -> kind:
+        return kind(sku="ABC-1234", count=21)
+
+    @workflow
+    async def reads(context, task) -> int:
+        line = await context.call(find)
+        return {21: 1}[line.count if kind is Line else line["count"]]
+
+    results = []
+    check_recovery(lambda: (reads, results.append), "Go.", faults=faults.tools())
+    bugs = {r.error.message for r in results if r.error and r.error.kind == "internal_error"}
+    assert bugs and all("KeyError: 43" in message for message in bugs)
+
+
+def test_what_makes_a_test_prove_little_is_a_gap_or_refused():
+    @tool(effect=True)
+    def bump() -> None:
+        raise KeyError("n")
+
+    @workflow
+    async def bumps(context, task) -> None:
+        await context.call(bump)
+
+    options = {"signals": {"og": 1}, "faults": faults.signals("og"), "examples": 3}
+    struck, raised, signal, _ = check_recovery(lambda: (lambda: bumps, id), "Go.", **options).gaps
+    assert "No fault" in struck and "bump raised KeyError" in raised and "signal og" in signal
+    with pytest.raises(ValueError, match="for the agent clerk"):
+        simulate(bumps, "Go.", replies={"clerk/1": "Done."})
+    with pytest.raises(ValueError, match="no network"):
+        simulate(ReAct("a"), "Go.", model="local")
+    for options in ({"signals": ["paid"]}, {"answer": "yes"}):
+        with pytest.raises(TypeError, match=f"^{min(options)} "):
+            simulate(bumps, "Go.", **options)

@@ -6,10 +6,18 @@ import sys
 import pytest
 import trio
 
-from subagents import ReAct, ToolError, tool
+from subagents import Denied, InputError, ReAct, StepFailed, ToolError, tool, workflow
 from subagents.tools import ask_user
-from supervisor import open_runtime
-from supervisor.testing import RecordedRun, ScriptedModel, ToolFault, check_recovery, simulate
+from supervisor import open_runtime, run_sync
+from supervisor.testing import (
+    Mistake,
+    Person,
+    RecordedRun,
+    ScriptedModel,
+    ToolFault,
+    check_recovery,
+    simulate,
+)
 from tests.support import ROOT, call, cli
 
 AGENT = '''
@@ -114,3 +122,69 @@ def test_a_run_from_code_needs_its_agent_named(tmp_path, recorded):
     assert "no function named build" in record("two", "--build", ROOT / "examples/invoices.py")
     assert "not a Python file" in record("two", "notes.txt")
     assert not list(tmp_path.glob("*.jsonl"))
+
+
+def run_and_record(agent, tmp_path):
+    real = run_sync(agent, "Go.", store=tmp_path / "runs.db", run_id="r")
+    return real, RecordedRun(tmp_path / "runs.db", "r")
+
+
+@tool(effect=True)
+def note(text: str) -> dict:
+    return {"text": text, "card": "4111"}
+
+
+def test_what_middleware_and_the_clock_did_is_played_once(tmp_path):
+    async def guard(call, proceed):
+        if call.kind == "model":
+            return f"<{(await proceed(call)).text}>"
+        if call.kind == "agent":
+            return await proceed(call)
+        if call.args["text"] in ("denied", "cached"):
+            return {"text": "kept"} if call.args["text"] == "cached" else deny()
+        value = await proceed(call.replace(args={"text": call.args["text"] + "!"}))
+        del value["card"]
+        return value
+
+    def deny():
+        raise Denied("Not that.")
+
+    @workflow(middleware=[guard], model=ScriptedModel(["Hi"]))
+    async def notes(context, task) -> list:
+        seen = [await context.ask("Well?")]
+        for text in (str(await context.now()), "cached", "denied"):
+            try:
+                seen.append(await context.call(note, text=text))
+            except StepFailed as failure:
+                seen.append(failure.kind)
+        return seen
+
+    real, run = run_and_record(notes, tmp_path)
+    played = simulate(notes, run)
+    assert (played.output, played.effects) == (real.output, real.effects)
+    assert (real.output[0], real.output[-1]) == ("<Hi>", "denied")
+
+
+def test_a_result_is_played_only_for_its_own_arguments_and_agent(tmp_path):
+    agent = ReAct("a", tools=[note], model=ScriptedModel([call("note", text="B-17"), "Noted."]))
+    _, run = run_and_record(agent, tmp_path)
+    [effect] = simulate(agent, run, faults=[Mistake("other_id")]).effects
+    assert effect.status == "failed" and "no result for" in effect.result
+    with pytest.raises(ValueError, match="for the agent a, and this one is b"):
+        simulate(ReAct("b"), run)
+
+
+def test_an_early_decision_is_still_the_recorded_one(tmp_path, recorded):
+    result = simulate(
+        recorded[0], RecordedRun(tmp_path / "runs.db", "one"), faults=[Person("early", "pay")]
+    )
+    assert [effect.args for effect in result.effects] == [{"amount": 5}]
+
+
+def test_a_run_that_a_missing_input_halted_is_halted_again(tmp_path):
+    def load() -> str:
+        raise InputError("No such file.")
+
+    agent = ReAct("a", tools=[load], model=ScriptedModel([call("load")]))
+    real, run = run_and_record(agent, tmp_path)
+    assert simulate(agent, run).error == real.error

@@ -68,7 +68,8 @@ async def pass_through(
 
     innermost.__qualname__ = "proceed"  # This is what a TypeError about its arguments names.
     try:
-        outermost = functools.partial(_call_first, caller.middleware, view)
+        functions = caller.run.services.middleware_around(view, caller.middleware)
+        outermost = functools.partial(_call_first, functions, view)
         outcome = await caller.run.services.around(outermost, innermost)
     except BaseException as error:
         describe(error)  # This raises again if the whole run is being cancelled.
