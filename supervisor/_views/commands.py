@@ -22,10 +22,12 @@ class Commands:
     Attributes:
         store_flag: The `--store` flag with its leading space, or nothing for the default store.
         is_shared: Whether the store has workers.
+        names_files: If this is false, no command names a file or a folder of this machine.
     """
 
     store_flag: str = ""
     is_shared: bool = False
+    names_files: bool = True
 
     def resume(self, state: RunState, budget: JsonObject | None = None) -> str:
         return self._on_run(state, "resume", {}, budget or {})
@@ -35,14 +37,16 @@ class Commands:
 
     def worker(self, state: RunState) -> str | None:
         source = state.settings.source
-        return None if source is None else self._line(["worker", source["target"]], source["cwd"])
+        if source is None or not self.names_files:
+            return None
+        return self._line(["worker", source["target"]], source["cwd"])
 
-    def batch(self, state: RunState, budget: JsonObject | None = None) -> str | None:
+    def batch(self, state: RunState, budget: JsonObject) -> str | None:
         """The command that goes on with the batch of which this run is a row."""
         batch, source = state.started.batch, state.started.source
-        if batch is None or source is None or "command" not in batch:
+        if batch is None or source is None or "command" not in batch or not self.names_files:
             return None
-        flags = budget_flags(budget or batch["budget"])
+        flags = budget_flags(budget)
         return self._line(["batch", *flags, *batch["command"]], source["cwd"])
 
     def _on_run(self, state: RunState, verb: str, options: JsonObject, budget: JsonObject) -> str:
@@ -53,7 +57,7 @@ class Commands:
             return f"await runtime.{verb}({state.run_id!r}{more})"
         words = [verb, state.run_id, *(f"--{name}={value}" for name, value in options.items())]
         # No command imports a file just because a shared store names it.
-        if source is not None and self.is_shared and not state.settings.remote:
+        if source and self.is_shared and self.names_files and not state.settings.remote:
             words.append(f"--agent={source['target']}")
             return self._line([*words, *budget_flags(budget)], source["cwd"])
         return self._line([*words, *budget_flags(budget)])

@@ -33,13 +33,14 @@ _RUNS_KEPT = 4
 class Views:
     """Builds the JSON for each of the dashboard's requests, and caches recently viewed runs.
 
-    `store_flag` is added to the commands that it suggests.
+    `store_flag` is added to the commands that it suggests. A view that `is_saved` is for a page
+    that may be passed on, so it names no file.
     """
 
-    def __init__(self, engine: Engine, store_flag: str = "") -> None:
+    def __init__(self, engine: Engine, store_flag: str = "", is_saved: bool = False) -> None:
         self._journal = journal = engine.journal
         self._bus = engine.bus
-        self._commands = Commands(store_flag, journal.is_shared)
+        self._commands = Commands(store_flag, journal.is_shared, not is_saved)
         listing = Listing(journal)
         self._list = RunList(journal, listing)
         self._groups = Groups(journal, listing, self._commands)

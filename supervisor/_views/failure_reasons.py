@@ -12,7 +12,7 @@ from subagents._values import JsonObject
 from supervisor._history.state import DONE, FAILED, INTERRUPTED
 from supervisor._history.stored import Event, typed
 from supervisor._views.text import clipped
-from supervisor.journal._journal import Journal, RunInfo
+from supervisor.journal._journal import Journal, RunInfo, batch_of
 
 _KEPT = 5000
 # These parts of a message differ from run to run: quotations, and words with a digit or an @.
@@ -26,13 +26,16 @@ class Reason(NamedTuple):
     text: str
 
     @property
-    def pattern(self) -> str:
-        return _PARTICULARS.sub("…", self.text)
-
-    @property
     def cause(self) -> str:
         """A short name that reasons share if they differ only in their particulars."""
-        return hashlib.sha256(f"{self.kind} {self.pattern[:120]}".encode()).hexdigest()[:8]
+        pattern = _PARTICULARS.sub("…", self.text)[:120]
+        return hashlib.sha256(f"{self.kind} {pattern}".encode()).hexdigest()[:8]
+
+
+def worded_for(run_id: str, message: str) -> str:
+    """A row's budget is only its share of the batch's, and it is not resumed by itself."""
+    is_share = batch_of(run_id) is not None and message.startswith("The run's budget")
+    return "The batch's budget is spent." if is_share else message
 
 
 def by_cause(reasons: Sequence[Reason | None]) -> list[JsonObject]:
@@ -44,7 +47,7 @@ def by_cause(reasons: Sequence[Reason | None]) -> list[JsonObject]:
         {
             "id": cause,
             "kind": own[0].kind,
-            "text": own[0].text if len(set(own)) == 1 else own[0].pattern,
+            "text": own[0].text if len(set(own)) == 1 else f"Such as: {own[0].text}",
             "runs": len(own),
         }
         for cause, own in sorted(groups.items(), key=lambda group: -len(group[1]))
@@ -70,7 +73,8 @@ class FailureReasons:
         if run.status not in (DONE, FAILED):
             return None
         if (text := summary.get("reason")) is not None:
-            return Reason(summary.get("error", "incomplete"), text) if text else None
+            kind = summary.get("error", "incomplete")
+            return Reason(kind, worded_for(run.run_id, text)) if text else None
         if len(self._known) > _KEPT:
             self._known.clear()
         if (key := (run.run_id, run.updated, run.status)) not in self._known:

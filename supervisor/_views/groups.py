@@ -12,6 +12,7 @@ from supervisor._history.effects import written
 from supervisor._history.result import result_of
 from supervisor._history.state import DONE, INTERRUPTED, RUNNING, RunState
 from supervisor._views.commands import Commands
+from supervisor._views.next_steps import batch_command
 from supervisor._views.text import clipped, readable
 from supervisor.journal._journal import Filter, Group, GroupBy, Journal, batch_of, group_from
 
@@ -51,7 +52,7 @@ class Groups:
         found = []
         for totals in await self._totals("batch", Filter(batch=name)):
             for newest in await self._journal.runs(Filter(batch=totals["id"], limit=1)):
-                if events := await self._journal.read(newest.run_id, limit=1):
+                if events := await self._journal.read(newest.run_id):
                     found.append(totals | self._about(RunState(events), totals["runs"]))
         return found
 
@@ -71,7 +72,7 @@ class Groups:
             "rows": max(batch["rows"], runs + batch["unread"]),
             "unread": batch["unread"],
             "out": batch["out"],
-            "command": self._commands.batch(row),
+            "command": batch_command(row, self._commands),
         }
 
     async def _totals(self, by: GroupBy, wanted: Filter) -> list[JsonObject]:

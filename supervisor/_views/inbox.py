@@ -9,7 +9,7 @@ from subagents._core.events import HumanRequest
 from subagents._values import JsonObject
 from supervisor._history.result import result_of
 from supervisor._history.state import CANCELLED, FAILED, WAITING_FOR_HUMAN, RunState
-from supervisor._views.requests import requests_of
+from supervisor._views.requests import carrier_of, requests_of
 from supervisor.journal._journal import Filter, Journal, RunInfo
 
 # One page covers this many runs of each status.
@@ -87,5 +87,6 @@ class Inbox:
         is_interrupted = run.status == "interrupted"
         result = result_of(state, run.status)
         has_any = is_interrupted or state.open_requests()
-        requests = requests_of(state, result, self._journal.is_shared) if has_any else []
+        carrier = carrier_of(state, self._journal.is_shared)
+        requests = requests_of(state, result, carrier) if has_any else []
         return _Seen(stamp, state.last_seq, requests)

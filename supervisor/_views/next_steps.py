@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from subagents._core.events import Failure, ModelReply
+from subagents._core.events import ModelReply
 from subagents._core.paths import Path
 from subagents._values import JsonObject
 from supervisor._budget import spent
@@ -61,7 +61,7 @@ def next_steps(
     is_ready = status in PARKED and not state.stays_parked(time.time())
     if error or status == INTERRUPTED or is_ready:
         advice = _HALTED.get(error.kind, "") if error else ""
-        return [*([_step(advice)] if advice else []), _go_on(state, error, commands)]
+        return [*([_step(advice)] if advice else []), _go_on(state, commands)]
     if status == WAITING and result.wake_at is not None:
         return [_needs_worker("A worker wakes it then", state, commands)]
     return []
@@ -74,21 +74,25 @@ def _needs_worker(text: str, state: RunState, commands: Commands) -> JsonObject:
     return _step(f"{text}. Start one on the file that defines {state.root}{own}.")
 
 
-def _doubled(budget: JsonObject) -> JsonObject:
-    return {name: 2 * limit or 10 for name, limit in budget.items()}
+def _doubled(state: RunState, budget: JsonObject) -> JsonObject:
+    """Those of these limits that the run has stopped on, each twice as large."""
+    error, own = state.stopped and state.stopped.error, state.settings.budget or {}
+    reached = (name for name in budget if error and spent(name, own.get(name, -1)) in error.message)
+    return {name: 2 * budget[name] or 10 for name in reached}
 
 
-def _go_on(state: RunState, error: Failure | None, commands: Commands) -> JsonObject:
-    limits = (state.settings.budget or {}).items() if error else ()
-    reached = {
-        name: limit for name, limit in limits if error and spent(name, limit) in error.message
-    }
+def batch_command(row: RunState, commands: Commands) -> str | None:
+    """The command that goes on with a row's batch, with a larger budget if the row ran out."""
+    shared = row.started.batch["budget"] if row.started.batch else {}
+    return commands.batch(row, shared | _doubled(row, shared))
+
+
+def _go_on(state: RunState, commands: Commands) -> JsonObject:
     if batch_of(state.run_id) is None:
-        return _step("To go on, with nothing repeated:", commands.resume(state, _doubled(reached)))
+        larger = _doubled(state, dict(state.settings.budget or {}))
+        return _step("To go on, with nothing repeated:", commands.resume(state, larger))
     # A row that is resumed by itself would be missing from the batch's output.
-    shared = state.started.batch["budget"] if state.started.batch else {}
-    larger = shared | _doubled({name: shared[name] for name in reached if name in shared})
-    if command := commands.batch(state, larger):
+    if command := batch_command(state, commands):
         return _step("It is a row of a batch. To go on, and write it to the output:", command)
     return _step("It is a row of a batch. To go on, run the same batch again.")
 

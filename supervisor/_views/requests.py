@@ -19,7 +19,7 @@ _KILLED = (
 )
 
 
-def requests_of(state: RunState, result: Result[Any], is_shared: bool) -> list[JsonObject]:
+def requests_of(state: RunState, result: Result[Any], carrier: str) -> list[JsonObject]:
     """Return a card for each open request, and for each effect that a kill interrupted."""
     asked = {request.id: request for request in state.all(HumanRequest)}
     cards = [_card(state, asked[pending.id], pending) for pending in result.pending]
@@ -29,13 +29,12 @@ def requests_of(state: RunState, result: Result[Any], is_shared: bool) -> list[J
         # The request that follows a resume stands at the same path, and needs a card of its own.
         pending = attrs.evolve(pending_of(state, request), id=f"{request.id}-0", kind=INTERRUPTED)
         cards.append(_card(state, request, pending))
-    carrier = carrier_of(state, is_shared)
     return [card | {"carrier": carrier} for card in cards]
 
 
-def carrier_of(state: RunState, is_shared: bool) -> str:
-    """Say whose code and environment carry the run on after a decision in the dashboard."""
-    if state.is_over:
+def carrier_of(state: RunState, is_shared: bool, is_fork: bool = False) -> str:
+    """Say whose code and environment carry the run on after a decision, or execute its fork."""
+    if state.is_over and not is_fork:
         return "The run has ended, so this is only recorded."
     if is_shared:
         return (

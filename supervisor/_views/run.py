@@ -9,6 +9,7 @@ from supervisor._history.result import result_of, soonest
 from supervisor._history.state import DONE, INTERRUPTED, RUNNING, WAITING
 from supervisor._views.causes import causes_of
 from supervisor._views.commands import Commands
+from supervisor._views.failure_reasons import worded_for
 from supervisor._views.next_steps import next_steps
 from supervisor._views.plans import plans_of
 from supervisor._views.requests import carrier_of, requests_of
@@ -24,6 +25,7 @@ def run_view(tree: RunTree, commands: Commands) -> JsonObject:
     is_shared = commands.is_shared
     state, started = tree.state, tree.state.started
     result = result_of(state, tree.listed)
+    error = result.error
     timeline = Timeline(state.executions(time.time() if result.status == RUNNING else None))
     names = names_of(tree)
     spans = spans_of(tree, names, timeline)
@@ -32,6 +34,7 @@ def run_view(tree: RunTree, commands: Commands) -> JsonObject:
     is_queued = is_shared and result.status == RUNNING and is_idle
     is_killed = result.status == INTERRUPTED
     causes = causes_of(spans, result.status) if has_gaps else []
+    carrier = carrier_of(state, is_shared) if commands.names_files else ""
     return {
         "id": result.run_id,
         "trace_id": result.trace_id,
@@ -49,11 +52,13 @@ def run_view(tree: RunTree, commands: Commands) -> JsonObject:
         "failed_calls": len(state.all(ModelFailed)),
         "replans": len(result.replans),
         "output": readable(result.output) if result.status == DONE else None,
-        "error": result.error and {"kind": result.error.kind, "message": result.error.message},
+        "error": error
+        and {"kind": error.kind, "message": worded_for(result.run_id, error.message)},
         "cancelled_by": state.cancel and state.cancel.by,
         "queued": is_queued,
         "next": next_steps(state, result, causes, commands, is_queued),
-        "carrier": carrier_of(state, is_shared),
+        "carrier": carrier,
+        "fork_carrier": carrier and carrier_of(state, is_shared, is_fork=True),
         "in_effect": [each.tool for each in state.unsettled_intents() if is_killed],
         "conversation": started.conversation,
         "batch": batch_of(result.run_id),
@@ -61,7 +66,7 @@ def run_view(tree: RunTree, commands: Commands) -> JsonObject:
         "missing": result.missing,
         "conflicts": result.conflicts,
         "causes": causes,
-        "requests": requests_of(state, result, is_shared),
+        "requests": requests_of(state, result, carrier),
         "wake_at": result.wake_at,
         "is_due": result.status == WAITING and not state.stays_parked(time.time()),
         "waits": [{"signal": name, "until": until} for name, until in soonest(result).items()],

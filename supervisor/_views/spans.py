@@ -1,9 +1,10 @@
 """A run's tree as the rows of a waterfall."""
 
+import zlib
 from collections import Counter
 
 from subagents._core.events import ModelReply, Wait
-from subagents._values import JsonObject
+from subagents._values import JsonObject, encode
 from supervisor._history.state import CANCELLED
 from supervisor._views.text import clipped
 from supervisor._views.timeline import Timeline
@@ -43,6 +44,8 @@ def spans_of(tree: RunTree, names: dict[Node, str], timeline: Timeline) -> dict[
             "end": end,
             "tokens": node.tokens,
             "kept": bool(node.events) and node.events[-1].seq < tree.state.kept_until,
+            # The texts above are cut, so two runs are compared by this.
+            "digest": zlib.crc32(encode([node.label, node.text or _actions(node), node.outcome])),
         }
         if node.kind == "plan":
             spans[node]["planned"] = end

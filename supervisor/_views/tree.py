@@ -139,8 +139,6 @@ class RunTree:
                 return self._model_reply(event)
             case events.Prompt() | events.ModelFailed():
                 return self._unanswered(event)
-            case events.Forked():
-                return self._remark(event, "decision", "forked here", "All above is kept.", "done")
             case events.ToolResult():
                 return self._tool_result(event)
             case events.Intent():

@@ -64,7 +64,7 @@ async def write_page(engine: Engine, run_id: str, file: str, terminal: Terminal)
     from supervisor._views.dashboard import Views
     from telemetry.dashboard._export import page_of
 
-    page = page_of(await Views(engine).whole(run_id))
+    page = page_of(await Views(engine, is_saved=True).whole(run_id))
     if file == "-":
         terminal.stdout.write(page)
         return

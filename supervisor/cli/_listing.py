@@ -113,6 +113,8 @@ async def _show(args: argparse.Namespace, terminal: Terminal) -> int:
     if not args.json:
         from rich.console import Console
 
+        if fork := state.started.fork:
+            terminal.out(f"A fork of {fork['run']} at {fork['at']}. What it kept is not counted.")
         tree = RunTree(state, result.status)
         console = Console(file=terminal.stdout)
         for parts in lines_of(tree, tree.root, 400):

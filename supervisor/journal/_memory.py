@@ -67,7 +67,9 @@ class _Run:
 def _matches(held: _Run, run: RunInfo, wanted: Filter) -> bool:
     reason = "" if held.status == "running" else run.summary.get("reason", "")
     texts = f"{run.run_id} {run.agent} {run.task}", reason if wanted.in_reasons else ""
-    team = (event.data["agent"] for event in held.events if event.kind == "agent")
+    team = run.summary.get("team", "").split(",")
+    if held.status == "running" and wanted.subagent is not None:
+        team = [event.data["agent"] for event in held.events if event.kind == "agent"]
     return (
         wanted.admits(run.status)
         and wanted.agent in (None, run.agent)

@@ -6,7 +6,7 @@ A saved page must be one file, and a live one opens sooner with two requests tha
 import re
 from importlib import resources
 
-_STYLES = ("theme.css", "layout.css", "run.css")
+_STYLES = ("theme.css", "layout.css", "run.css", "groups.css")
 # The only forms of import and export that the modules use.
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.M)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|const|class) (\w+))", re.M)

@@ -2,6 +2,8 @@
 
 import { readStored, writeStored } from "./storage.js";
 
+const LARGEST_BODY = 1_000_000;
+
 // The token arrives in the URL. Once the server accepts it, it moves to local storage, which is
 // separate for each port, so that links without a token also work in this browser.
 let urlToken = new URLSearchParams(location.search).get("token");
@@ -36,5 +38,10 @@ async function callApi(path, options = {}) {
 
 export const fetchView = (name, query = {}) => callApi(`${name}?${new URLSearchParams(query)}`);
 
-export const decide = (decision) =>
-  callApi("decide", { method: "POST", body: JSON.stringify(decision) });
+export async function decide(decision) {
+  const body = new Blob([JSON.stringify(decision)]);
+  // The server would close the connection in the middle of the upload, and its reason be lost.
+  if (body.size > LARGEST_BODY)
+    throw new Error("That is too long: a decision may have up to 1 MB. Shorten it.");
+  return callApi("decide", { method: "POST", body });
+}

@@ -1,10 +1,14 @@
 // This module starts the live dashboard, picks the page for the URL and keeps it up to date.
 
 import { decide, fetchView } from "./api.js";
+import { batchesPage } from "./batches.js";
+import { comparePage } from "./compare.js";
+import { conversationPage, conversationsPage } from "./conversations.js";
 import { draw, h } from "./dom.js";
+import { workersPage } from "./fleet.js";
 import { inboxPage } from "./inbox.js";
 import { poll } from "./poll.js";
-import { currentRoute, updateQuery } from "./route.js";
+import { currentRoute, runLink, updateQuery } from "./route.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
 import { setUpThemeButton } from "./theme.js";
@@ -25,11 +29,16 @@ const ERROR_PAGES = {
     h("p", "If you open it in another tab, this one carries on."),
   ],
   404: () => [
-    h("h1", "No such run"),
+    h("h1", currentRoute().path === "/conversation" ? "No such conversation" : "No such run"),
     h(
       "p",
-      "This store has no run ",
-      h("code", currentRoute().query.id),
+      "This store has no ",
+      h(
+        "code",
+        Object.values(currentRoute().query)
+          .slice(0, currentRoute().path === "/compare" ? 2 : 1)
+          .join(" or no "),
+      ),
       ". It may have been pruned, or be in another store.",
     ),
     allRunsLink(),
@@ -61,6 +70,11 @@ const actions = {
     inboxPoller?.refresh();
   },
   fetchDecision: async ({ run, id }) => (await fetchView("decision", { run, request: id })).text,
+  async startFork(run, at, model) {
+    const made = await decide({ run, request: at, action: "fork", text: model });
+    toast(`Forked. ${made.next}`);
+    location.hash = runLink(made.run);
+  },
   showMore() {
     inboxPages++;
     pagePoller.refresh();
@@ -102,7 +116,7 @@ function pollPage(milliseconds, fetchData, show) {
   return poll(milliseconds, fetchData, onAnswer, onError);
 }
 
-function openRun(run) {
+function openRun({ id: run = "" }) {
   const show = runPage(main, { ...actions, details: (span) => fetchView("span", { run, span }) });
   let seen = "";
   // An error page may replace the run, so after a failure the whole run is fetched again.
@@ -126,25 +140,77 @@ function openInbox() {
 
 function openRuns() {
   const filter = (changes) => {
-    updateQuery({ offset: 0, ...changes });
+    updateQuery({ offset: 0, cause: "", ...changes });
     pagePoller.refresh();
   };
-  return pollPage(
-    1500,
-    () => fetchView("runs", currentRoute().query),
-    (data) => runsPage(main, data, filter),
-  );
+  // A batch's totals cover all its rows, so they are fetched apart and never delay the list.
+  let batch, isFetchingBatch, latest;
+  async function fetchBatch(id) {
+    isFetchingBatch = true;
+    const asker = pagePoller;
+    const found = await fetchView("batches", { batch: id }).catch(() => null);
+    isFetchingBatch = false;
+    if (!found || pagePoller !== asker) return;
+    [batch] = found.batches;
+    runsPage(main, { ...latest, batch }, filter);
+  }
+  const show = (data) => {
+    latest = data;
+    runsPage(main, { ...data, batch }, filter);
+    if (currentRoute().query.batch && !isFetchingBatch) fetchBatch(currentRoute().query.batch);
+  };
+  return pollPage(1500, () => fetchView("runs", currentRoute().query), show);
 }
+
+function openConversation({ id = "" }) {
+  let pages = 1;
+  const showMore = () => {
+    pages++;
+    pagePoller.refresh();
+  };
+  const show = (data) => conversationPage(main, data, showMore);
+  return pollPage(1500, () => fetchView("conversation", { id, pages }), show);
+}
+
+function openComparison({ a = "", b = "" }) {
+  const views = [];
+  const fetchOne = async (run, side) => {
+    views[side] =
+      (await fetchView("run", { run, seen: views[side]?.version ?? "" })) ?? views[side];
+    return views[side];
+  };
+  const show = comparePage(main, (run, span) => fetchView("span", { run, span }));
+  return pollPage(1000, () => Promise.all([a, b].map(fetchOne)), show);
+}
+
+/** Returns a function that opens a page which draws one view and has no state of its own. */
+const simply = (view, page) => () =>
+  pollPage(
+    3000,
+    () => fetchView(view),
+    (data) => page(main, data),
+  );
+
+/** For each path, the function that opens its page, and the path of its tab. */
+const PAGES = new Map([
+  ["/run", [openRun, "/"]],
+  ["/compare", [openComparison, "/"]],
+  ["/inbox", [openInbox, "/inbox"]],
+  ["/conversations", [simply("conversations", conversationsPage), "/conversations"]],
+  ["/conversation", [openConversation, "/conversations"]],
+  ["/batches", [simply("batches", batchesPage), "/batches"]],
+  ["/workers", [simply("workers", workersPage), "/workers"]],
+]);
 
 function openPage() {
   const { path, query } = currentRoute();
   pagePoller?.stop();
   showError(null);
   main.replaceChildren();
-  byId("to-inbox").ariaCurrent = path === "/inbox" ? "page" : null;
-  byId("to-runs").ariaCurrent = path === "/inbox" ? null : "page";
-  pagePoller =
-    path === "/run" ? openRun(query.id ?? "") : path === "/inbox" ? openInbox() : openRuns();
+  const [open, tab] = PAGES.get(path) ?? [openRuns, query.batch ? "/batches" : "/"];
+  for (const each of document.querySelectorAll(".top nav a"))
+    each.ariaCurrent = each.hash === `#${tab}` ? "page" : null;
+  pagePoller = open(query);
 }
 
 addEventListener("hashchange", () => {

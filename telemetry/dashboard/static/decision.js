@@ -1,7 +1,8 @@
 // This module builds the form with which a person approves, edits, rejects or answers a request.
 
 import { draw, h } from "./dom.js";
-import { updateAndPauseForms } from "./request_list.js";
+import { draftOf, dropDraft } from "./drafts.js";
+import { requestKey, updateAndPauseForms } from "./request_list.js";
 
 const PAUSE_MS = 2000;
 const APPROVE = { action: "approve", label: "Approve", primary: true };
@@ -89,7 +90,9 @@ export function decisionForm(request, { decide, fetchDecision }) {
       event.preventDefault();
   };
   const form = h("footer.decision", { "data-own": true, onkeydown });
-  let chosen, error, busy, sent, pauseTimer, outcome;
+  const draft = draftOf(requestKey(request));
+  let { chosen } = draft;
+  let error, busy, sent, pauseTimer, outcome;
   let settled = false;
   const dismiss = () =>
     form.isConnected &&
@@ -105,6 +108,7 @@ export function decisionForm(request, { decide, fetchDecision }) {
     try {
       await decide({ run: request.run, request: request.id, action, text });
       sent = true;
+      dropDraft(requestKey(request));
       if (settled) dismiss();
     } catch (refusal) {
       [busy, error] = [false, refusal.message];
@@ -115,6 +119,7 @@ export function decisionForm(request, { decide, fetchDecision }) {
   function choose(choice) {
     if (busy) return;
     [chosen, error] = [choice, null];
+    Object.assign(draft, { chosen, text: undefined });
     show();
     form.querySelector("textarea, .warning, button").focus();
   }
@@ -154,8 +159,14 @@ export function decisionForm(request, { decide, fetchDecision }) {
           chosen.fieldLabel,
           h(
             "textarea",
-            { "data-own": true, rows, spellcheck: "false", dir: initialText ? "ltr" : "auto" },
-            initialText,
+            {
+              "data-own": true,
+              rows,
+              spellcheck: "false",
+              dir: initialText ? "ltr" : "auto",
+              oninput: ({ target }) => (draft.text = target.value),
+            },
+            draft.text ?? initialText,
           ),
         ),
       chosen?.warning && h("p.dim.warning", { tabindex: -1 }, chosen.warning),

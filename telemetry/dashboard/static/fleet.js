@@ -1,26 +1,43 @@
-// This module builds the tables of workers and queues, for stores that have them.
+// This module draws the page of workers and their queues.
 
-import { h } from "./dom.js";
+import { draw, h } from "./dom.js";
 import { ago, number } from "./format.js";
 import { figureTable } from "./totals.js";
 
-export function fleet({ workers, queues }) {
+export function workersPage(main, { fleet }) {
+  document.title = "Workers · trio-supervisor";
+  const start = ["give ", h("code", "supervisor worker"), " the file of your agents."];
+  if (!fleet) {
+    return draw(
+      main,
+      h(
+        "section.empty",
+        h("h1", "This store lists no workers"),
+        h("p", "On SQLite, a run is executed by the program or the command that started it."),
+        h("p", "To carry on runs that were interrupted, decided or are due, ", start),
+        h("p", "A PostgreSQL store lists its workers and their queues here."),
+      ),
+    );
+  }
   const worker = ({ name, agents, busy, seen }) => [
     [name, h("small", agents.join(", "))],
     number(Number(busy)),
     ago(seen),
   ];
-  return [
-    figureTable("Workers", ["Worker", "Busy", "Seen"], workers.map(worker)) ||
-      h(
-        "section.card",
-        h("h2", "Workers"),
-        h("p.nothing", "None is running. Start one with ", h("code", "supervisor worker FILE.py")),
-      ),
-    figureTable(
-      "Queues",
-      ["Agent", "Queued", "Running"],
-      queues.map(({ agent, queued, running }) => [agent, number(queued), number(running)]),
-    ),
+  const served = new Set(fleet.workers.flatMap(({ agents }) => agents));
+  const queue = ({ agent, queued, running }) => [
+    [agent, !served.has(agent) && h("small.bad", "No worker serves it.")],
+    number(queued),
+    number(running),
   ];
+  draw(
+    main,
+    h(
+      "div.inbox.stack",
+      h("h1", "Workers"),
+      figureTable("Running", ["Worker", "Busy", "Seen"], fleet.workers.map(worker)) ||
+        h("section.card", h("p.nothing", "None is running. To start one, ", start)),
+      figureTable("Queues", ["Agent", "Queued", "Running"], fleet.queues.map(queue)),
+    ),
+  );
 }

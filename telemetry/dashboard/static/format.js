@@ -62,6 +62,11 @@ export function money(dollars) {
   return `$${dollars.toFixed(dollars > 0 && dollars < 1 ? 4 : 2)}`;
 }
 
+/** Formats the cost of several runs, of which `unpriced` have no known cost. */
+export function totalCost({ cost, unpriced }) {
+  return unpriced ? (cost ? `over ${money(cost)}` : money(null)) : money(cost);
+}
+
 export function duration(seconds) {
   if (seconds == null) return "–";
   if (seconds < 0.00995) return `${+(seconds * 1000).toFixed(1)} ms`;
@@ -72,10 +77,20 @@ export function duration(seconds) {
   return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
 }
 
+/** A run that was killed lasted until its last event, and for an unknown time after that. */
+export const timeOf = ({ status, seconds }) =>
+  `${status === "interrupted" && seconds != null ? "≥ " : ""}${duration(seconds)}`;
+
 /** Formats a Unix time as local time, in the same form as `supervisor runs`. */
 export function date(at) {
   const offsetSeconds = new Date(at * 1000).getTimezoneOffset() * 60;
   return new Date((at - offsetSeconds) * 1000).toISOString().slice(0, 16).replace("T", " ");
+}
+
+/** Returns how long ago a time was, however long that is. */
+export function age(at) {
+  const days = Math.floor((Date.now() / 1000 - at) / 86400);
+  return days < 1 ? ago(at) : h("time", { title: date(at) }, `${counted(days, "day")} ago`);
 }
 
 export function ago(at) {

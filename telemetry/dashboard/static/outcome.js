@@ -1,5 +1,6 @@
 // This module builds the summary of how a run ended, why, and what to do next.
 
+import { command } from "./command.js";
 import { h } from "./dom.js";
 import { counted, date, mark, stateOf, withSpaces } from "./format.js";
 
@@ -20,41 +21,27 @@ const FAILURES = {
   journal_mismatch: "the code no longer fits the journal",
 };
 
-const command = (text, run) => h("code.command", `${text}${run.store_flag ?? ""}`);
-
 function waiting(run) {
-  if (run.is_due) return { title: "Ready, and waiting to be carried on", resume: true };
+  if (run.is_due) return { title: "Ready, and waiting to be carried on" };
   const title = run.waits.some(({ signal }) => signal) ? "Waiting for a signal" : "Sleeping";
-  return {
-    title: run.wake_at ? `${title} until ${date(run.wake_at)}` : title,
-    text: run.wake_at && [
-      "It then wakes by itself if this is running: ",
-      command("supervisor worker FILE.py", run),
-    ],
-  };
+  return { title: run.wake_at ? `${title} until ${date(run.wake_at)}` : title };
 }
 
 function summarize(run) {
   const gaps = [...run.missing, ...run.conflicts];
-  if (run.queued) {
-    return {
-      title: "Queued for a worker",
-      state: "running",
-      text: ["If none is running: ", command("supervisor worker FILE.py", run)],
-    };
-  }
+  if (run.queued) return { title: "Queued for a worker", state: "running" };
   switch (run.status) {
     case "failed":
       return {
         title: `Failed: ${FAILURES[run.error.kind] ?? withSpaces(run.error.kind)}`,
         text: run.error.message,
-        resume: true,
       };
     case "interrupted":
       return {
-        title: "Interrupted: its process stopped",
+        title: run.in_effect.length
+          ? `Interrupted inside ${run.in_effect.join(", ")}, which may have happened`
+          : "Interrupted: its process stopped",
         text: `All that had finished is stored, and will not be repeated.${run.causes.length ? " It stopped in:" : ""}`,
-        resume: true,
       };
     case "cancelled":
       return { title: `Cancelled by ${run.cancelled_by}`, gaps };
@@ -63,7 +50,7 @@ function summarize(run) {
     case "waiting_for_human":
       return run.requests.length
         ? { title: `Waiting for ${counted(run.requests.length, "decision")}` }
-        : { title: "Decided, and waiting to be carried on", resume: true };
+        : { title: "Decided, and waiting to be carried on" };
     case "done":
       return gaps.length
         ? { title: "Done, but the answer is incomplete", state: "warning", gaps, text: run.output }
@@ -77,7 +64,7 @@ function summarize(run) {
 }
 
 export function outcome(run, { spans, select }) {
-  const { title, text, gaps, resume, state = stateOf(run.status) } = summarize(run);
+  const { title, text, gaps, state = stateOf(run.status) } = summarize(run);
   const cause = ({ id, trail, text }) => {
     const span = spans.get(id);
     return h(
@@ -126,6 +113,12 @@ export function outcome(run, { spans, select }) {
         run.undone.length > UNDONE_SHOWN && h("li.dim", "The timeline has the rest."),
       ),
     ],
-    resume && run.resume && h("p.next", "To go on: ", command(run.resume, run)),
+    run.next.length > 0 && [
+      h("h3", "What to do"),
+      h(
+        "ul.next",
+        run.next.map((step) => h("li", step.text, step.command && command(step.command))),
+      ),
+    ],
   );
 }

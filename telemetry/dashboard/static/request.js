@@ -2,7 +2,7 @@
 
 import { decisionForm } from "./decision.js";
 import { h } from "./dom.js";
-import { ago, date } from "./format.js";
+import { age, date } from "./format.js";
 import { requestKey } from "./request_list.js";
 import { runLink } from "./route.js";
 
@@ -55,10 +55,16 @@ export function requestCard(request, { decide, fetchDecision, select }) {
       h("h2", heading(request)),
       h(
         "small",
-        !select && [h("a", { href: runLink(run) }, request.task || run), " · "],
-        ago(request.at),
+        kind === "interrupted" ? "Begun " : "Asked ",
+        age(request.at),
         request.expires_at && ` · expires ${date(request.expires_at)}`,
       ),
+      !select &&
+        h(
+          "p.origin",
+          h("a", { href: runLink(run) }, request.task || run),
+          h("small", ` ${request.top} · ${run}`),
+        ),
     ),
     h(
       "div.grounds",
@@ -81,5 +87,6 @@ export function requestCard(request, { decide, fetchDecision, select }) {
       ),
     ),
     decide && decisionForm(request, { decide, fetchDecision }),
+    decide && h("p.carrier", request.carrier),
   );
 }

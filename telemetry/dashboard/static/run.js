@@ -2,12 +2,13 @@
 
 import { detailsPanel } from "./details.js";
 import { draw, h } from "./dom.js";
-import { clipped, date, duration, money, number } from "./format.js";
+import { forkSection } from "./fork.js";
+import { clipped, date, money, number, timeOf } from "./format.js";
 import { outcome } from "./outcome.js";
 import { plans } from "./plans.js";
 import { requestCard } from "./request.js";
 import { requestsToShow, updateAndPauseForms } from "./request_list.js";
-import { currentRoute, updateQuery } from "./route.js";
+import { currentRoute, link, runLink, updateQuery } from "./route.js";
 import { signalCard } from "./signal.js";
 import { waterfall } from "./waterfall.js";
 
@@ -15,7 +16,8 @@ const PLANS_AT_ONCE = 6;
 
 /**
  * Returns a function that draws the run from its latest data. `host` holds the actions that are
- * available: always `details`, and in the live dashboard also those that decide and copy a link.
+ * available: always `details`, and in the live dashboard also those that decide, fork and copy a
+ * link.
  */
 export function runPage(main, host) {
   let run, spans, details;
@@ -58,16 +60,22 @@ export function runPage(main, host) {
         requestsToShow(main, run.requests).map((request) =>
           requestCard(request, { ...host, select }),
         ),
-        run.waits.filter(({ signal }) => signal).map((wait) => signalCard(run.id, wait, host)),
+        run.waits.filter(({ signal }) => signal).map((wait) => signalCard(run, wait, host)),
         h(
           "div.work",
-          { "data-open": Boolean(span) },
+          { "data-open": Boolean(span), "data-wide": Boolean(span && details?.prompt) },
           h(
             "div.stack",
             h("div.slot", { "data-own": true }),
             plansShown > 0 && plans(run.plans, plansShown, morePlans, context),
           ),
-          span && detailsPanel(span, details, close),
+          span &&
+            detailsPanel(
+              span,
+              details,
+              details?.fork && forkSection(run, details.fork, host.startFork),
+              close,
+            ),
         ),
       ),
     );
@@ -98,6 +106,53 @@ export function runPage(main, host) {
   };
 }
 
+/** Returns the links to the runs that this one belongs with, and a field to compare it with any. */
+function relations(run) {
+  const sideBySide = (a, b) => link("/compare", { a, b });
+  const { id, fork } = run;
+  const onsubmit = (event) => {
+    event.preventDefault();
+    location.hash = sideBySide(id, event.target.elements[0].value.trim());
+  };
+  return h(
+    "div.relations",
+    run.conversation != null &&
+      h("a", { href: link("/conversation", { id: run.conversation }) }, "Its conversation"),
+    run.batch && h("a", { href: link("/", { batch: run.batch }) }, "Its batch"),
+    fork &&
+      h(
+        "span",
+        "A fork of ",
+        h("a", { href: runLink(fork.run) }, fork.run),
+        ` at ${fork.at} (`,
+        h("a", { href: sideBySide(fork.run, id) }, "side by side"),
+        ")",
+      ),
+    run.forks
+      .filter((other) => other !== fork?.run)
+      .map((other) =>
+        h(
+          "span",
+          "Fork ",
+          h("a", { href: runLink(other) }, other),
+          " (",
+          h("a", { href: sideBySide(id, other) }, "side by side"),
+          ")",
+        ),
+      ),
+    h(
+      "form",
+      { onsubmit, "data-own": true },
+      h("input", {
+        type: "text",
+        required: true,
+        placeholder: "Compare with run…",
+        "aria-label": "Compare with run",
+      }),
+    ),
+  );
+}
+
 function heading(run, { copyLink }) {
   const fact = (label, value) => h("div", h("dt", label), h("dd", value));
   const title = clipped(run.task, 120);
@@ -114,6 +169,7 @@ function heading(run, { copyLink }) {
         copyLink && [" · ", h("button.link", { onclick: copyLink }, "Copy link")],
       ),
       h(isLong ? "h1.long" : "h1", title),
+      copyLink && relations(run),
       (isLong || run.inputs) &&
         h(
           "details",
@@ -124,8 +180,11 @@ function heading(run, { copyLink }) {
     ),
     h(
       "dl.facts",
-      fact("Time", duration(run.seconds)),
-      fact("Model calls", number(run.model_calls)),
+      fact("Time", timeOf(run)),
+      fact("Model calls", [
+        number(run.model_calls),
+        run.failed_calls > 0 && h("small.bad", ` +${number(run.failed_calls)} failed`),
+      ]),
       fact("Tool calls", number(run.tool_calls)),
       fact("Replans", number(run.replans)),
       fact("Tokens", number(run.tokens)),

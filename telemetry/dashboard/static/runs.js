@@ -1,8 +1,8 @@
 // This module draws the page that lists runs, with its filters and totals.
 
+import { batchCard } from "./batches.js";
 import { draw, h } from "./dom.js";
-import { fleet } from "./fleet.js";
-import { ago, counted, duration, money, number, pill, STATUSES } from "./format.js";
+import { ago, counted, money, number, pill, STATUSES, timeOf, withSpaces } from "./format.js";
 import { currentRoute, link, runLink } from "./route.js";
 import { tiles, totals } from "./totals.js";
 
@@ -14,12 +14,12 @@ export function runsPage(main, data, filter) {
   const isFiltered = Object.keys(query).length > 0;
   // The welcome text must not replace a focused filter, even one that was just emptied.
   if (!data.runs.length && !isFiltered && !main.querySelector(".filters :focus")) {
-    return draw(main, welcome(data.store_flag), data.fleet && fleet(data.fleet));
+    return draw(main, welcome(data.store_flag));
   }
   draw(
     main,
-    h("h1", "Runs"),
-    tiles(data.totals),
+    h("h1", query.batch ? "A batch" : "Runs"),
+    query.batch ? data.batch && batchCard(data.batch, true) : tiles(data.totals),
     h(
       "div.split",
       h(
@@ -29,8 +29,40 @@ export function runsPage(main, data, filter) {
         data.runs.length ? table(data.runs) : noMatches(),
         pager(data, query),
       ),
-      h("aside.stack", data.fleet && fleet(data.fleet), totals(data.totals)),
+      h("aside.stack", causes(data, query), totals(data.totals)),
     ),
+  );
+}
+
+const CAUSES_SHOWN = 8;
+
+/** Returns the card that groups what went wrong. A click shows only that cause's runs. */
+function causes({ causes: all, totals: { partial } }, query) {
+  const item = ({ id, kind, text, runs }) =>
+    h(
+      "li",
+      { "data-key": id },
+      h(
+        "a",
+        {
+          href: link("/", { ...query, offset: 0, cause: query.cause === id ? "" : id }),
+          "aria-current": query.cause === id && "true",
+        },
+        h("b.figure", number(runs)),
+        h("span", h("b", withSpaces(kind)), h("small", text)),
+      ),
+    );
+  const rest = all.slice(CAUSES_SHOWN);
+  return (
+    all.length > 0 &&
+    h(
+      "section.card.by-cause",
+      { "aria-label": "By cause" },
+      h("h2", "What went wrong", partial && h("small", " in the newest 1,000")),
+      h("ul", all.slice(0, CAUSES_SHOWN).map(item)),
+      rest.length > 0 &&
+        h("details", h("summary", counted(rest.length, "rarer cause")), h("ul", rest.map(item))),
+    )
   );
 }
 
@@ -62,24 +94,26 @@ function filters(data, query, filter) {
         h("option", { value, "data-key": value, selected: value === (query[name] ?? "") }, text),
       ),
     );
-  const agents = new Set([...data.agents, query.agent].filter(Boolean));
+  const names = (known, chosen) =>
+    [...new Set([...known, chosen].filter(Boolean))].map((name) => [name, name]);
   return h(
     "div.filters",
     h("input", {
       type: "search",
       value: query.search,
       "data-own": true,
-      placeholder: "Search tasks, agents and ids",
+      placeholder: "Search tasks, ids and failures",
       "aria-label": "Search runs",
       oninput: (event) => filter({ search: event.target.value }),
     }),
-    dropdown("status", "Status", "Any status", Object.entries(STATUSES)),
     dropdown(
-      "agent",
-      "Agent",
-      "Any agent",
-      [...agents].map((name) => [name, name]),
+      "status",
+      "Status",
+      "Any status",
+      Object.entries({ ...STATUSES, incomplete: "Done, but incomplete" }),
     ),
+    dropdown("agent", "Agent", "Any agent", names(data.agents, query.agent)),
+    dropdown("subagent", "Subagent", "Any subagent", names(data.subagents, query.subagent)),
     dropdown("age", "Started", "Any time", Object.entries(AGES)),
   );
 }
@@ -89,24 +123,30 @@ function table(runs) {
     h(
       "tr",
       { "data-key": run.id },
-      h("td", pill(run.status, Boolean(run.trouble))),
+      h(
+        "td",
+        pill(run.status, Boolean(run.trouble)),
+        run.in_doubt && h("span.pill", { "data-state": "failed" }, "In doubt"),
+      ),
       h(
         "td.task",
         h("a", { href: runLink(run.id) }, run.task || run.id),
+        run.inputs && h("small", run.inputs),
         h(
           "small",
           `${run.agent} · ${run.id}`,
+          run.conversation != null && " · in a conversation",
           run.replans > 0 && ` · ${counted(run.replans, "replan")}`,
         ),
         run.trouble &&
           h(
             "small.why",
-            { "data-state": run.status === "done" ? "warning" : "failed" },
+            { "data-state": run.status === "failed" ? "failed" : "warning" },
             run.trouble,
           ),
       ),
       h("td.figure.wide", ago(run.started)),
-      h("td.figure", duration(run.seconds)),
+      h("td.figure", timeOf(run)),
       h("td.figure.wide", number(run.tokens)),
       h("td.figure.wide", money(run.cost)),
     );

@@ -1,6 +1,7 @@
 // This module builds the card from which a person sends a signal that a workflow waits for.
 
 import { draw, h } from "./dom.js";
+import { draftOf } from "./drafts.js";
 import { date } from "./format.js";
 
 /** Returns the card. An exported page passes no `decide`, so its cards have no form. */
@@ -14,14 +15,28 @@ export function signalCard(run, { signal, until }, { decide }) {
       h("h2", "The run waits for ", h("code", signal)),
       until && h("small", `until ${date(until)}`),
     ),
-    decide && signalForm((text) => decide({ run, request: signal, action: "send", text })),
+    decide &&
+      signalForm(draftOf(`${run.id} signal ${signal}`), (text) =>
+        decide({ run: run.id, request: signal, action: "send", text }),
+      ),
+    decide && h("p.carrier", run.carrier),
   );
 }
 
 /** Returns the form. It keeps its own state, so a refresh does not lose typed text. */
-function signalForm(send) {
+function signalForm(draft, send) {
   const form = h("footer.sending", { "data-own": true });
-  const field = h("textarea", { "data-own": true, rows: 2, spellcheck: "false", dir: "ltr" });
+  const field = h(
+    "textarea",
+    {
+      "data-own": true,
+      rows: 2,
+      spellcheck: "false",
+      dir: "ltr",
+      oninput: () => (draft.text = field.value),
+    },
+    draft.text,
+  );
   let busy, error;
 
   async function onclick(event) {
@@ -31,7 +46,7 @@ function signalForm(send) {
     show();
     try {
       await send(field.value.trim() || "null");
-      field.value = "";
+      draft.text = field.value = "";
     } catch (refusal) {
       error = refusal.message;
     }

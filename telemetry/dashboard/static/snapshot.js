@@ -5,4 +5,6 @@ import { runPage } from "./run.js";
 const data = JSON.parse(document.getElementById("data").textContent);
 const details = new Map(data.details);
 
-runPage(document.getElementById("page"), { details: async (span) => details.get(span) })(data.run);
+const host = { details: async (span) => ({ ...details.get(span), parts: data.parts }) };
+
+runPage(document.getElementById("page"), host)(data.run);

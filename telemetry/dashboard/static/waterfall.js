@@ -118,6 +118,7 @@ export function waterfall(select) {
         "data-key": id,
         "data-kind": kind,
         "data-state": state,
+        "data-kept": span.kept,
         "aria-level": span.depth + 1,
         "aria-selected": String(id === selected),
         "aria-expanded": isParent && String(!folded.has(id)),
@@ -141,7 +142,7 @@ export function waterfall(select) {
               ],
         ),
       ),
-      h("span.took", took > 0 && duration(took)),
+      h("span.took", span.kept ? "kept" : took > 0 && duration(took)),
       h(
         "span.track",
         pauses(),

@@ -189,3 +189,45 @@ async def test_a_workflows_signal_refuses_a_stop_and_wakes_a_parked_run(journal)
     assert await journal.stop(lease, "#1", {"status": "waiting"}, {}, 1)
     await journal.append("r", "#signal/b", "signal", {})
     assert await listed(journal, status="interrupted") == ["r"]
+
+
+async def end(journal, run_id, status, summary, **started):
+    lease = await begin(journal, run_id, **started)
+    await journal.stop(lease, "#1", {"status": status}, summary, None)
+
+
+async def test_runs_are_found_by_their_reason_their_gaps_and_their_team(journal):
+    await end(journal, "fine", "done", {"reason": "", "team": ",a,pay_desk,"})
+    await end(journal, "short", "done", {"reason": 'No "total", 5% off.', "team": ",a,payXdesk,"})
+    await end(journal, "broke", "failed", {"reason": "The Warehouse is offline.", "team": ",a,"})
+    lease = await begin(journal, "going")
+    await journal.append("going", "a/1/pay_desk", "agent", {"agent": "pay_desk", "task": ""}, lease)
+    assert await listed(journal, incomplete=True) == ["short"]
+    assert await listed(journal, subagent="pay_desk") == ["going", "fine"]
+    assert await listed(journal, search="warehouse") == await listed(journal, subagent="pay") == []
+    assert await listed(journal, search="warehouse", in_reasons=True) == ["broke"]
+    assert await listed(journal, search='"total", 5%', in_reasons=True) == ["short"]
+    assert await listed(journal, search="fine", in_reasons=True, status="done") == ["fine"]
+
+
+async def test_conversations_and_batches_are_added_up(journal):
+    rows = [f"b123456789-{number:016x}" for number in range(3)]
+    for run_id, status, cost in zip(
+        rows, ("done", "done", "failed"), (0.5, None, 2.0), strict=True
+    ):
+        await end(journal, run_id, status, {"tokens": 7, "cost": cost})
+    await end(journal, f"{rows[0]}-fork1", "done", {"tokens": 7, "cost": 9.0})
+    for run_id, conversation in (("one", "old"), ("two", "new"), ("three", "new")):
+        await end(journal, run_id, "done", {"tokens": 1, "cost": 1.0}, conversation=conversation)
+
+    async def groups(by, most=9, **wanted):
+        found = await journal.groups(by, Filter(**wanted), most)
+        return sorted(attrs.astuple(group)[:-1] for group in found)
+
+    assert await groups("batch") == [
+        ("b123456789-", "done", 2, 14, 0.5, 1),
+        ("b123456789-", "failed", 1, 7, 2.0, 0),
+    ]
+    assert await listed(journal, batch="b123456789-") == rows[::-1]
+    assert await groups("conversation", most=1) == [("new", "done", 2, 2, 2.0, 0)]
+    assert await groups("conversation", conversation="old") == [("old", "done", 1, 1, 1.0, 0)]

@@ -183,14 +183,14 @@ def test_workers_and_queues_are_drawn_when_the_store_has_them(desk, page):
         "workers": [{"name": "w1", "agents": ["desk", "care"], "busy": 2, "seen": 0}],
         "queues": [{"agent": "desk", "queued": 1234, "running": 2}],
     }
-    view = desk.http.get("/api/runs").json()
+    view = desk.http.get("/api/workers").json()
     assert view["fleet"] is None
-    page.route("**/api/runs*", lambda route: route.fulfill(json=view | {"fleet": fleet}))
-    page.goto(desk.address)
-    expect(page.get_by_role("region", name="Workers")).to_contain_text("desk, care")
+    page.route("**/api/workers*", lambda route: route.fulfill(json=view | {"fleet": fleet}))
+    page.goto(f"{desk.address}#/workers")
+    expect(page.get_by_role("region", name="Running")).to_contain_text("desk, care")
     expect(page.get_by_role("region", name="Queues")).to_contain_text("1,234")
     desk.server.kill()
-    page.unroute("**/api/runs*")
+    page.unroute("**/api/workers*")
     expect(page.get_by_role("alert")).to_contain_text("not answering")
 
 
@@ -210,8 +210,8 @@ def test_on_postgresql_an_edit_is_checked_and_queued_and_a_worker_pays(postgres_
     with page.expect_response(lambda response: response.request.method == "POST"):
         press(page, "Approve as edited")
     expect(outcome(page)).to_contain_text("Queued for a worker")
-    page.goto(desk.address)
-    expect(page.get_by_role("region", name="Queues")).to_contain_text("desk")
+    page.goto(f"{desk.address}#/workers")
+    expect(page.get_by_role("region", name="Queues")).to_contain_text("deskNo worker serves it.")
     assert desk.refunds() == []
     worker = desk.spawn("worker", ROOT / "examples" / "refund_desk.py")
     expect(page.locator("main")).to_contain_text(f":{worker.pid}")

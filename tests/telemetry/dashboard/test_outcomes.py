@@ -37,7 +37,9 @@ async def test_warnings_do_not_crowd_out_a_cause_and_a_loop_names_its_call():
 
 async def test_a_cause_never_just_repeats_the_error_or_the_task():
     assert (await view_of(hasty))["causes"] == []
-    assert [cause["text"] for cause in (await view_of(cut_off))["causes"]] == ["after echo"]
+    assert [cause["text"] for cause in (await view_of(cut_off))["causes"]] == [
+        "scripted: scripted raised OSError: Down."
+    ]
 
 
 async def test_a_cancelled_run_does_not_claim_to_wait():
@@ -49,15 +51,19 @@ async def test_a_cancelled_run_does_not_claim_to_wait():
 
 @pytest.mark.parametrize(
     ("budget", "flag"),
-    [(Budget(model_calls=1, tool_calls=9), "model-calls"), (Budget(tool_calls=0), "tool-calls")],
+    [
+        (Budget(model_calls=1, tool_calls=9), "'model_calls': 2"),
+        (Budget(tool_calls=0), "'tool_calls': 10"),
+    ],
 )
 async def test_the_command_that_goes_on_has_the_flags_that_it_needs(budget, flag):
     view = await view_of(marked, budget=budget)
-    assert view["resume"] == f"supervisor resume r --agent FILE.py --max-{flag} N"
+    assert view["next"][-1]["command"] == f"await runtime.resume('r', budget={{{flag}}})"
 
 
-async def test_a_run_that_has_ended_offers_no_command():
-    assert (await view_of(failing))["resume"] is None
+async def test_a_run_that_has_ended_offers_a_fork_at_what_broke():
+    command = (await view_of(failing))["next"][-1]["command"]
+    assert command == "await runtime.fork('r', at='failing/plan1/E1')"
 
 
 async def test_on_postgresql_a_decided_run_is_said_to_be_queued(database):

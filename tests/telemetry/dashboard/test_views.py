@@ -5,7 +5,7 @@ import pytest
 from subagents import ReAct, tool
 from supervisor import Event, open_runtime
 from supervisor._history.state import RunState
-from supervisor._views import dashboard as _views
+from supervisor._views import run_list as _views
 from supervisor._views.dashboard import Views
 from supervisor._views.timeline import Timeline
 from supervisor.cli._deciding import Decider
@@ -62,7 +62,9 @@ async def test_a_doubt_stays_in_the_inbox_after_its_run_is_cancelled_until_it_is
         [doubt] = (await views.inbox())["requests"]
         assert doubt["kind"] == "in_doubt"
         decider = Decider(runtime._engine, "runs.db", Terminal(), nursery)
-        assert "already ended" in await decider.decide(doubt["run"], doubt["id"], "not_done", "")
+        assert "already ended" in str(
+            await decider.decide(doubt["run"], doubt["id"], "not_done", "")
+        )
         assert (await views.inbox())["requests"] == []
 
 
@@ -93,6 +95,8 @@ async def test_a_decision_is_only_recorded_where_no_file_may_be_run(
         result = await runtime.run(agents.paying, "Go.")
     async with open_runtime(store=store) as runtime:
         decider = Decider(runtime._engine, store, Terminal(), nursery)
-        assert sequel in await decider.decide(result.run_id, result.pending[0].id, "approve", "")
+        assert sequel in str(
+            await decider.decide(result.run_id, result.pending[0].id, "approve", "")
+        )
         after = await runtime.get(result.run_id)
     assert (after.status, after.pending) == (status, [])
