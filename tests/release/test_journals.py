@@ -9,6 +9,7 @@ import pytest
 import trio
 
 from supervisor import open_runtime
+from supervisor._views.dashboard import Views
 from supervisor.cli import main
 from tests.postgres import sql
 from tests.release import agents, scenarios
@@ -308,3 +309,27 @@ def test_unknown_kinds_and_fields_are_kept_and_stop_nothing(
     assert (shown()[0], shown("--html")[0]) == (0, 0)
     printed = [json.loads(line)["data"] for line in shown("--events")[1].splitlines()]
     assert printed[: count + 2] == [event["data"] for event in store.written[run_id]]
+
+
+async def test_the_dashboards_filters_read_the_events_of_runs_whose_summaries_lack_them(archive):
+    async with open_runtime(store=archive.address) as runtime:
+        views = Views(runtime._engine)
+
+        async def found(**query):
+            return {run["id"] for run in (await views.runs(query))["runs"]}
+
+        done = [await runtime.get(run_id) for run_id in await found(status="done")]
+        short = {result.run_id for result in done if result.missing or result.conflicts}
+        assert await found(status="incomplete") == short != set()
+        assert await found(subagent="auditor") == {"done"}
+        assert await found(search="is stuck on") == {"looper"}
+        assert "stuck" in [cause["kind"] for cause in (await views.runs({}))["causes"]]
+
+
+async def test_a_released_run_can_be_forked_and_pays_nothing_again(store, tmp_path):
+    async with open_runtime(store=store.address) as runtime:
+        first = await runtime.get("answered")
+        fork = await runtime.fork("answered", "asker/1", agent=agents.asker)
+        fork = await runtime.answer(fork.run_id, fork.pending[0].id, "Bob")
+    assert [(e.args, "repeat") for e in first.effects] == [(e.args, e.status) for e in fork.effects]
+    assert first.effects and not (tmp_path / "ledger.jsonl").exists()

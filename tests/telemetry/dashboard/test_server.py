@@ -2,11 +2,14 @@
 
 import shutil
 import signal
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
+from tests.support import cli
 from tests.telemetry.dashboard.acts import PATIENCE, eventually
+from tests.telemetry.dashboard.conftest import AGENTS
 
 DECISION = {"run": "none", "request": "none", "action": "approve", "text": ""}
 
@@ -103,3 +106,15 @@ def test_a_store_that_cannot_be_opened_is_reported_and_tried_again(desk):
     desk.store.unlink()
     desk.run("failing")
     eventually(lambda: desk.http.get("/api/runs").json().get("runs"))
+
+
+@pytest.mark.parametrize(
+    "form", ["{user}:{password}@{place}", "{user}@{place}?password={password}"]
+)
+def test_a_suggested_command_names_the_database_and_not_its_password(database, tmp_path, form):
+    url = urlsplit(database)
+    place = f"{url.hostname}:{url.port}{url.path}"
+    store = "postgresql://" + form.format(user=url.username, password=url.password, place=place)
+    said = cli("run", f"{AGENTS}:paying", "Go.", "--store", store, cwd=tmp_path)
+    assert f"--store postgresql://{url.username}@{place}\n" in said.stdout
+    assert url.password not in said.stdout + said.stderr
