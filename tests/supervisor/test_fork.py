@@ -152,6 +152,28 @@ async def test_an_effect_that_was_undone_is_made_again(address):
     assert (fork.output, held) == (["room", "seat"], ["room", "seat"])
 
 
+async def test_what_a_cancellation_undid_beside_the_call_is_made_again():
+    held = []
+    book = trip(held, ())
+
+    @workflow(subagents=[book])
+    async def part(context, task) -> str:
+        if task == "book":
+            await context.run(book, task)
+        return await context.receive(task)
+
+    @workflow(subagents=[part])
+    async def top(context, task) -> list:
+        return await context.map(lambda own, name: own.run(part, name), ["wait", "book"])
+
+    async with open_runtime() as runtime:
+        await runtime.run(top, "Go.", run_id="r")
+        await runtime.cancel("r")
+        assert held == []
+        assert (await runtime.fork("r", "top/1/1/1/1")).status == "waiting"
+    assert held == ["room", "seat"]
+
+
 async def test_a_fork_that_fails_undoes_nothing_of_the_first_run():
     held = []
     book = trip(held, ())
