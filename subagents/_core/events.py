@@ -52,7 +52,8 @@ class ForkOrigin(TypedDict):
 
     `run` was forked `at` a call, when its latest event had the number `until`. `root` is the first
     run of the family, whose effect keys they all share. Each of `routes` names the agents down to a
-    call whose model the run's own replaces.
+    call whose model the run's own replaces. `undone` has the calls of `run` whose effects a
+    relative had undone by then.
     """
 
     run: str
@@ -60,6 +61,7 @@ class ForkOrigin(TypedDict):
     until: int
     root: str
     routes: list[list[str]]
+    undone: list[str]
 
 
 class Batch(TypedDict):

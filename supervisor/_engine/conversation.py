@@ -5,7 +5,6 @@ import functools
 from subagents._core import Turn, is_same_function
 from subagents._core.events import Intent
 from supervisor._engine.calls import AgentCall
-from supervisor._engine.family import relatives_of
 from supervisor._engine.run import Run
 from supervisor._history.state import RunState
 from supervisor._history.turns import calls_of, last_change, turn_of
@@ -31,7 +30,7 @@ async def find_intent(
 ) -> tuple[Intent, RunState] | None:
     """The attempt at this path, with the run that made it. Turns share only explicit keys."""
     earlier = await earlier_runs(run) if is_shared else []
-    for state in (run.state, *await relatives_of(run), *(each for each, _ in earlier)):
+    for state in (run.state, *run.relatives.values(), *(each for each, _ in earlier)):
         if intent := state.get(Intent, path):
             return intent, state
     return None

@@ -51,7 +51,9 @@ def next_key(key: str) -> str:
 def _hashed(call: ToolCall, what: bytes) -> str:
     tool, conversation = call.tool, call.run.state.started.conversation
     is_shared = tool.key is not None and conversation is not None and not tool.repeatable
-    scope = ["conversation", conversation] if is_shared else ["run", call.run.state.family]
+    # A fork's undo is of its own effect, though its origin may have one at the same path.
+    run_id = call.run.id if call.path.is_undo else call.run.state.family
+    scope = ["conversation", conversation] if is_shared else ["run", run_id]
     place = str(call.path) if tool.repeatable else ""
     return hashlib.sha256(canonical([*scope, tool.name, place]) + what).hexdigest()[:32]
 

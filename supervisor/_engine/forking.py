@@ -14,10 +14,10 @@ from subagents._core.paths import Path
 from supervisor._budget import BudgetLike, limits
 from supervisor._engine.agents import Kept
 from supervisor._engine.engine import Engine
-from supervisor._engine.family import fork_id
+from supervisor._engine.family import fork_id, read_relatives
 from supervisor._engine.opening import OBJECT_CANNOT_TRAVEL, stored_model
 from supervisor._errors import NotFound, SupervisorError
-from supervisor._history.forks import fork_points, route_to
+from supervisor._history.forks import fork_points, route_to, undone_by_others
 from supervisor._history.result import Result
 from supervisor._history.state import RunState
 
@@ -42,7 +42,10 @@ async def fork(
     deps = agents.deps_of(origin) if deps is None else deps
     if model is not None:
         services.model(model)
-    started = _opening(engine, origin, Path(at), model, budget)
+    relatives: dict[str, RunState] = {}
+    await read_relatives(engine.journal, origin, relatives)
+    undone = undone_by_others(origin, relatives.values())
+    started = _opening(engine, origin, Path(at), model, budget, undone)
     is_remote = engine.bus.has_workers and (agent is None or origin.settings.remote)
     own = (model or agents.model_of(origin)) if started.own_model == [] else None
     given = None if agent is None else Kept(agent, deps, own)
@@ -60,7 +63,12 @@ async def fork(
 
 
 def _opening(
-    engine: Engine, origin: RunState, at: Path, model: ModelChoice | None, budget: BudgetLike
+    engine: Engine,
+    origin: RunState,
+    at: Path,
+    model: ModelChoice | None,
+    budget: BudgetLike,
+    undone: list[str],
 ) -> Started:
     """The fork's first event. It has the settings that its origin had last."""
     if at not in (points := fork_points(origin)):
@@ -85,6 +93,11 @@ def _opening(
         prompts=first.prompts if prompts is None else prompts,
         batch=None,
         fork=ForkOrigin(
-            run=origin.run_id, at=str(at), until=origin.last_seq, root=origin.family, routes=routes
+            run=origin.run_id,
+            at=str(at),
+            until=origin.last_seq,
+            root=origin.family,
+            routes=routes,
+            undone=undone,
         ),
     )

@@ -51,7 +51,7 @@ class Run:
         self.has_history = bool(state.started.history) or state.started.conversation is not None
         self.history: Sequence[Turn] = ()  # This is what the top agent remembers.
         self.earlier: list[tuple[RunState, str]] | None = None  # `earlier_runs` keeps them here.
-        self.relatives: list[RunState] | None = None  # `relatives_of` keeps them here.
+        self.relatives: dict[str, RunState] = {}  # These are as of the run's latest effect.
         self.keeps_prompts = state.started.prompts if services.prompts is None else services.prompts
         self.budget: Mapping[str, float] = {}
         self.calls_begun: dict[str, int] = {}  # The budget counts calls in flight here.

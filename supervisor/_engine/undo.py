@@ -15,6 +15,7 @@ from subagents._core import typed_result
 from subagents._core.events import AgentFinished, Failure, Intent, ToolResult, Undoing
 from subagents._values import Json, shorten
 from supervisor._engine.calls import AgentCall, ToolCall
+from supervisor._engine.family import read_relatives, relying_on
 from supervisor._engine.layers import undo_chain
 from supervisor._engine.layers.effects import doubt_after_crash, outcome_of
 from supervisor._engine.recall import agent_call_at, tool_at
@@ -57,7 +58,9 @@ async def undo_effects(top: AgentCall) -> None:
             continue
         caller = await agent_call_at(top, run.state.owner_of(intent.call))
         value = outcome.value if outcome.for_undo is None else outcome.for_undo["value"]
-        tool = _undoing(await tool_at(caller, intent), value)
+        await read_relatives(run.journal, run.state, run.relatives)
+        relying = relying_on(intent, run.relatives.values())
+        tool = _undoing(await tool_at(caller, intent), value, relying)
         # While the key is locked, no other call here takes the effect for one that still stands.
         lock = await run.lock(intent.path.effect_key)
         try:
@@ -79,10 +82,15 @@ async def _call(caller: AgentCall, tool: Tool, intent: Intent, reason: str) -> T
     return await undo_chain()(call)
 
 
-def _undoing(original: Tool, result: Json) -> Tool:
-    """An effect with the original's parameters, which calls its `undo` function."""
+def _undoing(original: Tool, result: Json, relying: str | None) -> Tool:
+    """An effect with the original's parameters, which calls its `undo` function.
+
+    It refuses if the run `relying`, a fork or the origin of this one, counts on the effect.
+    """
 
     def undo(**args: Any) -> Any:
+        if relying is not None:
+            raise ToolError(f"Run {relying} relies on it.")
         if original.undo is None:
             raise ToolError(f"{original.name} no longer has an undo.")
         context: ToolContext = args.pop(_CONTEXT)

@@ -6,6 +6,7 @@ since been undone, since the fork would then rely on what no longer stands.
 """
 
 import math
+from collections.abc import Iterable, Sequence
 
 from subagents._core import events
 from subagents._core.events import RunEvent
@@ -75,10 +76,11 @@ def route_to(state: RunState, at: Path) -> list[str]:
     return [each.agent for each in begun if each][::-1]
 
 
-def kept_events(state: RunState, at: Path) -> list[RunEvent]:
+def kept_events(state: RunState, at: Path, others: Sequence[str]) -> list[RunEvent]:
+    """`others` is what `undone_by_others` gave when the fork was made."""
     kept = _before(state, at)
-    while undone := _undone_since(state, kept):
-        earlier = _before(state, undone.call)
+    while undone := _undone_since(state, kept, others):
+        earlier = _before(state, undone)
         kept = {seq: event for seq, event in kept.items() if seq in earlier}
     return _settled(state, kept)
 
@@ -104,7 +106,7 @@ def _is_beside(state: RunState, event: RunEvent, path: Path, at: Path, end: int)
     """Whether the event is of a subagent that had its task before the call at `at` had ended."""
     agents = (state.get(events.AgentStarted, each) for each in (path, *path.parents))
     apart = [begun for begun in agents if begun and not at.is_under(begun.path)]
-    if not apart or apart[-1].seq > end:
+    if not apart or (apart[-1].seq > end and not _share_a_turn(state, apart[-1].path, at)):
         return False
     # An undo that comes after the subagent's end is the work of an agent above it.
     finished = state.get(events.AgentFinished, apart[-1].path)
@@ -112,18 +114,40 @@ def _is_beside(state: RunState, event: RunEvent, path: Path, at: Path, end: int)
     return event.seq <= (finished.seq if finished else 0 if is_undoing else math.inf)
 
 
+def _share_a_turn(state: RunState, agent: Path, at: Path) -> bool:
+    """Whether one ReAct reply asked for both. If so, it does not matter which began first."""
+    reply = state.get(events.ModelReply, agent.parent)
+    return reply is not None and reply.purpose == "act" and at.is_under(agent.parent)
+
+
 def _has(kept: dict[int, RunEvent], event: RunEvent | None) -> bool:
     return event is not None and event.seq in kept
 
 
-def _undone_since(state: RunState, kept: dict[int, RunEvent]) -> events.Intent | None:
-    """The first effect that is kept, and whose undo has begun and is not kept."""
-    for intent in state.intents:
-        undo = intent.call.undo
-        if _has(kept, state.get(events.ToolResult, intent.call)) and undo in state.latest_intent:
-            result = state.get(events.ToolResult, undo)
-            if not (_has(kept, result) or (result and result.error is not None)):
-                return intent
+def _undone(state: RunState) -> list[events.Intent]:
+    """The effects whose undo has begun, and is not known to have failed."""
+    begun = (each for each in state.intents if each.call.undo in state.latest_intent)
+    ends = ((each, state.get(events.ToolResult, each.call.undo)) for each in begun)
+    return [intent for intent, end in ends if end is None or end.error is None]
+
+
+def undone_by_others(state: RunState, relatives: Iterable[RunState]) -> list[str]:
+    """The calls at which a run has kept or repeated an effect that its relatives have undone."""
+    undone = [intent for other in relatives for intent in _undone(other)]
+    attempts, calls = {each.path for each in undone}, {(each.run_id, each.call) for each in undone}
+    return [
+        str(result.path)
+        for result in state.all(events.ToolResult)
+        if result.effect in attempts or (result.repeat_in, result.repeat_of) in calls
+    ]
+
+
+def _undone_since(state: RunState, kept: dict[int, RunEvent], others: Sequence[str]) -> Path | None:
+    """A call whose effect is kept, and whose undo is not."""
+    for call in (*(intent.call for intent in _undone(state)), *map(Path, others)):
+        result, undo = (state.get(events.ToolResult, path) for path in (call, call.undo))
+        if _has(kept, result) and not _has(kept, undo):
+            return call
     return None
 
 

@@ -35,7 +35,6 @@ _FINAL = {
     "denied": "If this should have been allowed, change the middleware that denied it.",
 }
 _INCOMPLETE = "Do not rely on the answer for what it lacks. Mend the cause."
-_PAYS_ONCE = "No effect that has run is made again"
 
 
 def _step(text: str, command: str | None = None) -> JsonObject:
@@ -108,7 +107,12 @@ def _try_again(
     firsts = [p.split_try()[0] if state.get(ModelReply, p) else p for p in wrong]
     if (at := next((path for path in (*firsts, *last, *points) if path in points), None)) is None:
         return []
-    steps = [_step(f"To try again from {at}. {_PAYS_ONCE}:", commands.fork(state, at))]
+    steps = [
+        _step(
+            f"To try again from {at}, in a fork that shares this run's effects:",
+            commands.fork(state, at),
+        )
+    ]
     if batch_of(state.run_id):
         note = "The batch keeps this result. To run its rows afresh, give it a new output file."
         steps.append(_step(note))

@@ -69,11 +69,11 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_running(parser: argparse.ArgumentParser) -> None:
+def add_running(
+    parser: argparse.ArgumentParser, model_is: str = "for agents that name none"
+) -> None:
     """Add the flags of every command that executes runs."""
-    parser.add_argument(
-        "--model", metavar="SPEC", help="for agents that name none, such as openai:NAME"
-    )
+    parser.add_argument("--model", metavar="SPEC", help=f"{model_is}, such as openai:NAME")
     parser.add_argument(
         "--prompts",
         action="store_true",

@@ -50,7 +50,9 @@ def add_commands(commands: options.Commands) -> None:
             metavar="FILE.py[:NAME]",
             help="if the run does not know its file, or it has moved",
         )
-        if name != "cancel":
+        if name == "fork":
+            options.add_running(parser, "in place of the call's model")
+        elif name != "cancel":
             options.add_running(parser)
         return parser
 

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -31,6 +32,12 @@ class ServedStore:
         # This says why the store is not open, and is empty while it is.
         self._why_closed = ""
 
+    def _store_flag(self) -> str:
+        """A command from the page may be pasted in any folder, so a file is named in full."""
+        if "://" in self._args.store:
+            return options.store_flag(self._args)
+        return f" --store {shlex.quote(str(Path(self._args.store).expanduser().absolute()))}"
+
     def _identity(self) -> int | None:
         """Return the inode of the store's file, or None if there is no such file."""
         with contextlib.suppress(OSError):
@@ -51,7 +58,7 @@ class ServedStore:
         """Open the store, and return when its file appears, disappears or is replaced."""
         opened = self._identity()
         async with options.engine_of(self._args) as engine:
-            self._views = Views(engine, options.store_flag(self._args))
+            self._views = Views(engine, self._store_flag())
             self._decider = Decider(engine, self._args.store, self._terminal, self._nursery)
             self._why_closed = ""
             task_status.started()

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+import trio
 
 from subagents import ReAct, StepFailed, ToolContext, ToolError, tool, workflow
 from subagents.models import Reply
@@ -77,9 +78,20 @@ async def test_the_first_run_does_not_pay_what_its_fork_has_paid(address, paid):
     [
         ({}, [call("pay", to=" ADA")], None),
         ({"repeatable": True}, [call("look", what="a"), call("pay", to="ada")], None),
+        (
+            {"repeatable": True, "key": lambda *_: 1},
+            [call("look", what="a"), call("pay", to="ada")],
+            None,
+        ),
+        ({"key": lambda _, context: context.run_id}, [call("pay", to="ada")], None),
+        (
+            {"approval": True, "key": lambda args, _: args["to"]},
+            [call("pay", to="ada")],
+            {"to": "bo"},
+        ),
         ({"approval": lambda args, _: args["to"] == "ada"}, [call("pay", to="ada")], {"to": "bo"}),
     ],
-    ids=["reworded", "repeatable at another path", "edited"],
+    ids=["reworded", "repeatable", "repeatable with a key", "another key", "edited key", "edited"],
 )
 async def test_what_may_be_the_same_payment_under_another_key_is_put_to_a_person(
     paid, rules, again, edit
@@ -128,15 +140,36 @@ async def test_another_model_replaces_one_that_is_inherited():
     assert fork.output == "Four."
 
 
-def trip(held, sold_out):
-    @tool(effect=True, undo=lambda args, result, context: held.remove(args["code"]))
+async def test_a_run_that_is_still_going_sees_what_its_fork_has_paid(paid):
+    reached, gate = trio.Event(), trio.Event()
+
+    async def wait() -> None:
+        reached.set()
+        await gate.wait()
+
+    async with open_runtime() as runtime:
+        clerk = actor([wait, payer(paid)], call("wait"), call("pay", to="ADA"))
+        await runtime.start(clerk, "Go.", run_id="r")
+        await reached.wait()
+        await runtime.fork("r", "clerk/1", model=by_turn(call("pay", to="ada"), "Done."))
+        gate.set()
+        assert "in run r-fork1" in (await runtime.wait("r")).pending[0].note
+
+
+def trip(held, sold_out, is_undo_lost=False):
+    def release(args, result, context):
+        held.remove(args["code"])
+        if is_undo_lost:
+            raise ConnectionError
+
+    @tool(effect=True, undo=release)
     async def hold(code: str) -> str:
         if code in sold_out:
             raise ToolError("Sold out.")
         held.append(code)
         return code
 
-    @workflow
+    @workflow(tools=[hold])
     async def book(context, task) -> list:
         return [await context.call(hold, code=code) for code in ("room", "seat")]
 
@@ -147,19 +180,26 @@ async def test_an_effect_that_was_undone_is_made_again(address):
     held, sold_out = [], {"seat"}
     async with open_runtime(store=address) as runtime:
         assert (await runtime.run(trip(held, sold_out), "Go.", run_id="r")).status == "failed"
+        assert ((await runtime.fork("r", "book/2")).status, held) == ("failed", [])
         sold_out.clear()
         fork = await runtime.fork("r", "book/2")
     assert (fork.output, held) == (["room", "seat"], ["room", "seat"])
 
 
 async def test_what_a_cancellation_undid_beside_the_call_is_made_again():
-    held = []
+    held, has_booked = [], trio.Event()
     book = trip(held, ())
 
-    @workflow(subagents=[book])
+    async def let_it_book() -> None:
+        await has_booked.wait()
+
+    @workflow
     async def part(context, task) -> str:
         if task == "book":
-            await context.run(book, task)
+            await context.call(*book.tools, code="car")
+            has_booked.set()
+        else:
+            await context.call(let_it_book)
         return await context.receive(task)
 
     @workflow(subagents=[part])
@@ -170,12 +210,20 @@ async def test_what_a_cancellation_undid_beside_the_call_is_made_again():
         await runtime.run(top, "Go.", run_id="r")
         await runtime.cancel("r")
         assert held == []
-        assert (await runtime.fork("r", "top/1/1/1/1")).status == "waiting"
-    assert held == ["room", "seat"]
+        assert (await runtime.fork("r", "top/1/1/1/2")).status == "waiting"
+    assert held == ["car"]
 
 
-async def test_a_fork_that_fails_undoes_nothing_of_the_first_run():
-    held = []
+async def test_an_effect_whose_undo_is_in_doubt_is_not_relied_on():
+    held, sold_out = [], {"seat"}
+    async with open_runtime() as runtime:
+        await runtime.run(trip(held, sold_out, is_undo_lost=True), "Go.", run_id="r")
+        sold_out.clear()
+        fork = await runtime.fork("r", "book/2")
+    assert "began to undo the same effect" in fork.error.message and held == []
+
+
+def paid_trip(held):
     book = trip(held, ())
 
     @workflow(subagents=[book])
@@ -185,8 +233,28 @@ async def test_a_fork_that_fails_undoes_nothing_of_the_first_run():
             raise StepFailed("No.")
         return "Booked."
 
+    return top
+
+
+@pytest.mark.parametrize("at", ["top/2", "top/1/1"], ids=["kept", "repeated"])
+async def test_an_effect_is_undone_only_if_no_relative_relies_on_it(at):
+    held = []
     async with open_runtime() as runtime:
-        await runtime.run(top, "Go.", run_id="r")
+        for run_id in "rs":
+            await runtime.run(paid_trip(held), "Go.", run_id=run_id)
+            await runtime.fork(run_id, at)
+        assert "Run r-fork1 relies on it" in (await runtime.cancel("r")).conflicts[0]
+        await runtime.cancel("s-fork1")
+        await runtime.cancel("s")
+        assert held == ["room", "seat"]
+        await runtime.fork("s-fork1", "top/2")
+        assert held == ["room", "seat"] * 2
+
+
+async def test_a_fork_that_fails_undoes_nothing_of_the_first_run():
+    held = []
+    async with open_runtime() as runtime:
+        await runtime.run(paid_trip(held), "Go.", run_id="r")
         await runtime.send("r", "go", "yes")
         for at in ("top/2", "top/1/1"):
             fork = await runtime.fork("r", at)

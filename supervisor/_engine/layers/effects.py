@@ -37,6 +37,7 @@ from supervisor._engine.late_results import record_late_result
 from supervisor._engine.run import Run
 from supervisor._engine.shield import shielded
 from supervisor._errors import JournalError
+from supervisor._history.state import RunState
 
 _CRASHED = "The process stopped after this effect began and before its result was stored."
 _CUT_OFF = " Its process may only be frozen or cut off, so the attempt may still be running."
@@ -80,6 +81,8 @@ async def _go_through_attempts(call: ToolCall, key: str, proceed: NextTool) -> T
             elif outcome.error is None:
                 if await is_undone(run, intent):
                     return await _go_through_attempts(call, next_key(key), proceed)
+                if await is_being_undone(run, intent):
+                    return _unknown_elsewhere(call, intent, "to undo the same effect")
                 return as_repeat(call, intent, outcome)
             else:
                 number += 1  # Nothing happened, so the effect may be attempted again.
@@ -114,6 +117,23 @@ async def outcome_of(run: Run, intent: Intent) -> ToolResult | None:
 async def is_undone(run: Run, intent: Intent) -> bool:
     undo = intent.undoable and await run.find(ToolResult, intent.call.undo, intent.run_id)
     return bool(undo and undo.error is None)
+
+
+async def is_being_undone(run: Run, intent: Intent) -> bool:
+    """Whether another run has begun to undo its effect, so that it may or may not stand."""
+    if not intent.undoable or intent.run_id == run.id:
+        return False
+    state, undo = RunState(await run.journal.read(intent.run_id)), intent.call.undo
+    result = state.get(ToolResult, undo)
+    return undo in state.latest_intent and not (result and result.error is not None)
+
+
+def _unknown_elsewhere(call: ToolCall, intent: Intent, what: str) -> ToolResult:
+    return call.failed(
+        "in_doubt",
+        f"Run {intent.run_id} began {what}, and its outcome is not known yet, so this call did not "
+        "run. Let that run finish, or resume and resolve it.",
+    )
 
 
 def as_repeat(call: ToolCall, intent: Intent, outcome: ToolResult) -> ToolResult:
@@ -157,11 +177,7 @@ async def _settle_unknown(call: ToolCall, intent: Intent, proceed: NextTool) -> 
     """Deal with an attempt of unknown outcome. Returns a failure if this run cannot."""
     run = call.run
     if intent.run_id != run.id:
-        return call.failed(
-            "in_doubt",
-            f"Run {intent.run_id} began the same effect, and its outcome is not known yet, so this "
-            "call did not run. Let that run finish, or resolve it.",
-        )
+        return _unknown_elsewhere(call, intent, "the same effect")
     if await _is_running_elsewhere(run, intent):
         await trio.sleep(0.1)
     elif await outcome_of(run, intent) is None:  # Its worker may have finished just now.

@@ -13,8 +13,8 @@ from supervisor._engine.effect_identity import (
     near_repeats,
     next_key,
 )
-from supervisor._engine.family import relatives_of
-from supervisor._engine.layers.effects import as_repeat, is_undone, outcome_of
+from supervisor._engine.family import read_relatives
+from supervisor._engine.layers.effects import as_repeat, is_being_undone, is_undone, outcome_of
 
 
 async def check_repeats(call: ToolCall, proceed: NextTool) -> ToolResult:
@@ -24,7 +24,8 @@ async def check_repeats(call: ToolCall, proceed: NextTool) -> ToolResult:
     """
     state = call.run.state
     is_shared = call.tool.key is not None and call.run.has_history
-    may_repeat = state.intents or is_shared or await relatives_of(call.run)
+    await read_relatives(call.run.journal, state, call.run.relatives)
+    may_repeat = state.intents or is_shared or call.run.relatives
     if may_repeat and not (call.intent or state.get(Decision, call.path)):
         is_asked = state.get(HumanRequest, call.path) is not None
         if not is_asked:
@@ -49,24 +50,29 @@ async def _near_repeat_note(call: ToolCall) -> str:
 
 
 async def _near_in_relatives(call: ToolCall) -> list[Intent]:
-    """The attempts of a run's forks or origin that this call may repeat under another key.
+    """The attempts of a run's forks or origin that this call may repeat without knowing it.
 
-    That is so if it is a rewording, if a person edited the other call, or if the tool is repeatable
-    and the other call stood at another path.
+    It may be a rewording, or a person may have edited the other call. Even the same call has
+    another key if the tool has been mended since, or is repeatable and stood at another path.
     """
-    tool, state, relatives = call.tool, call.run.state, await relatives_of(call.run)
-    if tool.key is not None or not relatives:
+    if not call.run.relatives:
         return []
+    tool, state, key = call.tool, call.run.state, await key_of(call)
     ours = rough_form(call.final_args, tool.schema)
     taken = {(result.repeat_in, result.repeat_of) for result in state.all(ToolResult)}
+
+    def is_near(intent: Intent) -> bool:
+        if state.get(Intent, intent.path) or (intent.run_id, intent.call) in taken:
+            return False
+        if has_same_args(call, intent):
+            return intent.path.effect_key != key
+        return ours in (rough_form(args, tool.schema) for args in (intent.args, intent.asked_args))
+
     return [
         intent
-        for other in relatives
+        for other in call.run.relatives.values()
         for intent in other.intents
-        if intent.seq > other.kept_until and is_same_tool(call, intent)
-        if not (state.get(Intent, intent.path) or (intent.run_id, intent.call) in taken)
-        if ours in (rough_form(args, tool.schema) for args in (intent.args, intent.asked_args))
-        if tool.repeatable or not has_same_args(call, intent)
+        if intent.seq > other.kept_until and is_same_tool(call, intent) and is_near(intent)
     ]
 
 
@@ -80,6 +86,8 @@ async def _already_done(call: ToolCall) -> ToolResult | None:
         if not is_same_tool(call, intent) or await is_undone(call.run, intent):
             key, number = next_key(key), 0
         elif result and result.error is None:
+            if await is_being_undone(call.run, intent):
+                return None
             repeat = as_repeat(call, intent, result)
             return repeat if repeat.error is None else None
         number += 1

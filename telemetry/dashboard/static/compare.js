@@ -51,6 +51,7 @@ export function comparePage(main, fetchDetails) {
           { style: `--depth:${span.depth}` },
           mark(span.state),
           h("b", span.label),
+          span.kept && h("small", "kept"),
           h("span.excerpt", [span.text, span.outcome].filter(Boolean).join(" → ")),
         )
       : h("span.name.dim", "–");
@@ -118,7 +119,7 @@ function head(run) {
     duration(run.seconds),
     counted(run.model_calls, "model call"),
     `${number(run.tokens)} tokens`,
-    money(run.cost),
+    run.fork ? `${money(run.cost)}, beside what it kept` : money(run.cost),
   ];
   return h(
     "section.card.side",

@@ -4,7 +4,7 @@ import { command } from "./command.js";
 import { draw, h } from "./dom.js";
 
 const WHAT_IT_DOES =
-  "A new run keeps what came before this call, and does the rest anew. Tools really run, but no effect that either run has made is made again.";
+  "A new run keeps what came before this call, and does the rest anew. Tools really run, except for a call that repeats an effect which either run has made.";
 
 /** An exported page passes no `startFork`, so it shows only the command. */
 export function forkSection(run, fork, startFork) {

@@ -133,7 +133,7 @@ function relations(run) {
       .map((other) =>
         h(
           "span",
-          "Fork ",
+          fork ? "Related: " : "Its fork ",
           h("a", { href: runLink(other) }, other),
           " (",
           h("a", { href: sideBySide(id, other) }, "side by side"),
