@@ -16,7 +16,7 @@ from subagents._core.transcript import Transcript, assistant, brief, result_limi
 from subagents._core.validators import at_least, one_of
 from subagents._values.compare import same
 from subagents._values.json import Json, JsonObject, as_text, dumps
-from subagents._values.shapes import closed
+from subagents._values.schemas import closed
 from subagents.react._agent import ReAct
 from subagents.react._loop import Loop
 

@@ -20,7 +20,8 @@ from subagents._plans.schema import call_arguments, conditions, defined
 from subagents._values.amounts import find_amounts
 from subagents._values.json import Json, JsonObject
 from subagents._values.quotes import occurs
-from subagents._values.shapes import Shape, closed
+from subagents._values.schemas import closed
+from subagents._values.shapes import Shape
 
 _MOST_STEPS = 6
 # Without a limit on a thought's characters, a tiny model writes until it is cut off.
@@ -137,8 +138,9 @@ def plan_like(
         return schema
 
     def step(worked: JsonObject, keeps_lists: bool) -> JsonObject:
+        schemas = tools[worked["tool"]].schema["properties"]
         args = {
-            name: blank(value, tools[worked["tool"]].shapes[name].schema, keeps_lists)
+            name: blank(value, schemas.get(name, {}), keeps_lists)
             for name, value in worked.get("args", {}).items()
         }
         return closed({k: closed(args) if k == "args" else {"const": v} for k, v in worked.items()})

@@ -11,6 +11,7 @@ from supervisor._errors import JournalError
 from supervisor.bus._bus import Bus
 from supervisor.journal._journal import Journal
 from supervisor.journal._memory import MemoryJournal
+from telemetry._extras import install_command
 
 Store = str | os.PathLike[str] | None
 
@@ -28,7 +29,7 @@ async def open_journal(store: Store) -> Journal:
             from supervisor._postgres.journal import PostgresJournal
         except ImportError:
             raise JournalError(
-                'PostgreSQL needs an extra: pip install "trio-supervisor[postgres]"'
+                f"PostgreSQL needs the postgres extra. Run: {install_command('postgres')}"
             ) from None
         return await PostgresJournal.open(store)
     from supervisor.journal._sqlite import SqliteJournal

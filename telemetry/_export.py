@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
 
 from telemetry._exit import flush_at_exit
+from telemetry._extras import install_command
 from telemetry._names import SCOPE
 from telemetry._outage import OutageFilter
 
@@ -24,7 +25,10 @@ _OTLP = {
     "traces": ("trace_exporter", "OTLPSpanExporter"),
     "metrics": ("metric_exporter", "OTLPMetricExporter"),
 }
-_PACKAGES = {"http": "'trio-supervisor[otlp]'", "grpc": "opentelemetry-exporter-otlp-proto-grpc"}
+_INSTALL = {
+    "http": install_command("otlp"),
+    "grpc": "pip install opentelemetry-exporter-otlp-proto-grpc",
+}
 
 
 def install(wanted: Mapping[str, Sequence[str]]) -> None:
@@ -67,7 +71,7 @@ def _exporter_factory(signal: str, kind: str) -> Any:
     except ImportError as error:
         raise ImportError(
             "The OTEL_* variables ask for OTLP export, and its exporter is not installed. "
-            f"Run: pip install {_PACKAGES[kind]}"
+            f"Run: {_INSTALL[kind]}"
         ) from error
 
 

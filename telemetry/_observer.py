@@ -56,7 +56,9 @@ class Span:
     def retry(self, kind: str) -> None:
         """Record that an attempt failed with this kind of error, and will be repeated."""
 
-    def addressed(self, provider: str, model: str, max_tokens: int | None) -> None:
+    def addressed(
+        self, provider: str, model: str, max_tokens: int | None, server: tuple[str, int] | None
+    ) -> None:
         """Record which model is being asked. Call it before the first try and each retry."""
 
     def asked(self, request: Any) -> None:

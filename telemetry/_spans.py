@@ -139,9 +139,12 @@ class ChatSpan(LiveSpan):
 
     _has_chunk = False
     _max_tokens: int | None = None
+    _server: tuple[str, int] | None = None
 
-    def addressed(self, provider: str, model: str, max_tokens: int | None) -> None:
-        self._max_tokens = max_tokens
+    def addressed(
+        self, provider: str, model: str, max_tokens: int | None, server: tuple[str, int] | None
+    ) -> None:
+        self._max_tokens, self._server = max_tokens, server
         before = self._attributes[names.PROVIDER], self._attributes[names.REQUEST_MODEL]
         if before != (provider, model):
             changed = {names.PROVIDER: provider, names.REQUEST_MODEL: model}
@@ -151,9 +154,12 @@ class ChatSpan(LiveSpan):
             self._span.update_name(f"chat {model}")
 
     def _close(self) -> None:
-        # This is set last, since an attribute cannot be removed if a fallback model has no limit.
+        # These are set last, since an attribute cannot be removed if a fallback model has none.
         if self._max_tokens is not None:
             self._span.set_attribute(names.REQUEST_MAX_TOKENS, self._max_tokens)
+        if self._server is not None:
+            host, port = self._server
+            self._span.set_attributes({names.SERVER_ADDRESS: host, names.SERVER_PORT: port})
 
     def asked(self, request: Any) -> None:
         if self._capture:

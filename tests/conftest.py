@@ -16,12 +16,12 @@ SLOW_PREFIXES = (
     "tests/subagents/models/test_llama_server.py",
     "tests/subagents/models/test_local.py",
     "tests/subagents/models/test_sdks.py",
-    "tests/subagents/test_types.py::test_mypy_",
     "tests/subagents/test_window.py::test_200_steps_",
     "tests/subagents/tools/test_mcp.py",
     "tests/supervisor/workers/",
     "tests/telemetry/dashboard/",
     "tests/telemetry/test_export.py",
+    "tests/test_typing.py",
     # These start many processes or repeat a run many times.
     "examples/test_refund_desk.py::test_it_never_pays_twice",
     "examples/test_refund_desk.py::test_no_model_",

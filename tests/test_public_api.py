@@ -13,18 +13,19 @@ from supervisor.cli._main import _parser
 PUBLIC = {
     "subagents": "Agent Context Denied Evidence Example InputError MiddlewareCall Quote Quoted"
     " ReAct ReWOO SelfConsistency StepFailed Tool ToolContext ToolError tool workflow",
-    "subagents.models": "Anthropic ChatCompletions Local Model ModelError Ollama Reply Request"
-    " Responses",
+    "subagents.models": "Anthropic Call ChatCompletions Local Message Model ModelError Ollama"
+    " Reply Request Resources Responses ToolSpec",
     "subagents.tools": "MCPTools ask_user calc compare_value list_amounts llm lookup"
     " prompt_tool search search_document",
-    "supervisor": "AlreadyDecided Budget Event JournalError NotFound Result RunBusy Runtime"
-    " Supervisor SupervisorError open_runtime run run_sync",
+    "supervisor": "AlreadyDecided Budget Effect Event EventStream Failure JournalError NotFound"
+    " OpenWait Pending Replan Result RunBusy RunInfo Runtime Supervisor SupervisorError Usage"
+    " open_runtime run run_sync",
     "supervisor.aio": "Runtime open_runtime run",
-    "supervisor.batch": "Standing Totals evaluate learn run_batch",
+    "supervisor.batch": "Attempt Estimate Learned Standing Totals Trial evaluate learn run_batch",
     "supervisor.cli": "main",
-    "supervisor.testing": "ArbitraryModel BusFault Coverage Crash Mistake ModelFault Person"
-    " RecordedModel RecordedRun ScriptedModel SignalFault TimerFault ToolFault check_recovery"
-    " simulate",
+    "supervisor.testing": "ArbitraryModel BusFault Coverage Crash Fault Mistake ModelFault Person"
+    " RecordedModel RecordedRun ScriptedModel SignalFault Simulated TimerFault ToolFault"
+    " check_recovery simulate",
     "supervisor.testing.faults": "bus crashes everything mistakes models people signals timers"
     " tools",
     "telemetry": "setup",

@@ -5,11 +5,11 @@ import copy
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Generic, Literal, Self
+from typing import Any, ClassVar, Generic, Literal, Self, cast
 
 import attrs
 from msgspec.structs import replace
-from typing_extensions import TypeVar
+from typing_extensions import TypeForm, TypeVar
 
 from subagents._core.checks import Check
 from subagents._core.claims import refuse_false_claim
@@ -22,7 +22,7 @@ from subagents._core.middleware import Middleware, middleware_list
 from subagents._core.model import Model
 from subagents._core.output import Output
 from subagents._core.python_values import stored_answer
-from subagents._core.tool import NAME, Tool, tool
+from subagents._core.tool import NAME, Tool, as_tool
 from subagents._core.tool_context import ToolContext
 from subagents._core.validators import at_least, is_text, one_of
 from subagents._core.workflow_context import Context, Progress, run_code
@@ -30,6 +30,9 @@ from subagents._values.json import Json, JsonObject, plain
 from subagents._values.shapes import Shape
 
 Out = TypeVar("Out", default=str)
+# mypy reads a union or a literal as a type only if `output` is not declared as optional. Pyright
+# takes the type of an agent without `output` from the type of this default.
+_NOT_GIVEN = cast("type[str]", None)
 ModelChoice = str | Model | Sequence[str | Model]
 Instructions = str | Callable[[ToolContext], str | Awaitable[str]]
 
@@ -63,7 +66,7 @@ def _tools(given: Iterable[Tool | Callable[..., Any]]) -> tuple[Tool, ...]:
     for item in items:
         if isinstance(item, Agent):
             raise TypeError(f"{item.name} is an agent. Put it in a Supervisor's subagents.")
-    return tuple(item if isinstance(item, Tool) else tool(item) for item in items)
+    return tuple(map(as_tool, items))
 
 
 def _agents(given: Iterable["Agent[Any]"]) -> tuple["Agent[Any]", ...]:
@@ -137,7 +140,8 @@ class Agent(abc.ABC, Generic[Out]):
         instructions: Text to add to the system prompt, or a sync or async function that makes it
             from a `ToolContext`. That is called for each task, in whichever process runs the agent.
         examples: Worked runs, as `Example` objects or dicts of their fields.
-        output: The type of the answer, such as a dataclass or `list[int]`. The default is text.
+        output: The type of the answer, such as a dataclass, `list[int]`, a literal or a union. The
+            default is text.
         checks: Plain functions that take the `Evidence` and return what is wrong, or None. They run
             after each step, so they must cope with results that are not there yet.
         grounded: Require each figure, name and quote in the answer to occur in a result, the task,
@@ -172,7 +176,7 @@ class Agent(abc.ABC, Generic[Out]):
     model: ModelChoice | None = attrs.field(default=None, kw_only=True)
     instructions: Instructions = attrs.field(default="", kw_only=True, validator=_is_instructions)
     examples: tuple[Example, ...] = attrs.field(default=(), converter=_examples, kw_only=True)
-    output: type[Out] | None = attrs.field(default=None, kw_only=True)
+    output: TypeForm[Out] = attrs.field(default=_NOT_GIVEN, kw_only=True)  # type: ignore[assignment]
     checks: Sequence[Check] = attrs.field(default=(), converter=_checks, kw_only=True)
     grounded: bool = attrs.field(default=False, kw_only=True)
     deps: Callable[[JsonObject], Any] | None = attrs.field(default=None, kw_only=True)

@@ -6,19 +6,15 @@ are stored as they were given, since converting them runs a user's code or loses
 
 import contextlib
 import functools
-import re
 
 from subagents._core.lenient_json import MAX_DEPTH
 from subagents._core.tool import Tool
 from subagents._values.compare import folded
 from subagents._values.json import Json, JsonObject, as_text, canonical, is_deeper, plain
-from subagents._values.records import readable
+from subagents._values.records import needs_init, reachable
 from subagents._values.restoring import restore, settled
 from subagents._values.shapes import Misfit
-from subagents._values.snapshots import ABSENT, differences, part_at, snapshot
-
-_SECRET = re.compile(r"password|secret|credential|api_?key", re.IGNORECASE)
-_SHORTEST_TOKEN = 12
+from subagents._values.snapshots import ABSENT, differences, is_secret, part_at, snapshot
 
 
 def stored_args(tool: Tool, args: JsonObject, validate: bool = True) -> JsonObject:
@@ -34,9 +30,9 @@ def stored_args(tool: Tool, args: JsonObject, validate: bool = True) -> JsonObje
         tool.bind(args)
     stored: JsonObject = plain(args)
     for name, value in stored.items():
-        if name in tool.shapes and tool.shapes[name].is_plain:
+        if (shape := tool._shape_of(name)) is not None:
             with contextlib.suppress(Misfit):
-                stored[name] = plain(tool.shapes[name].load(value))
+                stored[name] = plain(shape.load(value)) if shape.is_plain else shape.decoded(value)
     return stored
 
 
@@ -70,13 +66,7 @@ def _showable(tool: Tool, args: JsonObject) -> JsonObject:
     No model wrote such a default, and it must stay out of the journal.
     """
     values = converted_args(tool, args)
-    return {k: v for k, v in values.items() if k in args or not _is_secret(k, v)}
-
-
-def _is_secret(name: str, value: object) -> bool:
-    # A short "token" is likelier to be a currency or a word.
-    is_token = name.lower().endswith("token") and len(str(value)) >= _SHORTEST_TOKEN
-    return isinstance(value, str) and (is_token or _SECRET.search(name) is not None)
+    return {k: v for k, v in values.items() if k in args or not is_secret(k, v)}
 
 
 def is_older_form(tool: Tool, args: JsonObject, stored: JsonObject) -> bool:
@@ -95,7 +85,7 @@ def is_older_form(tool: Tool, args: JsonObject, stored: JsonObject) -> bool:
         if part_at(args, place) is ABSENT and part_at(stored, place) is not ABSENT:
             part_at(ours, place[:-1])[place[-1]] = part_at(stored, place)
     for name in args:
-        if readable(tool.shapes[name].kind) != tool.shapes[name].kind:
+        if any(map(needs_init, reachable(tool.shapes[name].kind))):
             ours[name] = _overlaid(ours[name], args[name])
     return rough_form(ours) == rough_form(stored)
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from subagents._core.context import Unreadable
 from subagents._core.lenient_json import unfenced, whole_json
@@ -23,6 +23,14 @@ def find_tool(name: Json, tools: Mapping[str, Tool]) -> Tool:
             return alike[0]
     choices = f"Use one of: {', '.join(tools)}." if tools else "No tool is on offer."
     raise Unreadable(f"There is no tool named {shorten(str(name), 70)!r}. {choices}")
+
+
+def free_name(name: str, tools: Collection[str]) -> str:
+    """Return a name for a built-in tool that no tool of the user's has, in any case."""
+    taken = {each.lower() for each in tools}
+    while name in taken:
+        name += "_"
+    return name
 
 
 def named_args(tool: Tool, given: Json) -> JsonObject:

@@ -14,6 +14,7 @@ from subagents._core.effects import Effect, effect_text
 from subagents._core.model import Message
 from subagents._core.paths import Path
 from subagents._values.json import Json, JsonObject, as_text, call_text, shared_limit, shorten
+from subagents._values.results import shown_text
 
 # Once a conversation has the first number of turns, it is cut down to the second.
 _MOST_TURNS, _TURNS_KEPT = 150, 100
@@ -63,7 +64,7 @@ def fresh_results(turns: Sequence[Turn]) -> JsonObject:
 
 
 def result_text(call: EarlierCall, limit: int) -> str:
-    text = as_text(call.value) if call.error is None else f"Error: {call.error}"
+    text = shown_text(call.value) if call.error is None else f"Error: {call.error}"
     return shorten(text, limit)
 
 

@@ -218,6 +218,8 @@ class Model(abc.ABC):
     retries: int = 2
     # The limit on a reply's length, if the model sends one with its requests.
     _max_tokens: int | None = None
+    # The host and the port to which requests go, for traces.
+    _server: tuple[str, int] | None = None
 
     @abc.abstractmethod
     async def complete(self, request: Request) -> Reply:

@@ -9,7 +9,9 @@ from subagents._core.lenient_json import json_in, whole_json
 from subagents._values.json import Json, JsonObject, as_text, canonical, plain, shorten
 from subagents._values.quotes import Place, choices, occurs, quoted_fields, texts, values_at
 from subagents._values.restoring import restore
-from subagents._values.shapes import Misfit, Shape, json_types, sketch
+from subagents._values.schemas import json_types
+from subagents._values.shapes import Misfit, Shape
+from subagents._values.sketches import full_sketch
 from subagents._values.snapshots import snapshot
 
 
@@ -45,7 +47,7 @@ class Output:
         """What a prompt says of the answer's form."""
         if self.is_text:
             return ""
-        hint = f"The answer is JSON: {sketch(self.shape.schema)}."
+        hint = f"The answer is JSON: {full_sketch(self.shape.schema)}."
         if self.quotes:
             names = ", ".join(".".join(place) or "it" for place, _ in self.quotes)
             hint += f" Copy {names} word for word from the evidence."

@@ -7,11 +7,11 @@ from decimal import Decimal
 from subagents._core.context import EngineContext, Observation, Unreadable
 from subagents._core.grounding import MONTHS, Source, unnumbered
 from subagents._core.model import Model
-from subagents._core.tool import Tool
+from subagents._core.tool import UNLISTED, Tool
 from subagents._values.amounts import find_amounts
 from subagents._values.json import Json, JsonObject, as_text, shorten
 from subagents._values.quotes import texts
-from subagents._values.shapes import json_types
+from subagents._values.schemas import json_types
 
 NOWHERE = "nowhere"
 # A word, or an identifier with punctuation inside it, such as an email address or a URL.
@@ -24,10 +24,11 @@ _MOMENT = re.compile(
 
 def grounded_arguments(tool: Tool, model: Model) -> Sequence[str]:
     """The arguments of the tool that must trace to a source, when this model writes them."""
+    every = (*tool.shapes, UNLISTED) if tool._others else tuple(tool.shapes)
     if tool.grounded is None:
-        return tuple(tool.shapes) if tool.effect and model.constrained else ()
+        return every if tool.effect and model.constrained else ()
     if isinstance(tool.grounded, bool):
-        return tuple(tool.shapes) if tool.grounded else ()
+        return every if tool.grounded else ()
     return tool.grounded
 
 
@@ -50,12 +51,21 @@ def facts(context: EngineContext, observations: Sequence[Observation]) -> list[J
     return found
 
 
+def given_names(tool: Tool, args: JsonObject, names: Sequence[str]) -> list[str]:
+    """The names of those arguments of a call that `names` stands for."""
+    return [
+        name for name in args if name in names or (UNLISTED in names and name not in tool.shapes)
+    ]
+
+
 def refuse_invented(tool: Tool, args: JsonObject, names: Sequence[str], known: Source) -> None:
     """Raises Unreadable if a figure or an identifier in the named arguments has no source."""
-    for name in names:
-        if name not in args or (name in tool.defaults and tool.defaults[name] == args[name]):
+    for name in given_names(tool, args, names):
+        if name in tool.defaults and tool.defaults[name] == args[name]:
             continue
-        refuse_unsourced(f"The {name} of {tool.name}", args[name], tool.shapes[name].schema, known)
+        shape = tool._shape_of(name)
+        schema = shape.schema if shape else {}
+        refuse_unsourced(f"The {name} of {tool.name}", args[name], schema, known)
 
 
 def refuse_unsourced(what: str, value: Json, schema: JsonObject, known: Source) -> None:

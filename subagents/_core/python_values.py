@@ -14,6 +14,7 @@ from subagents._core.model import Message
 from subagents._core.output import Output
 from subagents._core.tool import Tool
 from subagents._values.json import Json, JsonObject, canonical, dumps, plain, storable
+from subagents._values.results import result_data
 from subagents._values.shapes import Misfit
 
 # This caches the reader of each tool's results. It is None if the result stays plain data.
@@ -23,7 +24,7 @@ _READERS: weakref.WeakKeyDictionary[Tool, Output | None] = weakref.WeakKeyDictio
 def stored_value(value: object, what: str) -> Json:
     """The value as plain data. Raises TypeError, whose message begins with `what`."""
     try:
-        return storable(value)
+        return result_data(value)
     except TypeError as error:
         remedy = "Use what JSON can hold, such as an id, and keep other objects in deps"
         raise TypeError(f"{what} cannot be stored: {error}. {remedy}") from None

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
-from subagents._core.tool import Tool
+from subagents._core.tool import UNLISTED, Tool
 from subagents._values.json import Json, JsonObject
 from subagents._values.shapes import Misfit, Shape
 
@@ -27,13 +27,15 @@ def signatures(tools: Iterable[Tool]) -> JsonObject:
 
 def types_of(tool: Tool) -> JsonObject:
     """Return the JSON types that each of the tool's parameters accepts."""
-    return {name: sorted(shape.types) for name, shape in tool.shapes.items()}
+    shapes = {**tool.shapes, UNLISTED: tool._others} if tool._others else tool.shapes
+    return {name: sorted(shape.types) for name, shape in shapes.items()}
 
 
 def outline(name: str, types: JsonObject, required: Iterable[str] = ()) -> Tool:
     """A tool that checks the names and the JSON types of its arguments, and cannot be called."""
     shapes = {label: _JsonTypes(names) for label, names in types.items()}
-    return Tool(name, "", _absent, shapes, tuple(required))
+    others = shapes.pop(UNLISTED, None)
+    return Tool(name, "", _absent, shapes, tuple(required), others=others)
 
 
 class _JsonTypes(Shape):

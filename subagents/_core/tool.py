@@ -4,18 +4,28 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, Self, TypedDict, Unpack, overload
 
 import attrs
+from typing_extensions import ParamSpec, TypeVar
 
 from subagents._core.function_schema import schema_fields, tool_fields
-from subagents._core.functions import takes_arguments
+from subagents._core.functions import layers, signature_of, takes_arguments
 from subagents._core.tool_context import ToolContext
 from subagents._values.json import JsonObject, plain
-from subagents._values.shapes import Misfit, Shape, closed, sketch_fields
+from subagents._values.schemas import closed
+from subagents._values.shapes import Misfit, Shape
+from subagents._values.sketches import sketch_fields
 
 # A valid name for a tool or an agent.
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+# Among the names of arguments, this stands for all that a tool takes beside those that it lists.
+UNLISTED = "**"
+# These are the parameters and the result of a tool's function, for type checkers.
+P = ParamSpec("P", default=...)
+R = TypeVar("R", default=Any, covariant=True)
+Q = ParamSpec("Q")
+T = TypeVar("T")
 
 
 class ToolError(Exception):
@@ -64,7 +74,7 @@ class Options(Rules, total=False):
 
 
 @attrs.frozen(eq=False, repr=False)
-class Tool:
+class Tool(Generic[P, R]):
     """A function with its schema and its rules. Make one with `tool`.
 
     Calling a tool directly just calls its function, with no validation and none of its rules. The
@@ -110,6 +120,10 @@ class Tool:
     _result_type: Any = attrs.field(default=Any, kw_only=True)
     # If this is set, the arguments must also fit it together.
     _whole: Shape | None = attrs.field(default=None, kw_only=True)
+    # If this is set, the tool takes arguments of any other name in this shape, except `_fixed`.
+    _others: Shape | None = attrs.field(default=None, kw_only=True)
+    # These are the function's parameters that are hidden from a model.
+    _fixed: frozenset[str] = attrs.field(default=frozenset(), kw_only=True)
     schema: JsonObject = attrs.field(init=False)
     # These parameters are records or sets, which a user's code may convert.
     _converted: frozenset[str] = attrs.field(init=False)
@@ -127,7 +141,9 @@ class Tool:
 
     @schema.default
     def _schema(self) -> JsonObject:
-        return closed({name: s.schema for name, s in self.shapes.items()}, list(self.required))
+        schema = closed({name: s.schema for name, s in self.shapes.items()}, list(self.required))
+        others = {"additionalProperties": self._others.schema or True} if self._others else {}
+        return schema | others
 
     def __attrs_post_init__(self) -> None:
         if not NAME.fullmatch(self.name):
@@ -171,8 +187,29 @@ class Tool:
         _check_options(options)
         return cls(description=description, **schema_fields(function, name, schema), **options)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*args, **kwargs)
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        result: R = self.function(*args, **kwargs)
+        return result
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Let `inspect` and decorators see the function, as they would through a wrapper."""
+            if name not in ("__wrapped__", "__name__"):
+                raise AttributeError(f"A tool has no attribute {name!r}.")
+            return self.function if name == "__wrapped__" else self.name
+
+    else:
+        # `tool` makes a `_Method` of a method, which type checkers see as a tool that binds.
+        @overload
+        def __get__(self, instance: None, owner: type, /) -> Self: ...
+        @overload
+        def __get__(
+            self: "Tool[Concatenate[T, Q], R]", instance: T, owner: type[T], /
+        ) -> "Tool[Q, R]": ...
+        @overload
+        def __get__(self, instance: object, owner: type, /) -> Self: ...
+        def __get__(self, instance: Any, owner: type, /) -> Any: ...
 
     def __repr__(self) -> str:
         return f"<tool {self.name}>"
@@ -187,6 +224,10 @@ class Tool:
         """The parameter that bare text fills, if there is no doubt which."""
         names = self.required or tuple(self.shapes)
         return names[0] if len(names) == 1 else None
+
+    def _shape_of(self, name: str) -> Shape | None:
+        """The shape of the argument of this name, or None if the tool takes no such argument."""
+        return None if name in self._fixed else self.shapes.get(name, self._others)
 
     def _takes_as_is(self, args: JsonObject) -> bool:
         """Whether no conversion is needed, as every parameter is given in its own simple type."""
@@ -215,11 +256,11 @@ class Tool:
                 raise Misfit(f"{self.name} needs the argument {name!r}; call {self.signature}.")
         bound = {}
         for name, value in args.items():
-            if name not in self.shapes:
+            if (shape := self._shape_of(name)) is None:
                 raise Misfit(f"{self.name} has no argument {name!r}; call {self.signature}.")
             if name not in unknown_yet:
                 try:
-                    bound[name] = self.shapes[name].load_whole(value)
+                    bound[name] = shape.load_whole(value)
                 except Misfit as error:
                     raise Misfit(f"Argument {name!r} of {self.name}: {error}.") from None
         if self._whole is not None and not unknown_yet:
@@ -235,6 +276,51 @@ def _changed(given: Tool, name: str | None = None, **rules: Any) -> Tool:
     if given.inner and rules:
         raise ValueError(f"{given.name} takes no option but a name, as it runs no code of yours.")
     return attrs.evolve(given, name=name or given.name, **rules)
+
+
+class _Method:
+    """What `tool` makes of a method. Reading it from an instance gives a tool that is bound."""
+
+    def __init__(self, method: Any, options: Options) -> None:
+        self.method = method
+        self.options = options
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        bound = self.method.__get__(instance, owner)
+        return self if _is_unbound(bound) else tool(bound, **self.options)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.method(*args, **kwargs)
+
+
+def _is_unbound(function: Any) -> bool:
+    """Whether this is defined in a class, and still has to be given its instance or its class."""
+    if isinstance(function, classmethod):
+        return True
+    scopes = getattr(function, "__qualname__", "").split(".")[:-1]
+    if scopes[-1:] in ([], ["<locals>"]) or not hasattr(function, "__get__"):
+        return False
+    first = [str(each) for each in signature_of(function).parameters.values()][:1]
+    return first == ["cls"] or any(each.partition(":")[0] == "self" for each in first)
+
+
+def _made_of(given: Any, options: Options) -> Any:
+    """Make a tool, keeping the rules of any tool that the function wraps."""
+    if isinstance(given, Tool):
+        return _changed(given, **options)
+    if inspect.ismethod(given) and isinstance(given.__func__, _Method):
+        # From Python 3.13, `classmethod` binds what it wraps without asking that to bind itself.
+        return _changed(given.__func__.__get__(given.__self__), **options)
+    if isinstance(given, _Method):
+        return _Method(given.method, given.options | options)
+    if _is_unbound(given):
+        return _Method(given, options)
+    if inner := next((each for each in layers(given) if isinstance(each, Tool | _Method)), None):
+        if isinstance(inner, _Method):
+            raise TypeError("A decorator stands above @tool on a method. Put @tool first.")
+        inherited: Any = {name: getattr(inner, name) for name in Options.__annotations__}
+        options = inherited | options
+    return Tool(**{**options, **tool_fields(given, options.get("name"))})
 
 
 def _check_undo(undo: Any) -> None:
@@ -266,19 +352,18 @@ def _check_options(options: Rules) -> None:
 
 
 @overload
-def tool(function: Callable[..., Any], /, **options: Unpack[Options]) -> Tool: ...
+def tool(function: Callable[Q, T], /, **options: Unpack[Options]) -> Tool[Q, T]: ...
 @overload
-def tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]: ...
-def tool(
-    function: Callable[..., Any] | None = None, /, **options: Unpack[Options]
-) -> Tool | Callable[[Callable[..., Any]], Tool]:
+def tool(**options: Unpack[Options]) -> Callable[[Callable[Q, T]], Tool[Q, T]]: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
     """Make a tool of a sync or async function, reading its schema from signature and docstring.
 
     Use it as `@tool`, `@tool(…)` or `tool(function, …)`. Given a tool, it returns a copy in which
     only the named options differ.
 
     Args:
-        function: A function whose parameters are all named and annotated.
+        function: Any callable whose parameters are annotated. On a method, the tool is bound
+            when it is read from an instance.
         name: The tool's name, which is by default the function's.
         effect: The tool changes something, so the same call runs at most once in a run.
         key: A function of `(args, context)`. Two calls for which it returns the same value are the
@@ -305,10 +390,17 @@ def tool(
         ValueError: An option has an invalid value, or needs `effect=True`.
     """
     _check_options(options)
+    return (
+        (lambda given: _made_of(given, options))
+        if function is None
+        else _made_of(function, options)
+    )
 
-    def make(given: Callable[..., Any]) -> Tool:
-        if isinstance(given, Tool):
-            return _changed(given, **options)
-        return Tool(**{**options, **tool_fields(given, options.get("name"))})
 
-    return make if function is None else make(function)
+def as_tool(given: Tool | Callable[..., Any]) -> Tool:
+    """Return the tool, or make one of a function. Raises TypeError."""
+    made = given if isinstance(given, Tool) else tool(given)
+    if isinstance(made, _Method):
+        name = made.method.__qualname__
+        raise TypeError(f"{name} is a method. Read it from an instance, as in `shop.refund`.")
+    return made

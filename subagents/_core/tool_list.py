@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from subagents._core.tool import Tool
 from subagents._values.json import JsonObject
-from subagents._values.shapes import sketch, sketch_fields
+from subagents._values.sketches import sketch, sketch_fields
 
 
 def tool_list(tools: Iterable[Tool]) -> str:
@@ -31,6 +31,7 @@ def typed_tool_list(tools: Iterable[Tool], spell: Callable[[str], str] = str) ->
         parameters = {
             "properties": {spell(name): part for name, part in tool.schema["properties"].items()},
             "required": [spell(name) for name in tool.required],
+            "additionalProperties": tool.schema["additionalProperties"],
         }
         result = sketch(tool.returns, name_record)
         arrow = "" if result == "any" else f" -> {result}"

@@ -123,12 +123,9 @@ class Transcript:
         Returns whether the transcript became any smaller.
         """
         before = self._size
-        # Reasoning blocks are valid only with the history that they were written in, so they are
-        # removed from every turn.
-        last = [[_shortened(m, None) for m in turn] for turn in self._turns[-1:]]
         self._turns = [
             *([_shortened(m, _SHORTENED_LENGTH) for m in turn] for turn in self._turns[:-1]),
-            *last,
+            *self._turns[-1:],
         ]
         self._rebuild()
         if self._memory and self._memory.forget(self._size - target):
@@ -142,6 +139,9 @@ class Transcript:
         if self._size > self._room and self._turns:
             limit = max(_SHORTENED_LENGTH, max(len(m["content"]) for m in self._turns[0]) // 2)
             self._turns = [[_shortened(m, limit) for m in self._turns[0]]]
+            # Reasoning has to go back with its calls, so it is the last thing to be given up.
+            if len(encode(self._turns[0][0].get("verbatim"))) > self._room // 4:
+                self._turns[0][0].pop("verbatim", None)
         self._rebuild()
         return self._size < before
 
@@ -212,10 +212,9 @@ def _ask_again(fault: str, reply: str, refused: Sequence[str]) -> str:
     return f"That {how}. This is the last try, so take another approach. {fault} Nothing was run."
 
 
-def _shortened(message: Message, limit: int | None) -> Message:
-    """Copy a message without its reasoning blocks, cutting its text if there is a `limit`."""
+def _shortened(message: Message, limit: int) -> Message:
+    """Copy a message, cutting its text at about `limit` characters."""
     cut = message.copy()
-    cut.pop("verbatim", None)
-    if limit is not None and len(cut["content"]) > limit + 20:
+    if len(cut["content"]) > limit + 20:
         cut["content"] = cut["content"][:limit] + "… [cut for room]"
     return cut

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, S
 from datetime import timedelta
 from typing import Any, Protocol, TypeVar, overload
 
+from typing_extensions import TypeForm
+
 from subagents._core.calls import find_tool, named_args
 from subagents._core.checks import Check, objection
 from subagents._core.context import AgentFailed, EngineContext, Observation, Unreadable
@@ -17,8 +19,7 @@ from subagents._core.output import Output
 from subagents._core.paths import Path
 from subagents._core.python_values import stored_call, stored_messages, stored_value, typed_result
 from subagents._core.steps import Steps, Unwound
-from subagents._core.tool import LONGEST_WAIT, Tool
-from subagents._core.tool import tool as make_tool
+from subagents._core.tool import LONGEST_WAIT, Tool, as_tool
 from subagents._core.transcript import Transcript, system
 from subagents._values.json import JsonObject, plain
 
@@ -79,7 +80,7 @@ class Progress:
         if not isinstance(given, Tool):
             if not callable(given):
                 raise TypeError(f"call takes a tool, not {given!r}. For an agent, use context.run")
-            given = self._tools.get(given) or self._tools.setdefault(given, make_tool(given))
+            given = self._tools.get(given) or self._tools.setdefault(given, as_tool(given))
         # An effect's key holds only its name and arguments, so a namesake would pass for a repeat.
         first = self._effects.setdefault(given.name, given) if given.effect else given
         if not is_same_function(first.function, given.function):
@@ -234,7 +235,7 @@ class Context:
     @overload
     def ask(self, prompt: str) -> Step[str]: ...
     @overload
-    def ask(self, prompt: str, *, output: type[T]) -> Step[T]: ...
+    def ask(self, prompt: str, *, output: TypeForm[T]) -> Step[T]: ...
     def ask(self, prompt: str, *, output: Any = str) -> Step[Any]:
         """Ask the agent's model, under the agent's instructions, and return its answer.
 

@@ -5,7 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from subagents._core.grounding import Source
 from subagents._core.model import Model
-from subagents._core.provenance import grounded_arguments, refuse_invented, refuse_unsourced
+from subagents._core.provenance import (
+    given_names,
+    grounded_arguments,
+    refuse_invented,
+    refuse_unsourced,
+)
 from subagents._core.tool import Tool
 from subagents._plans.notation.compiler import Setting, compile_plan
 from subagents._plans.notation.source import code_in
@@ -68,7 +73,8 @@ def refuse_invented_literals(
     for step in reversed(plan):
         tool = tools[step.tool] if step.pick is None else None
         names = grounded_arguments(tool, model) if tool else ()
-        used = [step.args.get(name) for name in names]
+        given = given_names(tool, step.args, names) if tool else []
+        used = [step.args[name] for name in given] or [None] * len(names)
         if step.id in feeding:
             used = [step.args]
             if tool and not (tool.effect or tool.inner):

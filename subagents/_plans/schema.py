@@ -8,7 +8,7 @@ from subagents._plans.steps import TAKES
 from subagents._plans.types import type_of_value
 from subagents._values.compare import OPERATORS
 from subagents._values.json import Json, JsonObject
-from subagents._values.shapes import closed
+from subagents._values.schemas import closed
 
 _TEXT = {"type": "string"}
 _SCALAR = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null")]}
@@ -90,11 +90,13 @@ def call_arguments(tool: Tool, reference: JsonObject) -> JsonObject:
     """
 
     def argument(schema: JsonObject) -> JsonObject:
-        schema = {key: part for key, part in schema.items() if key != "description"}
+        schema = {
+            key: part for key, part in schema.items() if key not in ("description", "default")
+        }
         return schema if schema == _TEXT else {"anyOf": [schema, reference]}
 
     args = {name: argument(shape.schema) for name, shape in tool.shapes.items()}
-    return closed(args, list(tool.required))
+    return closed(args, list(tool.required)) | {"additionalProperties": tool._others is not None}
 
 
 def _reference_pattern(tools: Sequence[Tool], values: Mapping[str, Json]) -> str:

@@ -18,7 +18,8 @@ from subagents._plans.references import (
 )
 from subagents._plans.steps import Step
 from subagents._values.json import Json, JsonObject, dumps, shorten
-from subagents._values.shapes import json_types, sketch
+from subagents._values.schemas import json_types
+from subagents._values.sketches import sketch
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 # The type of a list is inferred from this many of its items at most.

@@ -17,7 +17,8 @@ from subagents._plans.steps import Step
 from subagents._plans.types import Types
 from subagents._values.compare import PRESENCE
 from subagents._values.json import Json, JsonObject, dumps
-from subagents._values.shapes import Misfit, json_types
+from subagents._values.schemas import json_types
+from subagents._values.shapes import Misfit
 
 MAX_ITEMS = 1000
 
@@ -125,7 +126,8 @@ def _check_argument(name: str, value: Json, given: JsonObject, tool: Tool) -> No
     A read may take one as text, written out as JSON. An effect may not, because if it got one in
     place of an id it would act on nonsense.
     """
-    wanted, kinds = tool.shapes[name].types - {"null"}, json_types(given) - {"null"}
+    shape = tool._shape_of(name)
+    wanted, kinds = (shape.types if shape else set()) - {"null"}, json_types(given) - {"null"}
     scalars = {"number", "integer", "boolean", *(["string"] if tool.effect else [])}
     if wanted and wanted <= scalars and kinds and kinds <= {"object", "array"}:
         raise Unreadable(

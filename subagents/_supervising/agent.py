@@ -62,11 +62,11 @@ def _tool_for(agent: Agent[Any]) -> Tool:
     tool = inner_tool(agent.name, _abilities(agent), "task", functools.partial(_dispatch, agent))
     if agent._input is None:
         return tool
-    shapes, required, _ = parameters_of(agent._input.schema)
+    fields = parameters_of(agent._input.schema)
     return attrs.evolve(
         tool,
-        shapes={**tool.shapes, **shapes},
-        required=("task", *required),
+        shapes={**tool.shapes, **fields["shapes"]},
+        required=("task", *fields["required"]),
         whole=_WithoutTask(agent._input),
     )
 

@@ -23,7 +23,9 @@ from subagents._values.json import (
     storable,
 )
 from subagents._values.quotes import occurs, texts
-from subagents._values.shapes import Misfit, Shape, json_types
+from subagents._values.results import result_data
+from subagents._values.schemas import json_types
+from subagents._values.shapes import Misfit, Shape
 from subagents._values.snapshots import MASK, differences, part_at, snapshot
 from subagents._values.text_files import STRAY_BYTE, decode, decode_narrow, wide_encoding
 
@@ -52,6 +54,7 @@ __all__ = [
     "part_at",
     "plain",
     "read_amount",
+    "result_data",
     "same",
     "shorten",
     "snapshot",

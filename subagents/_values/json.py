@@ -19,13 +19,17 @@ def _to_builtin(value: object) -> Json:
         return value.model_dump(mode="json", by_alias=True)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    # A table has labels to keep, and NumPy would give a time as a bare number. `results` has these.
+    dtype = getattr(value, "dtype", None)
+    if hasattr(value, "iloc") or getattr(dtype, "kind", None) in ("m", "M", "V"):
+        raise TypeError(f"a {type(value).__name__} is not JSON data")
+    if hasattr(value, "keys"):
+        return dict(value)  # type: ignore[call-overload]
     if hasattr(value, "tolist"):
         return value.tolist()
     for base in (str, int, float):
         if isinstance(value, base):
             return base(value)
-    if hasattr(value, "keys"):
-        return dict(value)  # type: ignore[call-overload]
     raise TypeError(f"a {type(value).__name__} is not JSON data")
 
 

@@ -1,10 +1,7 @@
 """Users' record types: attrs classes, dataclasses, msgspec structs and Pydantic models."""
 
-import abc
 import copy
 import dataclasses
-import functools
-import operator
 import types
 import typing
 from collections.abc import Set
@@ -12,6 +9,8 @@ from typing import Annotated, Any
 
 import attrs
 import msgspec
+
+from subagents._values.annotations import Marks
 
 
 def field_names(value: object) -> dict[str, str] | None:
@@ -42,97 +41,73 @@ def with_field(record: Any, name: str, value: object) -> Any:
 
 def is_plain(kind: Any) -> bool:
     """Whether reading this type runs no code of the user's, and keeps the order of the data."""
-    classes = [typing.get_origin(part) or part for part in _reachable(kind)]
-    return not any(
+    parts = reachable(kind)
+    classes = [typing.get_origin(part) or part for part in parts]
+    return not any(Marks.of(part).needs_pydantic for part in parts) and not any(
         _is_record(each) or (isinstance(each, type) and issubclass(each, Set)) for each in classes
     )
 
 
-class Constructed(abc.ABC):
-    """Stands in for a class that must be made by its own `__init__`.
-
-    msgspec sets a record's fields directly, which would skip the converters of an attrs class and
-    the validators of a Pydantic dataclass. It hands a class that it does not know to a hook.
-    """
-
-    target: Any
-
-    @classmethod
-    @functools.cache
-    def fields(cls) -> Any:
-        """A TypedDict of the target's fields, each of them optional."""
-        hints = typing.get_type_hints(cls.target, include_extras=True)
-        own = {name: readable(hints.get(name, Any)) for name in _parameters(cls.target)}
-        return typing.TypedDict(cls.__name__, own, total=False)  # type: ignore[operator]
-
-    @classmethod
-    def make(cls, fields: dict[str, Any], raw: dict[str, Any]) -> object:
-        """Call the target's `__init__` with the converted fields.
-
-        An attrs converter is given the value as the field's own type. One that rejects that type is
-        taken to be a parser, and is given the field's data from `raw` instead.
-        """
-        for field in attrs.fields(cls.target) if attrs.has(cls.target) else ():
-            if field.name in fields and callable(field.converter):
-                try:
-                    field.converter(copy.deepcopy(fields[field.name]))
-                except (TypeError, AttributeError):
-                    fields[field.name] = raw[field.name]
-        parameters = _parameters(cls.target)
-        return cls.target(**{parameters[name]: value for name, value in fields.items()})
+def is_union(kind: Any) -> bool:
+    return typing.get_origin(kind) in (typing.Union, types.UnionType)
 
 
-def readable(kind: Any) -> Any:
-    """Return the type for msgspec to read, with a stand-in for each class that needs `__init__`."""
-    if not any(map(_needs_init, _reachable(kind))):
-        return kind
-    origin, parts = typing.get_origin(kind), typing.get_args(kind)
-    if origin is None and (attrs.has(kind) or dataclasses.is_dataclass(kind)):
-        stand_in: Any = type("StandIn", (Constructed,), {"target": kind})
-        stand_in.register(kind)
-        return stand_in
-    if origin in (typing.Union, types.UnionType):
-        # msgspec allows an unknown class in a union only if the other member is None.
-        is_optional = len(parts) == 2 and type(None) in parts
-        return functools.reduce(operator.or_, map(readable, parts)) if is_optional else kind
-    if origin is Annotated:
-        return readable(parts[0])
-    return kind if origin is None else origin[tuple(map(readable, parts))]
+def uses_pydantic(kind: Any) -> bool:
+    """Whether Pydantic converts this class: a model, or a type such as `HttpUrl`."""
+    is_known = hasattr(kind, "model_validate") or hasattr(kind, "__get_pydantic_core_schema__")
+    return is_known and isinstance(kind, type)
 
 
-def _is_record(kind: Any) -> bool:
-    return isinstance(kind, type) and (
-        attrs.has(kind)
-        or dataclasses.is_dataclass(kind)
-        or hasattr(kind, "model_validate")
-        or issubclass(kind, msgspec.Struct)
-    )
-
-
-def _needs_init(kind: Any) -> bool:
+def needs_init(kind: Any) -> bool:
     """Whether the class has converters or validators that only its `__init__` runs."""
     if isinstance(kind, type) and attrs.has(kind):
         return any(field.converter for field in attrs.fields(kind))
     return dataclasses.is_dataclass(kind) and hasattr(kind, "__pydantic_validator__")
 
 
-def _parameters(kind: Any) -> dict[str, str]:
-    """Map each field to the parameter of `__init__` that sets it."""
-    if attrs.has(kind):
-        return {field.name: field.alias for field in attrs.fields(kind) if field.init}
-    return {field.name: field.name for field in dataclasses.fields(kind) if field.init}
-
-
-def _reachable(kind: Any) -> list[Any]:
+def reachable(kind: Any) -> list[Any]:
     """Return the type and every type inside it, except those inside a Pydantic model.
 
     Pydantic converts the fields of its own models, so msgspec never meets those types.
     """
     found = [kind]
     for each in found:
-        parts = [*typing.get_args(each), getattr(each, "__supertype__", each)]
-        is_class = isinstance(each, type) and not hasattr(each, "model_validate")
+        origin = typing.get_origin(each)
+        parts = [each.__origin__] if origin is Annotated else [*typing.get_args(each)]
+        # These are the types that a `NewType` and a `type` statement stand for.
+        parts += [
+            getattr(each, name) for name in ("__supertype__", "__value__") if hasattr(each, name)
+        ]
+        is_class = isinstance(each, type) and not uses_pydantic(each)
         if is_class and (_is_record(each) or issubclass(each, dict | tuple)):
-            parts += typing.get_type_hints(each).values()
+            parts += typing.get_type_hints(each, include_extras=True).values()
         found += [part for part in parts if part not in found]
     return found
+
+
+def fill_defaults(value: Any) -> None:
+    """Set each field of a dataclass that was left at its default, at any depth.
+
+    msgspec leaves such a field to the class, and then omits it when it encodes the instance.
+    """
+    found, seen = [value], set()
+    for each in found:
+        if id(each) in seen:  # A `__post_init__` may have linked a child back to its parent.
+            continue
+        seen.add(id(each))
+        if isinstance(each, dict | list | tuple | Set):
+            found += each.values() if isinstance(each, dict) else each
+        for name in (field_names(each) or {}).values():
+            if hasattr(each, name):
+                found.append(getattr(each, name))
+                if dataclasses.is_dataclass(each):
+                    object.__setattr__(each, name, found[-1])
+
+
+def _is_record(kind: Any) -> bool:
+    return isinstance(kind, type) and (
+        attrs.has(kind)
+        or dataclasses.is_dataclass(kind)
+        or uses_pydantic(kind)
+        or issubclass(kind, msgspec.Struct)
+    )

@@ -1,19 +1,19 @@
 """A Python type as a JSON schema, and JSON data as that type."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Callable
 from decimal import Decimal
-from pathlib import PurePath
 from typing import Any
 
 import attrs
-import msgspec
 
+from subagents._values.conversion import Describer, convert, readable
 from subagents._values.errors import describe
-from subagents._values.json import Json, JsonObject, as_text, encode
+from subagents._values.json import Json, JsonObject, as_text, loads
 from subagents._values.losses import misplaced_keys
-from subagents._values.records import Constructed, is_plain, readable
+from subagents._values.records import fill_defaults, is_plain
+from subagents._values.schemas import json_types
 from subagents._values.snapshots import snapshot
 
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
@@ -21,52 +21,6 @@ _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 class Misfit(ValueError):
     """Data does not fit a type. The message can be shown to a model."""
-
-
-def _decode_hook(kind: type, value: Json) -> object:
-    """Convert data to a type that msgspec does not know. This is its `dec_hook`."""
-    if hasattr(kind, "model_validate"):
-        try:
-            # A strict model accepts a date as text, or a tuple as a list, only from JSON.
-            return kind.model_validate_json(encode(value))  # type: ignore[attr-defined]
-        except ValueError as error:
-            faults: list[JsonObject] = getattr(error, "errors", list)()
-            raise ValueError(
-                "; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in faults)
-            ) from None
-    if issubclass(kind, Constructed):
-        return kind.make(_convert(value, kind.fields()), value)
-    if issubclass(kind, PurePath) and isinstance(value, str):
-        return kind(value)
-    if kind is object:
-        return value
-    raise TypeError(f"Expected {kind.__name__}")
-
-
-def _convert(value: Json, kind: Any) -> Any:
-    # The strict mode is tried first, since the lax one would convert the text "null" or "007".
-    try:
-        return msgspec.convert(value, kind, dec_hook=_decode_hook, str_keys=True)
-    except msgspec.ValidationError:
-        return msgspec.convert(value, kind, strict=False, dec_hook=_decode_hook)
-
-
-def _schema_hook(kind: type) -> JsonObject:
-    """Return the schema of a type that msgspec does not know. This is its `schema_hook`."""
-    if hasattr(kind, "model_json_schema"):
-        return inline(kind.model_json_schema())
-    if issubclass(kind, PurePath):
-        return {"type": "string"}
-    if kind is object:
-        return {"description": "any value"}
-    raise NotImplementedError
-
-
-def _result_schema_hook(kind: type) -> JsonObject:
-    """The schema hook for return types, which takes any unknown class to be any value."""
-    if hasattr(kind, "model_json_schema"):
-        return inline(kind.model_json_schema(mode="serialization"), titled=True)
-    return {"type": "string"} if issubclass(kind, PurePath) else {"description": "any value"}
 
 
 def _scalar_schema(kind: Any) -> JsonObject | None:
@@ -80,98 +34,9 @@ def result_schema(annotation: Any) -> JsonObject:
     try:
         if schema := _scalar_schema(annotation):
             return schema
-        return inline(msgspec.json.schema(annotation, schema_hook=_result_schema_hook), titled=True)
+        return Describer(for_result=True).schema(annotation)
     except Exception:  # A result's type is only advice, so no annotation may stop a tool.
         return {}
-
-
-def inline(schema: JsonObject, titled: bool = False) -> JsonObject:
-    """Return the schema with its references expanded. A recursive reference becomes any object.
-
-    Titles are dropped, except that with `titled` a record keeps the name of its class. A record
-    allows no other properties unless its schema says that it does.
-    """
-    definitions = schema.get("$defs") or schema.get("definitions") or {}
-
-    def walk(node: Json, inside: tuple[str, ...]) -> Json:
-        if isinstance(node, list):
-            return [walk(item, inside) for item in node]
-        if not isinstance(node, dict):
-            return node
-        if isinstance(node.get("$ref"), str):
-            name = node["$ref"].rpartition("/")[2]
-            if name in inside or name not in definitions:
-                return {"type": "object"}
-            rest = {key: item for key, item in node.items() if key != "$ref"}
-            return walk(definitions[name] | rest, (*inside, name))
-        flat: JsonObject = {}
-        for key, item in node.items():
-            if key == "properties":
-                flat[key] = {name: walk(part, inside) for name, part in item.items()}
-            elif key in ("default", "enum", "const") or (
-                key == "title" and titled and "properties" in node
-            ):
-                flat[key] = item
-            elif key not in ("$defs", "definitions", "$schema", "title"):
-                flat[key] = walk(item, inside)
-        if "properties" in flat:
-            flat.setdefault("additionalProperties", False)
-        if "enum" in flat and all(isinstance(option, str) for option in flat["enum"]):
-            flat.setdefault("type", "string")
-        return flat
-
-    result: JsonObject = walk(schema, ())
-    return result
-
-
-def closed(properties: JsonObject, required: list[str] | None = None) -> JsonObject:
-    """Return the schema of an object with only these properties, by default all required."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties) if required is None else required,
-        "additionalProperties": False,
-    }
-
-
-def json_types(schema: JsonObject) -> frozenset[str]:
-    """The JSON types that a schema admits; empty when it admits anything."""
-    if "anyOf" in schema:
-        return frozenset().union(*map(json_types, schema["anyOf"]))
-    kind = schema.get("type", ())
-    return frozenset([kind] if isinstance(kind, str) else kind)
-
-
-RecordNamer = Callable[[JsonObject], str | None]
-
-
-def sketch(schema: JsonObject, name: RecordNamer | None = None) -> str:
-    """Write a schema briefly, in the style of a type hint, for a prompt.
-
-    `name` may return a name to write for a record, whose fields are otherwise written out.
-    """
-    if "enum" in schema:
-        return "|".join(msgspec.json.encode(option).decode() for option in schema["enum"])
-    if "anyOf" in schema:
-        return "|".join(sketch(option, name) for option in schema["anyOf"])
-    if isinstance(schema.get("items"), dict):
-        return f"[{sketch(schema['items'], name)}]"
-    if "properties" in schema:
-        return (name and name(schema)) or "{" + sketch_fields(schema, name) + "}"
-    if isinstance(values := schema.get("additionalProperties"), dict) and values:
-        return f"{{key: {sketch(values, name)}, …}}"
-    return str(schema.get("format") or "|".join(sorted(json_types(schema))) or "any")
-
-
-def sketch_fields(schema: JsonObject, name: RecordNamer | None = None) -> str:
-    """Write a record's fields as `sketch` does, with `?` after each optional one."""
-    required = schema.get("required", ())
-    parts = {k: v if isinstance(v, dict) else {} for k, v in schema["properties"].items()}
-    return ", ".join(
-        f"{field}{'' if field in required else '?'}: {sketch(part, name)}"
-        + (f" ({part['description']})" if "description" in part else "")
-        for field, part in parts.items()
-    )
 
 
 def _finite(value: object) -> bool:
@@ -213,7 +78,7 @@ class Shape:
     def __init__(self, kind: Any, schema: JsonObject | None = None) -> None:
         self.kind = kind
         if schema is None and (schema := _scalar_schema(kind)) is None:
-            schema = inline(msgspec.json.schema(kind, schema_hook=_schema_hook))
+            schema = Describer().schema(kind)
             if attrs.has(kind):
                 _refuse_private(schema)
         self.schema = schema
@@ -229,8 +94,17 @@ class Shape:
     def _readable(self) -> Any:
         return readable(self.kind)
 
+    def decoded(self, value: Json) -> Json:
+        """Return the object or the list that a model sent as JSON text, or else the value."""
+        is_container = "string" not in self.types and self.types & {"object", "array"}
+        if is_container and isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+            with contextlib.suppress(ValueError, RecursionError):
+                return loads(value)
+        return value
+
     def load_whole(self, value: Json) -> Any:
         """As `load`, but it raises Misfit if something that was meant for a field is dropped."""
+        value = self.decoded(value)
         loaded = self.load(value)
         if isinstance(value, dict | list):
             for key, part, fields in misplaced_keys(value, self.schema):
@@ -250,7 +124,9 @@ class Shape:
         if self.is_text and (kind is int or kind is float):
             value = as_text(value)
         try:
-            loaded = _convert(value, self._readable)
+            loaded = convert(self.decoded(value), self._readable)
+            if not self.is_plain:
+                fill_defaults(loaded)
         except (ValueError, TypeError, OverflowError) as error:
             raise Misfit(str(error).replace("`", "")) from None
         except BaseException as error:  # A user's validator may raise anything.

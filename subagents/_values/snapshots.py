@@ -20,6 +20,15 @@ Place = tuple[str | int, ...]
 # This stands for a part that is missing, as opposed to one that is null.
 ABSENT: Any = object()
 MASK = "**********"
+_SECRET = re.compile(r"password|secret|credential|api_?key", re.IGNORECASE)
+_SHORTEST_TOKEN = 12
+
+
+def is_secret(name: str, value: object) -> bool:
+    """Whether a parameter's name suggests that this default of it is a secret."""
+    # A short "token" is likelier to be a currency or a word.
+    is_token = name.lower().endswith("token") and len(str(value)) >= _SHORTEST_TOKEN
+    return isinstance(value, str) and (is_token or _SECRET.search(name) is not None)
 
 
 def snapshot(value: Any, reveal: bool = False) -> Json:

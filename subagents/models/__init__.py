@@ -3,7 +3,16 @@
 from typing import TYPE_CHECKING
 
 from subagents._core.lazy import lazy_exports
-from subagents._core.model import Model, ModelError, Reply, Request
+from subagents._core.model import (
+    Call,
+    Message,
+    Model,
+    ModelError,
+    Reply,
+    Request,
+    Resources,
+    ToolSpec,
+)
 
 if TYPE_CHECKING:
     from subagents.models._anthropic import Anthropic
@@ -23,12 +32,16 @@ else:
 
 __all__ = [
     "Anthropic",
+    "Call",
     "ChatCompletions",
     "Local",
+    "Message",
     "Model",
     "ModelError",
     "Ollama",
     "Reply",
     "Request",
+    "Resources",
     "Responses",
+    "ToolSpec",
 ]

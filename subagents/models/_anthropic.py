@@ -1,10 +1,14 @@
 """Anthropic's Messages API."""
 
+import hashlib
 import re
 from collections import defaultdict
 
+import attrs
+
 from subagents._core.model import Call, Message, Reply, Request
-from subagents._values.json import JsonObject, loads
+from subagents._values.json import JsonObject, encode, loads
+from subagents.models._adaptations import Adaptation, each_of, omit, without
 from subagents.models._http import Api, HttpModel, Stop
 from subagents.models._strict import fits_anthropic
 from subagents.models._verbatim import answer_in, merge_blocks, needs_verbatim
@@ -22,6 +26,28 @@ _STOPS: dict[str, Stop] = {
 }
 
 
+_THINKING = ("thinking", "redacted_thinking")
+_GRAMMAR = "too complex|grammar|compil"
+
+
+def _without_thinking(turn: JsonObject) -> JsonObject:
+    return turn | {
+        "content": [block for block in turn["content"] if block["type"] not in _THINKING]
+    }
+
+
+_ADAPTATIONS = (
+    Adaptation(rf"\bstrict\b|{_GRAMMAR}", each_of("tools", lambda t: omit(t, "strict")), "schemas"),
+    without("output_config", f"output.config|output.format|structured output|{_GRAMMAR}"),
+    without("cache_control", "cache_control"),
+    Adaptation(
+        "invalid .?signature|bound to a different|thinking.? blocks .* cannot be modified",
+        each_of("messages", _without_thinking),
+        "none",
+    ),
+)
+
+
 class Anthropic(HttpModel):
     """A Claude model, through the Messages API, with prompt caching on.
 
@@ -36,10 +62,7 @@ class Anthropic(HttpModel):
         "https://api.anthropic.com",
         "ANTHROPIC_BASE_URL",
         "ANTHROPIC_API_KEY",
-        optional={
-            "output_config": "output.config|output.format|structured output|too complex",
-            "cache_control": "cache_control",
-        },
+        adaptations=_ADAPTATIONS,
         key_header="x-api-key",
         headers={"anthropic-version": "2026-10-21"},
     )
@@ -53,9 +76,9 @@ class Anthropic(HttpModel):
     def _body(self, request: Request) -> JsonObject:
         system: list[JsonObject] = []
         turns: list[JsonObject] = []
-        for message in request.messages:
+        for message, history in zip(request.messages, _histories(request), strict=False):
             role = "assistant" if message["role"] == "assistant" else "user"
-            blocks = self._blocks(message)
+            blocks = self._blocks(message, history)
             if message["role"] == "system" and not turns:
                 system += blocks
             elif turns and turns[-1]["role"] == role:
@@ -91,7 +114,7 @@ class Anthropic(HttpModel):
             body["stream"] = True
         return body
 
-    def _blocks(self, message: Message) -> list[JsonObject]:
+    def _blocks(self, message: Message, history: str) -> list[JsonObject]:
         text = message["content"]
         if message["role"] == "tool":
             result = {
@@ -109,7 +132,14 @@ class Anthropic(HttpModel):
             }
             for call in message.get("calls", ())
         ]
-        kept = self._own_verbatim(message).get("blocks", ())
+        verbatim = self._own_verbatim(message)
+        kept = verbatim.get("blocks", ())
+        # Thinking is valid only after the tools and messages that it followed, so compaction or a
+        # new tool ends it. Models that are given a budget for thinking have no such rule, and
+        # require it with every call.
+        has_budget = (self._settings.get("thinking") or {}).get("type") == "enabled"
+        if verbatim.get("history", history) != history and not has_budget:
+            kept = [block for block in kept if block["type"] not in _THINKING]
         return merge_blocks(kept, text, {"type": "text", "text": text}, calls)
 
     async def _request_reply(self, request: Request) -> Reply | None:
@@ -118,7 +148,7 @@ class Anthropic(HttpModel):
         asked = body["messages"]
         events: list[JsonObject] = []
         for _ in range(_MOST_PAUSES):
-            more = await self._post_supported_fields(body, request)
+            more = await self._post_adapting(body, request)
             events += more
             with self._checking_shape():
                 if not _messages(more):
@@ -129,7 +159,10 @@ class Anthropic(HttpModel):
                 so_far = [block for part in parts for block in part["content"]]
             body["messages"] = [*asked, {"role": "assistant", "content": so_far}]
         with self._checking_shape():
-            return self._reply(events)
+            reply = self._reply(events)
+        if reply.verbatim is None:
+            return reply
+        return attrs.evolve(reply, verbatim=reply.verbatim | {"history": _histories(request)[-1]})
 
     def _text(self, event: JsonObject) -> str:
         if event.get("type") == "content_block_delta":
@@ -163,6 +196,16 @@ class Anthropic(HttpModel):
             id=parts[-1].get("id") or "",
             verbatim=self._tag_verbatim(blocks=blocks) if needs_verbatim(blocks) else None,
         )
+
+
+def _histories(request: Request) -> list[str]:
+    """A digest of all that comes before each message, and last one of the whole request."""
+    digest = hashlib.sha256(encode(request.tools))
+    digests = [digest.hexdigest()[:16]]
+    for message in request.messages:
+        digest.update(encode(omit(dict(message), "verbatim")))
+        digests.append(digest.hexdigest()[:16])
+    return digests
 
 
 def _safe_id(call_id: str) -> str:

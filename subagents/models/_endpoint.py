@@ -58,6 +58,17 @@ class Endpoint:
         url = f"{shown}?{parts.query}" if parts.query else shown
         return cls(shown, url, headers, frozenset(secrets - {""}))
 
+    @property
+    def server(self) -> tuple[str, int]:
+        """The host and the port."""
+        parts = urlsplit(self.shown)
+        return parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+
+    def rerouted(self, old: str, new: str) -> "Endpoint":
+        """The endpoint with another route at the end of its path."""
+        shown = self.shown.removesuffix(old) + new
+        return attrs.evolve(self, shown=shown, url=shown + self.url.removeprefix(self.shown))
+
     def redact(self, text: str) -> str:
         """Return the text with each secret replaced by "[hidden]"."""
         for secret in sorted(self.secrets, key=len, reverse=True):

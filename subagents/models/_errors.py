@@ -1,18 +1,28 @@
 """Turning a server's error into a `ModelError` with a code and a remedy."""
 
+import contextlib
 import math
 import re
 import time
 from collections.abc import Callable, Mapping
 
 from subagents._core.model import ModelError
-from subagents._values.json import Json, JsonObject, as_text, shorten
+from subagents._values.json import Json, JsonObject, as_text, loads, shorten
 
 # How servers say that a request does not fit the model's window.
 _OVERFLOW = (
-    r"context_length_exceeded|exceed_context_size|prompt is too long|exceed context limit"
-    r"|maximum context length|exceeds the (available )?context|request_too_large"
+    r"context_length_exceeded|exceed_context_size|request_too_large|too_many_prompt_tokens"
+    r"|(prompt|input)(.is)?.too.long|too many input tokens|max(imum)? (context|prompt|model) length"
+    r"|exceed(s|ed)? (the )?(model's |available )?context"
+    r"|exceeds the maximum (number of tokens|allowed input)"
+    r"|(longer|greater) than the (model's )?context|context.window.(exceeded|limit)"
+    r"|reduce the length of the messages|current length is \d+ while limit"
+    r"|tokens in the prompt cannot exceed|max_new_tokens. must be <=|exceeded model token limit"
 )
+# A request that is larger than a minute's whole allowance can never pass, however long one waits.
+_OVER_ALLOWANCE = r"request too large for .* per min"
+# How Groq says that the model wrote a malformed call or reply.
+_BAD_GENERATION = "tool_use_failed|json_validate_failed|output_parse_failed"
 # How servers say that the account has no credit left.
 _QUOTA = (
     r"insufficient_quota|billing_not_active|billing_error|credit.balance"
@@ -65,7 +75,9 @@ def diagnose(
     retryable = status in (408, 409, 429) or status >= 500
     if status == 402 or re.search(_QUOTA, whole):
         code, remedy, retryable = "quota", "Add credit or raise the spending limit.", False
-    elif status == 413 or re.search(_OVERFLOW, whole):
+    elif re.search(_BAD_GENERATION, whole):
+        code, remedy, retryable = "bad_reply", "Try again, or use a more capable model.", True
+    elif status == 413 or re.search(_OVER_ALLOWANCE if status == 429 else _OVERFLOW, whole):
         code, remedy, retryable = "overflow", "Send less, or correct the model's window.", False
     elif status in (401, 403):
         code, remedy = "auth", key_remedy
@@ -77,8 +89,7 @@ def diagnose(
         code, remedy = "server", "Try again later."
     else:
         code, remedy = "bad_request", "Check the model's settings, and that it can do this."
-    words = as_text(error.get("message") or error if isinstance(error, dict) else error)
-    words = shorten(" ".join(redact(words).split()), 500).rstrip(".") or "no reason given"
+    words = shorten(" ".join(redact(_reason(error)).split()), 500).rstrip(".") or "no reason given"
     return ModelError(
         f"{heading}: {words}. {remedy}".strip(),
         code=code,
@@ -86,6 +97,25 @@ def diagnose(
         and code not in ("quota", "overflow"),
         retry_after=_retry_after(headers),
     )
+
+
+def _reason(error: Json) -> str:
+    """The server's message, followed by that of the provider behind it, if it passes that on."""
+    if isinstance(error, str) and error.startswith(("{", "[")):
+        with contextlib.suppress(ValueError, RecursionError):
+            error = loads(error)
+    if isinstance(error, list) and len(error) == 1:
+        error = error[0]
+    if not isinstance(error, dict):
+        return as_text(error)
+    if isinstance(error.get("error"), dict):
+        error = error["error"]
+    words = as_text(error.get("message") or error.get("detail") or error)
+    upstream = error.get("metadata") if isinstance(error.get("metadata"), dict) else None
+    if upstream and upstream.get("raw"):
+        name = upstream.get("provider_name") or "upstream"
+        return f"{words.rstrip('.')} ({name}: {_reason(upstream['raw'])})"
+    return words
 
 
 def _implied_status(error: Json, whole: str) -> int:

@@ -3,15 +3,15 @@
 import abc
 import contextlib
 import os
-import re
-from collections.abc import Iterator, Mapping
-from typing import ClassVar, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar, Literal, TypeVar
 
 import attrs
 import trio
 
 from subagents._core.model import Message, Model, ModelError, Reply, Request, Resources
 from subagents._values.json import JsonObject, encode
+from subagents.models._adaptations import Adaptation, Adapter
 from subagents.models._endpoint import Endpoint
 from subagents.models._errors import diagnose, error_in
 from subagents.models._prices import Prices, Tariff, given_tariff, listed_tariff
@@ -19,8 +19,7 @@ from subagents.models._prices import Prices, Tariff, given_tariff, listed_tariff
 Stop = Literal["stop", "length", "refusal", "discard"]
 # What reading a reply raises when it is JSON, but of another shape than the API's.
 _SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
-# How servers say that they do not support a field at all.
-_UNKNOWN_FIELD = "unknown|unrecognized|unsupported|not support|unavailable|not permitted"
+H = TypeVar("H", bound="HttpModel")
 
 
 @attrs.frozen
@@ -32,8 +31,7 @@ class Api:
         default_url: The base URL, unless the user or the environment gives another.
         url_variable: The environment variable for the base URL.
         key_variable: The environment variable for the key.
-        optional: The fields that a request can do without, each with a regular expression for what
-            a server says when it refuses that field.
+        adaptations: The changes to make to a request that a server refuses.
         key_header: The header that carries the key.
         headers: Other headers that the API requires.
         name_remedy: The advice to give when the model is not found.
@@ -44,7 +42,7 @@ class Api:
     default_url: str
     url_variable: str
     key_variable: str
-    optional: Mapping[str, str]
+    adaptations: Sequence[Adaptation]
     key_header: str = "authorization"
     headers: Mapping[str, str] = attrs.Factory(dict)
     name_remedy: str = "Check the model's name and the base URL."
@@ -120,8 +118,9 @@ class HttpModel(Model):
         if prices is None and api.free:
             prices = {"input": 0.0, "output": 0.0}
         self._tariff: Tariff | None = None if prices is None else given_tariff(prices)
-        # These optional fields are ones that the server does not support, so they are not sent.
-        self._unsupported_fields: set[str] = set()
+        self._has_own_prices = prices is not None
+        self._adapter = Adapter(api.adaptations)
+        self._server = self._endpoint.server
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._label}>"
@@ -147,9 +146,22 @@ class HttpModel(Model):
         return url
 
     async def _request_reply(self, request: Request) -> Reply | None:
-        events = await self._post_supported_fields(self._body(request), request)
+        events = await self._post_adapting(self._body(request), request)
         with self._checking_shape():
             return self._reply(events)
+
+    def _through(self, client: type[H], settings: JsonObject) -> H:
+        """This model at the same server and with the same key, through another of its APIs."""
+        other = client.__new__(client)
+        vars(other).update(vars(self))
+        other._endpoint = self._endpoint.rerouted(self._api.route, client._api.route)
+        other._label = f"{self.name} at {other._endpoint.shown}"
+        other._settings, other._adapter = settings, Adapter(client._api.adaptations)
+        return other
+
+    def _said(self, error: ModelError) -> str:
+        """The server's own words in an error, in lower case."""
+        return str(error).removeprefix(self._label).lower()
 
     def _tag_verbatim(self, **kept: object) -> JsonObject:
         """Tag data for `Reply.verbatim` with this API and model."""
@@ -185,7 +197,9 @@ class HttpModel(Model):
             self._tariff = await trio.to_thread.run_sync(
                 listed_tariff, self.name, endpoint.shown, self.provider
             )
-        return attrs.evolve(reply, model=reply.model or self.name, cost=_cost(self._tariff, reply))
+        is_billed = reply.cost is not None and not self._has_own_prices
+        cost = reply.cost if is_billed else _cost(self._tariff, reply)
+        return attrs.evolve(reply, model=reply.model or self.name, cost=cost)
 
     @contextlib.contextmanager
     def _checking_shape(self) -> Iterator[None]:
@@ -200,30 +214,23 @@ class HttpModel(Model):
                 retryable=True,
             ) from None
 
-    async def _post_supported_fields(self, body: JsonObject, request: Request) -> list[JsonObject]:
-        """Post the body, and post it again without any optional field that the server refuses."""
-        body = {
-            field: value for field, value in body.items() if field not in self._unsupported_fields
-        }
-        dropped = set()
+    async def _post_adapting(self, first: JsonObject, request: Request) -> list[JsonObject]:
+        """Post the body, and after each refusal that can be met, post it again with that change."""
+        body = self._adapter.prepared(first)
+        made: dict[Adaptation, str] = {}
         while True:
             try:
                 events = await self._post(_merge(body, self._settings), request)
+                break
             except ModelError as error:
-                said = str(error).removeprefix(self._label).lower()
-                named = [
-                    f for f, s in self._api.optional.items() if f in body and re.search(s, said)
-                ]
-                if error.code not in ("bad_request", "server") or not named:
+                adaptation = self._adapter.find(body, error, self._said(error))
+                if adaptation is None or adaptation in made:
                     raise
-                del body[named[0]]
-                # A field is left out of later requests only if the server does not support it at
-                # all. An error about this particular schema does not show that.
-                if re.search(_UNKNOWN_FIELD, said) and "invalid schema" not in said:
-                    dropped.add(named[0])
-            else:
-                self._unsupported_fields |= dropped
-                return events
+                made[adaptation] = self._said(error)
+                body = adaptation.change(body)
+        for adaptation, said in made.items():
+            self._adapter.remember(first, adaptation, said)
+        return events
 
     async def _post(self, body: JsonObject, request: Request) -> list[JsonObject]:
         """Post the body once, and return the response's events. Raises ModelError if it fails."""

@@ -15,7 +15,7 @@ import trio
 
 from subagents._core.model import LineGrammar, Model, ModelError, Reply, Request
 from subagents._values.json import JsonObject, dumps, encode, loads
-from subagents.models._chat import chat_reply, chat_text
+from subagents.models._chat_reply import chat_reply, chat_text
 from subagents.models._errors import diagnose, error_in
 from subagents.models._lines import LARK, OnEvent, write_by_lines
 

@@ -4,6 +4,7 @@ import re
 
 from subagents._core.model import Call, Reply, Request
 from subagents._values.json import JsonObject
+from subagents.models._adaptations import without
 from subagents.models._http import Api, HttpModel
 
 
@@ -22,7 +23,7 @@ class Ollama(HttpModel):
         "http://127.0.0.1:11434",
         "OLLAMA_HOST",
         "OLLAMA_API_KEY",
-        optional={"format": r"\bformat\b"},
+        adaptations=[without("format", r"\bformat\b")],
         name_remedy="Run `ollama pull {name}`, or check OLLAMA_HOST.",
         free=True,
     )

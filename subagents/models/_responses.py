@@ -2,9 +2,33 @@
 
 from subagents._core.model import Call, Message, Reply, Request
 from subagents._values.json import JsonObject, dumps
+from subagents.models._adaptations import Adaptation, each_of, omit, without
 from subagents.models._http import Api, HttpModel, Stop
 from subagents.models._strict import fits_openai
 from subagents.models._verbatim import answer_in, merge_blocks, needs_verbatim
+
+
+def _without_reasoning(body: JsonObject) -> JsonObject:
+    """An item's id goes too, since the server would look for the reasoning that came before it."""
+    return body | {
+        "input": [omit(item, "id") for item in body["input"] if item["type"] != "reasoning"]
+    }
+
+
+_ADAPTATIONS = (
+    without("include", r"encrypted.content.* not supported|['\"`]include['\"`]"),
+    without("text", r"text\.format|response.format|json.schema"),
+    Adaptation(
+        r"\bstrict\b|grammar|invalid schema for function",
+        each_of("tools", lambda tool: tool | {"strict": False}),
+        "schemas",
+    ),
+    Adaptation(
+        "encrypted.content|items are not persisted|reasoning.? (item|was provided)",
+        _without_reasoning,
+        "none",
+    ),
+)
 
 
 class Responses(HttpModel):
@@ -20,10 +44,7 @@ class Responses(HttpModel):
         "https://api.openai.com/v1",
         "OPENAI_BASE_URL",
         "OPENAI_API_KEY",
-        optional={
-            "include": r"encrypted.content.* not supported|['\"`]include['\"`]",
-            "text": r"text\.format|response.format|json.schema",
-        },
+        adaptations=_ADAPTATIONS,
     )
 
     def _body(self, request: Request) -> JsonObject:

@@ -21,7 +21,7 @@ class Fallback(Model):
     def __init__(self, models: Sequence[Model]) -> None:
         self.models = tuple(each for model in models for each in _members(model))
         self.name, self.provider = self.models[0].name, self.models[0].provider
-        self._max_tokens = self.models[0]._max_tokens
+        self._max_tokens, self._server = self.models[0]._max_tokens, self.models[0]._server
         self.window = min(model.window for model in self.models)
         self.constrained = all(model.constrained for model in self.models)
         self.aids = any(model.aids for model in self.models)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from subagents._values.json import Json, JsonObject
-from subagents._values.shapes import json_types
+from subagents._values.schemas import json_types
 
 # The schema keywords and string formats that the providers' strict modes accept.
 _ANNOTATIONS = {"description", "title"}

@@ -5,10 +5,12 @@ import json
 import re
 import ssl
 import urllib.request
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import aclosing
 
 import attrs
 import httpx
+import httpx_sse
 import trio
 
 from subagents._core.clock import clock_jumps
@@ -120,52 +122,43 @@ async def _read(
     when asked to stream.
     """
     kind = response.headers.get("content-type", "").lower()
-    framing = _Framing("event-stream" in kind, streamed="event-stream" in kind or "ndjson" in kind)
-    events = []
+    events: list[JsonObject] = []
 
-    def take(data: bytes, last: bool = False) -> None:
-        for payload in framing.feed(data, last):
-            events.append(event := _parse(payload))
-            on_event(event)
+    async def chunks() -> AsyncGenerator[bytes]:
+        size = 0
+        async for data in response.aiter_bytes():
+            size += len(data)
+            if size > _MOST_BYTES + _BYTES_AN_EVENT * len(events) or len(events) > _MOST_EVENTS:
+                raise ReplyTooLong(f"{size // 1_000_000} MB in {len(events):,} events")
+            yield data
+        yield b"\n\n"  # A server may leave its last event open.
 
-    size = 0
-    async for data in response.aiter_bytes():
-        size += len(data)
-        if size > _MOST_BYTES + _BYTES_AN_EVENT * len(events) or len(events) > _MOST_EVENTS:
-            raise ReplyTooLong(f"{size // 1_000_000} MB in {len(events):,} events")
-        take(data)
-    take(b"", last=True)
+    split = _sent_events if "event-stream" in kind else _lines if "ndjson" in kind else _whole
+    async with aclosing(chunks()) as body, aclosing(split(body)) as payloads:
+        async for payload in payloads:
+            if payload := payload.strip():
+                events.append(event := _parse(payload))
+                on_event(event)
     return events
 
 
-@attrs.define
-class _Framing:
-    """Cuts bytes into payloads: server-sent events, lines of JSON, or one whole body."""
+async def _sent_events(body: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
+    stream = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=body)
+    async for event in httpx_sse.EventSource(stream).aiter_sse():
+        yield event.data.encode()
 
-    sse: bool
-    streamed: bool
-    _rest: bytearray = attrs.Factory(bytearray)
-    _data: list[bytes] = attrs.Factory(list)
 
-    def feed(self, data: bytes, last: bool) -> list[bytes]:
-        """Take more bytes, and return the payloads that they complete. `last` ends the body."""
-        self._rest += data
-        if not self.streamed or not (last or b"\n" in data):
-            return [bytes(self._rest)] if last else []
-        # The split is done on bytes, since splitting text into lines would also split at U+2028,
-        # which JSON strings may hold.
-        *lines, rest = (bytes(self._rest) + b"\n\n" * last).split(b"\n")
-        self._rest = bytearray(rest)
-        payloads = []
-        for line in map(bytes.strip, lines):
-            if not self.sse:
-                payloads.append(line)
-            elif line.startswith(b"data:"):
-                self._data.append(line[5:].strip())
-            elif not line:
-                payloads.append(b"\n".join(self._data))
-                self._data.clear()
-        return [payload for payload in payloads if payload]
+async def _lines(body: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
+    # Splitting text into lines, as httpx does, would also split at U+2028, which JSON may hold.
+    rest = b""
+    async for data in body:
+        *lines, rest = (rest + data).split(b"\n")
+        for line in lines:
+            yield line
+
+
+async def _whole(body: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
+    yield b"".join([data async for data in body])
 
 
 def _parse(payload: bytes) -> JsonObject:

@@ -3,6 +3,7 @@
 import contextlib
 import fnmatch
 import json
+import re
 import sys
 import tempfile
 import time
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from subagents._core.model import ModelError
+from telemetry._extras import install_command
 
 DEFAULT = "unsloth/Qwen3-4B-Instruct-2507-GGUF/Qwen3-4B-Instruct-2507-Q4_K_M.gguf"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B"
@@ -24,7 +26,7 @@ def local_extra() -> Iterator[None]:
         yield
     except ImportError as error:
         raise ModelError(
-            f"The local model needs {error.name}: pip install 'trio-supervisor[local]'",
+            f"The local model needs {error.name}. Run: {install_command('local')}",
             code="not_installed",
         ) from None
 
@@ -90,7 +92,7 @@ def _choose(paths: Iterable[str]) -> str | None:
     ranked = [
         ("q4_k_m" not in name, "q8_0" not in name, path)
         for path, name in names.items()
-        if "mmproj" not in name and "-of-" not in name
+        if "mmproj" not in name and not re.search(r"-\d+-of-\d+\.gguf$", name)
     ]
     return min(ranked)[-1] if ranked else None
 

@@ -4,26 +4,29 @@ from collections.abc import Sequence
 from typing import Any
 
 from subagents._constrained import gets_aids, next_tools
+from subagents._core.calls import free_name
 from subagents._core.context import EngineContext, Observation
 from subagents._core.model import ToolSpec
 from subagents._core.tool import Tool, ToolError
 from subagents._core.transcript import result_limit
-from subagents._values.json import JsonObject, as_text
+from subagents._values.json import JsonObject
+from subagents._values.results import shown_text
 from subagents._values.shapes import Shape
 from subagents.react._protocols import Protocol, Shown
 from subagents.react._reviews import Review
 from subagents.react._settings import ReActSettings
 
+_READER = "read_result"
 _READER_SHAPES = {"id": Shape(int, {"type": "integer"}), "start": Shape(int, {"type": "integer"})}
 
 
 def text_of(seen: Observation) -> str:
-    return as_text(seen.value) if seen.error is None else f"Error: {seen.error}"
+    return shown_text(seen.value) if seen.error is None else f"Error: {seen.error}"
 
 
-def cut_note(end: int, length: int, number: int | None) -> str:
+def cut_note(end: int, length: int, number: int | None, reader: str = _READER) -> str:
     """Return the note that follows a cut result. With a `number`, it says how to read the rest."""
-    how = f' To read on, call read_result with {{"id": {number}, "start": {end}}}.'
+    how = f' To read on, call {reader} with {{"id": {number}, "start": {end}}}.'
     return f"[Cut at {end} of {length} characters.{how if number else ''}]"
 
 
@@ -42,6 +45,7 @@ class AvailableTools:
         observations: list[Observation],
     ) -> None:
         self.tools = agent._by_name
+        self._reader = free_name(_READER, self.tools)
         self._agent = agent
         self._context = context
         self._task = task
@@ -84,7 +88,7 @@ class AvailableTools:
         limit = max(self._limit // len(seen), 200) if len(seen) > 1 else self._limit
         for number, observation in enumerate(seen, len(self._observations) - len(seen) + 1):
             text = text_of(observation)
-            if len(text) > limit and observation.tool != "read_result":
+            if len(text) > limit and observation.tool != self._reader:
                 text = self._page(number, text, 0, limit)
             if observation.note:
                 text += f"\n({observation.note})"
@@ -93,9 +97,9 @@ class AvailableTools:
 
     def add_reader(self) -> None:
         """Add the `read_result` tool, which pages through a result that was cut."""
-        if "read_result" not in self.tools:
+        if self._reader not in self.tools:
             reader = Tool(
-                "read_result",
+                self._reader,
                 "Read on in a result that was cut.",
                 self._read,
                 _READER_SHAPES,
@@ -109,7 +113,7 @@ class AvailableTools:
         if end >= len(text):
             return text[start:]
         self.add_reader()
-        return f"{text[start:end]}\n{cut_note(end, len(text), number)}"
+        return f"{text[start:end]}\n{cut_note(end, len(text), number, self._reader)}"
 
     async def _read(self, id: int, start: int) -> str:
         text = text_of(self._observations[id - 1]) if 0 < id <= len(self._observations) else ""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from subagents._core.arguments import stored_args
-from subagents._core.calls import find_tool, named_args
+from subagents._core.calls import find_tool, free_name, named_args
 from subagents._core.context import Unreadable
 from subagents._core.lenient_json import (
     bracketed,
@@ -51,6 +51,14 @@ def _first(blob: JsonObject, keys: Sequence[str]) -> Json:
     return next((blob[key] for key in keys if key in blob), None)
 
 
+def _is_finish(name: Json, tools: Tools) -> bool:
+    """Whether this names the action that gives the answer, and no tool of the user's."""
+    if not isinstance(name, str):
+        return False
+    name = name.strip().lower()
+    return name.rstrip("_") in _FINISH and free_name(name, tools) == name
+
+
 def _move(thought: Json, asked: Sequence[tuple[Json, Json]], tools: Tools) -> JsonObject:
     """Make a move of `(name, arguments)` pairs: actions, or the answer for a lone `finish`."""
     move: JsonObject = {"thought": thought.strip()} if isinstance(thought, str) and thought else {}
@@ -58,7 +66,7 @@ def _move(thought: Json, asked: Sequence[tuple[Json, Json]], tools: Tools) -> Js
         raise Unreadable(f"That is over {MAX_ACTIONS} actions at once. Take fewer.")
     actions = []
     for name, given in asked:
-        if isinstance(name, str) and name not in tools and name.strip().lower() in _FINISH:
+        if _is_finish(name, tools):
             if len(asked) > 1:
                 raise Unreadable("Finish on its own, once you have seen the other results.")
             wrapped = isinstance(given, dict) and given.keys() == {"answer"}
@@ -133,7 +141,7 @@ def read_json_move(text: str, tools: Tools, fields: frozenset[str]) -> JsonObjec
     """
     if not _LABEL.search(text) or text.startswith(("{", "[")):
         for blob in json_in(text):
-            if fields and isinstance(blob, dict) and blob.keys() <= fields:
+            if fields and isinstance(blob, dict) and _is_bare_answer(blob, fields, tools):
                 return {"answer": blob}
             if move := _from_blob(blob, tools):
                 return move
@@ -141,6 +149,14 @@ def read_json_move(text: str, tools: Tools, fields: frozenset[str]) -> JsonObjec
                 return {"answer": blob[min(keys)]}
         raise Unreadable('Reply with JSON: {"actions": [{"tool": …, "args": {…}}]}.')
     return read_text(text, tools)
+
+
+def _is_bare_answer(blob: JsonObject, fields: frozenset[str], tools: Tools) -> bool:
+    """Whether this is the typed answer itself, whose fields may be named like those of a move."""
+    actions = blob["actions"] if isinstance(blob.get("actions"), list) else ()
+    names = [each.get("tool") for each in actions if isinstance(each, dict)]
+    is_move = any(_is_finish(name, tools) or str(name) in tools for name in names)
+    return blob.keys() <= fields and not is_move
 
 
 def read_text(text: str, tools: Tools) -> JsonObject:
@@ -157,7 +173,7 @@ def read_text(text: str, tools: Tools) -> JsonObject:
         if kind == "thought":
             thought = text[label.end() : end]
         elif kind == "final answer":
-            return _move(thought, [("finish", _until_fence_closes(text, label.end()))], tools)
+            return _move(thought, [("final answer", _until_fence_closes(text, label.end()))], tools)
         elif kind == "action":
             return _read_action(text, label.end(), labels[index + 1 : index + 3], thought, tools)
         else:

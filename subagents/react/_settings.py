@@ -8,6 +8,7 @@ import attrs
 
 from subagents._constrained import examples_for, gets_aids
 from subagents._core.agent import Agent, Example, Out
+from subagents._core.calls import free_name
 from subagents._core.context import Answer, EngineContext, Observation
 from subagents._core.model import Message, Model
 from subagents._core.provenance import grounded_arguments
@@ -56,7 +57,8 @@ class ReActSettings(Agent[Out]):
         key = name, model.constrained, model.aids
         if key not in self._prompts:
             dense = self.thoughts == "dense"
-            protocol = PROTOCOLS[name](dense, self._output.fields, self.parallel_calls)
+            finish = free_name("finish", self._by_name)
+            protocol = PROTOCOLS[name](dense, self._output.fields, self.parallel_calls, finish)
             rules = protocol.rules(list(self._by_name.values()))
             lead = [system(self._intro(), rules, self._advice(), self._output.hint)]
             examples = examples_for(self, model)

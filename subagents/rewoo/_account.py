@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from subagents._core.context import Observation
 from subagents._plans.steps import written
-from subagents._values.json import Json, as_text, call_text, shared_limit, shorten
+from subagents._values.json import Json, call_text, shared_limit, shorten
+from subagents._values.results import shown_text
 from subagents.react._available_tools import cut_note
 from subagents.rewoo._outcome import Outcome, as_shown
 
@@ -24,7 +25,7 @@ def _line(outcome: Outcome, limit: int, number: int | None, label: str) -> str:
         return f"{call} is missing: {outcome.detail}"
     if seen.error is not None:
         return f"{call} failed, so its result is missing: {shorten(seen.error, limit)}"
-    text = as_text(seen.value)
+    text = shown_text(seen.value)
     if len(text) > limit:
         text = f"{text[:limit]}… {cut_note(limit, len(text), number)}"
     remarks = [remark for remark in (seen.note, outcome.detail) if remark]
@@ -33,7 +34,7 @@ def _line(outcome: Outcome, limit: int, number: int | None, label: str) -> str:
 
 def cut_at(outcomes: Sequence[Outcome], room: int) -> int | None:
     """Return the length at which to cut results so that they fit in `room`, or None if they fit."""
-    sizes = (len(as_text(o.seen.value)) for o in as_shown(outcomes) if o.seen)
+    sizes = (len(shown_text(o.seen.value)) for o in as_shown(outcomes) if o.seen)
     return shared_limit(sizes, room, _LEAST_SHOWN)
 
 

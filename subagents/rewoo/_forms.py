@@ -7,7 +7,8 @@
 | enforces nothing | the notation, which takes fewer tokens than JSON |
 
 An agent with examples or a planner prompt of its own is asked for JSON, which is how they are
-written. So is a model that gets the aids for tiny models.
+written. So is a model that gets the aids for tiny models, and an agent with two names that Python
+would spell alike.
 """
 
 from typing import Any
@@ -54,13 +55,20 @@ class Form:
         return _prompts.REPLAN if self.is_notation else REPLAN_IN_JSON
 
 
+def _has_look_alikes(agent: Agent[Any]) -> bool:
+    """Whether two names, such as `get-user` and `get_user`, would be the same in the notation."""
+    groups = [agent._by_name, *(tool.shapes for tool in agent.tools)]
+    return any(len(set(map(python_name, names))) < len(names) for names in groups)
+
+
 def form_for(
     agent: Agent[Any], model: Model, worked: list[Worked], planner_prompt: str | None
 ) -> Form:
     """Choose the form for this model, by the table above, and build its prompts."""
     aided = gets_aids(model)
     has_grammar = model.constrained and model._takes_grammars
-    if aided or worked or planner_prompt or (model.constrained and not has_grammar):
+    is_json = aided or worked or planner_prompt or _has_look_alikes(agent)
+    if is_json or (model.constrained and not has_grammar):
         lists = "" if aided else f"\n{_prompts.JSON_LISTS}"
         rules = planner_prompt or _prompts.JSON_PLANNER + lists
         lead = system(agent._intro(), typed_tool_list(agent.tools), rules)

@@ -15,6 +15,7 @@ from typing import Any
 
 from subagents._core.tool import InputError
 from subagents._values.text_files import decode
+from telemetry._extras import install_command
 
 MAX_MEGABYTES = 50
 
@@ -22,7 +23,7 @@ MAX_MEGABYTES = 50
 _PDFIUM = threading.Lock()
 # The XML namespace of the tags in a Word file.
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-_NO_EXTRA = "PDF and Word files need an extra; run pip install 'trio-supervisor[documents]'"
+_NO_EXTRA = f"PDF and Word files need an extra; run {install_command('documents')}"
 _LOCKED = "it is protected by a password; save a copy without one"
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 # A soft hyphen, and the characters of zero width.

@@ -1,40 +1,49 @@
 """The tools of an MCP server."""
 
 import atexit
-import contextlib
+import hashlib
 import os
 import re
 import shlex
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from subagents._core.tool import Tool, ToolError
-from subagents._values.json import Json, JsonObject, as_text, loads
-from subagents._values.json_schema import parameters_of
-from subagents._values.shapes import inline
+from subagents._values.json import Json, as_text
+from subagents._values.json_schema import SchemaShape, parameters_of
+from subagents._values.schemas import inline
+from subagents.tools._mcp_content import returned_schema, value_of
+from telemetry._extras import install_command
+
+_LONGEST_NAME = 64
 
 
-def _value(result: Any) -> Json:
-    """Return a call's result as JSON data where possible, so that a plan can use its fields."""
-    data = result.structured_content
-    if data is not None:
-        return data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
-    text = "\n".join(
-        getattr(getattr(part, "resource", part), "text", None)
-        or f"[{part.type} content is left out]"
-        for part in result.content
-    )
-    if text.startswith(("{", "[")):
-        with contextlib.suppress(ValueError):
-            return loads(text)
-    return text
+def _words(command: str) -> list[str]:
+    """Split a command as a shell would, except that a Windows path keeps its backslashes."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if os.name == "nt" or re.search(r"""(?:^|[\s"'=])(?:[A-Za-z]:|\.\.?|\\)\\""", command):
+        words.escape = ""
+    return list(words)
 
 
-def _returns(declared: JsonObject) -> JsonObject:
-    """The schema of what `_value` gives for a tool that declares this output."""
-    schema = inline(declared, titled=True)
-    fields = schema.get("properties", {})
-    return fields["result"] if fields.keys() == {"result"} else schema
+def _tool_names(listed: Collection[str], prefix: str) -> dict[str, str]:
+    """Give each of the server's tools a name that providers accept, and that no other one gets.
+
+    Names that would clash each end in a hash of the server's name, so that they do not depend on
+    the order in which it lists them.
+    """
+    names = {n: re.sub(r"[^A-Za-z0-9_-]", "_", prefix + n)[:_LONGEST_NAME] or "_" for n in listed}
+    counts = Counter(names.values())
+    for given, name in names.items():
+        if counts[name] > 1 and name != prefix + given:
+            digest = hashlib.sha256(given.encode(errors="replace")).hexdigest()[:6]
+            whole = re.sub(r"[^A-Za-z0-9_-]", "_", prefix + given)
+            # The end of a long name is usually what tells it from the others.
+            short = whole if len(whole) <= 57 else f"{whole[:28]}_{whole[-28:]}"
+            names[given] = f"{short}_{digest}"
+    return names
 
 
 class MCPTools:
@@ -82,11 +91,11 @@ class MCPTools:
             from subagents.tools._mcp_link import Link
         except ImportError:
             raise ImportError(
-                'MCP tools need an extra: pip install "trio-supervisor[mcp]"'
+                f"MCP tools need the mcp extra. Run: {install_command('mcp')}"
             ) from None
         target: str | list[str]
         if isinstance(server, str):
-            target = server if re.match("https?://", server) else shlex.split(server)
+            target = server if re.match("https?://", server) else _words(server)
         else:
             target = [os.fspath(part) for part in server]
         if not target:
@@ -106,16 +115,17 @@ class MCPTools:
             self.close()
             raise
         self._tools = []
+        names = _tool_names([name for name in listed if only is None or name in only], prefix)
         for name, each in listed.items():
             reads = name in read_only or (each.annotations and each.annotations.read_only_hint)
             effect = name in effects or not reads
-            if only is None or name in only:
+            if name in names:
                 asks = name in gated or (approval is True and effect)
                 self._tools.append(
-                    self._tool(each, prefix, effect=effect, approval=asks, timeout=timeout)
+                    self._tool(each, names[name], effect=effect, approval=asks, timeout=timeout)
                 )
 
-    def _tool(self, listed: Any, prefix: str, **rules: Any) -> Tool:
+    def _tool(self, listed: Any, name: str, **rules: Any) -> Tool:
         from subagents.tools._mcp_link import Unreachable
 
         async def function(**args: Json) -> Json:
@@ -126,15 +136,17 @@ class MCPTools:
             if result.is_error:
                 # A ToolError says that nothing happened. Any other error leaves an effect in doubt.
                 unsure = self._errors_in_doubt and rules["effect"]
-                raise (RuntimeError if unsure else ToolError)(as_text(_value(result)))
-            return _value(result)
+                raise (RuntimeError if unsure else ToolError)(as_text(value_of(result)))
+            return value_of(result, is_typed=bool(listed.output_schema))
 
+        schema = listed.input_schema
         return Tool(
-            re.sub(r"[^A-Za-z0-9_-]", "_", prefix + listed.name)[:64],
-            " ".join((listed.description or "").split()),
+            name,
+            " ".join((listed.description or listed.title or "").split()),
             function,
-            *parameters_of(inline(listed.input_schema)),
-            returns=_returns(listed.output_schema or {}),
+            **parameters_of(inline(schema, closes=False), schema.get("$schema")),
+            whole=SchemaShape(schema),
+            returns=returned_schema(listed.output_schema or {}),
             **rules,
         )
 

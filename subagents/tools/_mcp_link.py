@@ -16,6 +16,7 @@ import httpx2
 import mcp
 import trio
 from mcp.client.streamable_http import streamable_http_client
+from opentelemetry import context, propagate
 
 from telemetry._causes import causes
 
@@ -149,23 +150,31 @@ class Link:
                 while True:
                     page = await client.list_tools(cursor=cursor, cache_mode="bypass")
                     tools += page.tools
-                    if not (cursor := page.next_cursor):
+                    # Some servers give the last page's own cursor again, or an empty one.
+                    if not page.next_cursor or page.next_cursor == cursor:
                         return tools
+                    cursor = page.next_cursor
         except Exception as error:
             self._drop(client)
             raise Unreachable(
                 f"The MCP server {self.label} does not answer: {_cause(error)}."
             ) from None
 
-    async def _call(self, name: str, args: dict[str, Any], is_effect: bool) -> Any:
+    async def _call(
+        self, name: str, args: dict[str, Any], is_effect: bool, trace: context.Context
+    ) -> Any:
         if is_effect and self._client is not None:
             # The connection is tested first. Otherwise a server that died earlier would leave this
             # effect in doubt, although it never received the call.
             with contextlib.suppress(Unreachable):
                 await self._list_tools()
         client = await self._connected()
+        # The client puts its own span under the current one, and sends that if it is recorded.
+        context.attach(trace)
+        meta: Any = {}
+        propagate.inject(meta)
         try:
-            return await client.call_tool(name, args)
+            return await client.call_tool(name, args, meta=meta or None)
         except Exception as error:
             if getattr(error, "code", None) in (
                 mcp.types.INVALID_PARAMS,
@@ -184,8 +193,8 @@ class Link:
 
         Raises Unreachable if the tool did not run, and another ConnectionError if it may have.
         """
-        scope = trio.CancelScope()
-        future = self._submit(scope, lambda: self._call(name, args, is_effect))
+        scope, trace = trio.CancelScope(), context.get_current()
+        future = self._submit(scope, lambda: self._call(name, args, is_effect, trace))
         try:
             return await anyio.to_thread.run_sync(future.result, abandon_on_cancel=True)
         finally:

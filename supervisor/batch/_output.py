@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from subagents._values import JsonObject
 from supervisor._errors import SupervisorError
@@ -27,26 +26,6 @@ def _is_final(result: JsonObject) -> bool:
     return result["status"] in ("done", "cancelled")
 
 
-def _locked(path: Path) -> BinaryIO:
-    """Open a file under an exclusive lock. Raises SupervisorError if another batch has the lock."""
-    # This is imported late because Windows lacks it, and can still use the rest of the package.
-    import fcntl
-
-    while True:
-        file = path.open("a+b")
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            raise SupervisorError(
-                f"Another batch is writing {path}. Wait for it to end, or choose another output."
-            ) from None
-        if os.path.samestat(os.fstat(file.fileno()), path.stat()):
-            return file
-        # Another batch replaced the file between the open and the lock, so open the new one.
-        file.close()
-
-
 class Output:
     """The output file, which stays locked against other batches until it is closed."""
 
@@ -59,7 +38,28 @@ class Output:
         self._path, self._index = path, index
         with self._explained():
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = _locked(path)
+            self._lock()
+            try:
+                self._file = path.open("a+b")
+            except OSError:
+                self._release()
+                raise
+
+    def _lock(self) -> None:
+        """Raises SupervisorError if another batch has the lock."""
+        import filelock  # It is slow to import, and only a batch needs it.
+
+        # The output is replaced when it is rewritten, so the lock is on a file of its own.
+        real = self._path.resolve()
+        lock = filelock.FileLock(real.with_name(f".{real.name}.lock"), thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise SupervisorError(
+                f"Another batch is writing {self._path}. Wait for it to end, or choose another "
+                "output."
+            ) from None
+        self._release = lock.release
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -118,16 +118,19 @@ class Output:
         """Replace the file in one step, with the rows in their order."""
         draft = self._path.with_name(f".{self._path.name}.part")
         with self._explained():
-            old, self._file = self._file, _locked(draft)
-            with old:
-                self._file.truncate(0)
+            with draft.open("wb") as file:
                 shutil.copymode(self._path, draft)
-                self._file.write(self.format.header())
-                self._file.writelines(map(self.format.line, self._index.records()))
-                self._file.flush()
-                os.fsync(self._file.fileno())
-                draft.replace(self._path)
+                file.write(self.format.header())
+                file.writelines(map(self.format.line, self._index.records()))
+                file.flush()
+                os.fsync(file.fileno())
+            self._file.close()
+            draft.replace(self._path)
+            self._file = self._path.open("a+b")
 
     def close(self) -> None:
         with self._explained():
-            self._file.close()
+            try:
+                self._file.close()
+            finally:
+                self._release()

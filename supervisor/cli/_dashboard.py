@@ -11,6 +11,7 @@ from supervisor._engine.engine import Engine
 from supervisor._errors import SupervisorError
 from supervisor.cli import _options as options
 from supervisor.cli._terminal import Terminal
+from telemetry._extras import install_command
 
 DEFAULT_PORT = 7411
 
@@ -37,7 +38,7 @@ async def _dashboard(args: argparse.Namespace, terminal: Terminal) -> int:
         from telemetry.dashboard._server import Server
     except ModuleNotFoundError as error:
         raise SupervisorError(
-            f"The dashboard needs {error.name}: pip install 'trio-supervisor[dashboard]'"
+            f"The dashboard needs {error.name}. Run: {install_command('dashboard')}"
         ) from None
     from supervisor.cli._served import ServedStore
 

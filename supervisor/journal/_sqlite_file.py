@@ -63,7 +63,7 @@ def connect(path: Path, *, durable: bool) -> sqlite3.Connection:
 
     A durable connection waits for locks and syncs, so it needs a thread.
     """
-    db = sqlite3.connect(path, PATIENCE, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
     try:
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         # SQLite's own `lower` handles only ASCII.
@@ -108,7 +108,7 @@ def _inspect(path: Path) -> int:
     # Any SQLite error is reported later, by the real connection.
     with contextlib.suppress(sqlite3.Error):
         uri = f"{path.as_uri()}?mode=ro"
-        with contextlib.closing(sqlite3.connect(uri, 0.1, uri=True)) as db:
+        with contextlib.closing(sqlite3.connect(uri, timeout=0.1, uri=True)) as db:
             _is_new(db, path)
     return 0
 
@@ -190,7 +190,9 @@ class Presence:
     def _take(self, name: str) -> sqlite3.Connection:
         """Lock this process's own file, or read another's, which raises if that one is locked."""
         uri = f"{self._file(name).as_uri()}?mode={'rw' if name == self.name else 'ro'}"
-        db = sqlite3.connect(uri, 0, isolation_level=None, check_same_thread=False, uri=True)
+        db = sqlite3.connect(
+            uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True
+        )
         try:
             if name == self.name:
                 db.execute("PRAGMA journal_mode = OFF")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from supervisor.testing._faults import (
         BusFault,
         Crash,
+        Fault,
         Mistake,
         ModelFault,
         Person,
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
         ToolFault,
     )
     from supervisor.testing._recorded import RecordedModel, RecordedRun
-    from supervisor.testing._simulation import simulate
+    from supervisor.testing._simulation import Simulated, simulate
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -36,12 +37,14 @@ else:
         BusFault="_faults",
         Coverage="_coverage",
         Crash="_faults",
+        Fault="_faults",
         Mistake="_faults",
         ModelFault="_faults",
         Person="_faults",
         RecordedModel="_recorded",
         RecordedRun="_recorded",
         SignalFault="_faults",
+        Simulated="_simulation",
         TimerFault="_faults",
         ToolFault="_faults",
         check_recovery="_check",
@@ -53,6 +56,7 @@ __all__ = [
     "BusFault",
     "Coverage",
     "Crash",
+    "Fault",
     "Mistake",
     "ModelFault",
     "Person",
@@ -60,6 +64,7 @@ __all__ = [
     "RecordedRun",
     "ScriptedModel",
     "SignalFault",
+    "Simulated",
     "TimerFault",
     "ToolFault",
     "check_recovery",

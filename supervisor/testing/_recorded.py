@@ -82,7 +82,7 @@ def _reply_of(said: ModelReply) -> Reply:
     if said.purpose == "act" and said.fault is None:
         # Replay it as tool calls, which every protocol reads, whichever one was recorded.
         answer = move["typed"]["given"] if "typed" in move else move.get("answer")
-        finish = {"id": "", "tool": "finish", "args": {"answer": answer}}
+        finish = {"id": "", "tool": "final answer", "args": {"answer": answer}}
         if "answer" in move or move["actions"]:
             text, calls = as_text(move.get("thought", "")), move.get("actions") or [finish]
     stop = "refusal" if said.stop == "denied" else said.stop or "stop"

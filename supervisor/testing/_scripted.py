@@ -39,7 +39,7 @@ def as_reply(given: Any, request: Request) -> Reply:
         return Reply("", [_call(item) for item in calls], cost=0.0)
     if isinstance(given, str) and request.purpose == "act" and request.schema and _is_prose(given):
         # A model that is held to the schema of actions would put its answer in one.
-        given = {"actions": [{"tool": "finish", "args": {"answer": given}}]}
+        given = {"actions": [{"tool": "final answer", "args": {"answer": given}}]}
     reply = (
         given
         if isinstance(given, Reply)

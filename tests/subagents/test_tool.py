@@ -25,13 +25,13 @@ def test_the_schema_comes_from_the_signature_and_the_docstring():
     assert find.schema["required"] == ["number"]
     assert find.schema["properties"] == {
         "number": {"type": "string", "description": "As printed on the receipt."},
-        "limit": {"type": "integer"},
+        "limit": {"type": "integer", "default": 5},
     }
     assert find("17", ToolContext()) == "17"
 
 
 def bare(number): ...
-def starred(*numbers: int): ...
+def starred(*args, **kwargs): ...
 def unfillable(lock: threading.Thread): ...
 
 

@@ -1,7 +1,5 @@
 import dataclasses
 import enum
-import subprocess
-import sys
 from datetime import date
 from decimal import Decimal
 from typing import Literal, TypedDict
@@ -12,7 +10,7 @@ import pytest
 
 from subagents import Quoted, ReAct, ToolContext
 from supervisor import run
-from tests.support import ROOT, Recording, call, play
+from tests.support import Recording, call, play
 
 
 @attrs.frozen
@@ -88,30 +86,6 @@ def test_parameters_arrive_as_their_types():
 )
 def test_an_output_need_not_be_a_class(kind, reply, value):
     assert play(run, ReAct("a", output=kind, model=Recording([reply])), "Go.").output == value
-
-
-def test_mypy_knows_the_results_type(tmp_path):
-    (tmp_path / "user.py").write_text("""
-from dataclasses import dataclass
-from typing import assert_type
-from subagents import ReAct, ReWOO
-from supervisor import Supervisor, aio, open_runtime, run, run_sync
-
-@dataclass
-class Total:
-    amount: float
-
-async def main() -> None:
-    typed = Supervisor("a", subagents=[ReAct("b")], output=Total, agree_on=["amount"])
-    assert_type((await run(typed, "Go.")).output, Total | None)
-    assert_type((await aio.run(ReWOO("c", output=Total), "Go.")).output, Total | None)
-    assert_type(run_sync(ReAct("d", tools=[main]), "Go.").output, str | None)
-    async with open_runtime() as runtime:
-        assert_type((await runtime.run(typed, "Go.")).output, Total | None)
-""")
-    command = [sys.executable, "-m", "mypy", "--strict", tmp_path / "user.py"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
 
 
 def test_no_digit_and_no_field_is_lost_on_the_way():

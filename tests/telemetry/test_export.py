@@ -137,7 +137,7 @@ def test_a_malformed_header_is_reported_without_its_value(collector, start):
 
 def test_a_missing_exporter_names_the_extra_and_the_command_goes_on(collector, start):
     done = start(before=NO_EXPORTER, **{ENDPOINT: collector.url})
-    assert done.stderr.count("pip install 'trio-supervisor[otlp]'") == 1
+    assert done.stderr.count('pip install "opentelemetry-exporter-otlp-proto-http>=') == 1
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from subagents._plans.notation.draft import (
 from subagents._plans.notation.source import python_name
 from subagents._plans.references import EVERY, ITEM, escaped, key_path
 from subagents._values.json import Json, JsonObject, as_text
-from subagents._values.shapes import json_types
+from subagents._values.schemas import json_types
 
 _OPERATORS = {
     ast.Eq: "==",

@@ -19,7 +19,7 @@ from subagents._plans.notation.source import python_name
 from subagents._plans.references import ITEM
 from subagents._plans.types import options_of, part_of
 from subagents._values.json import Json, JsonObject, dumps
-from subagents._values.shapes import json_types
+from subagents._values.schemas import json_types
 
 _DEEPEST_BLOCK = 3
 _DEEPEST_PATH = 4

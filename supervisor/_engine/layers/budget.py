@@ -7,6 +7,7 @@ from subagents._core.paths import Path
 from supervisor._budget import spent
 from supervisor._engine.calls import ModelCall, NextModel, NextTool, ToolCall
 from supervisor._engine.run import Run
+from telemetry._extras import install_command
 
 _CALLS_BETWEEN_YIELDS = 8
 
@@ -59,8 +60,8 @@ def _refuse_unmetered(run: Run) -> None:
         raise run.halt(
             "budget",
             "The model's price is unknown, or its server reports no usage, so a budget of "
-            "money cannot be kept. Give the model its prices, install "
-            "trio-supervisor[prices], or limit tokens or model calls instead.",
+            "money cannot be kept. Give the model its prices, look them up with "
+            f"`{install_command('prices')}`, or limit tokens or model calls instead.",
         )
 
 

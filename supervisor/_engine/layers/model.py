@@ -67,7 +67,7 @@ def _prepare(call: ModelCall) -> None:
     if run.has_readers:
         request.on_text = functools.partial(_relay_text, call)
     if run.observer.is_active:
-        call.span.addressed(model.provider, model.name, model._max_tokens)
+        call.span.addressed(model.provider, model.name, model._max_tokens, model._server)
         call.span.asked(request)
 
 
@@ -91,7 +91,9 @@ async def _note_retry(call: ModelCall, error: ModelError, following: Model) -> N
     await _store_failure(call, error.code, message_of(error, is_users_text=True), is_last=False)
     call.latest_try = following.name, time.time()
     call.span.retry(error.code)
-    call.span.addressed(following.provider, following.name, following._max_tokens)
+    call.span.addressed(
+        following.provider, following.name, following._max_tokens, following._server
+    )
     if call.request.on_text is not None:
         call.run.tell_readers(call.path, {"agent": call.request.agent, "text": "", "restart": True})
 

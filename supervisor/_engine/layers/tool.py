@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from subagents import Denied, InputError, Tool, ToolError
 from subagents._core.events import Cancel, Intent, ToolResult
 from subagents._core.paths import RUN
-from subagents._values import Json, describe, message_of, plain, storable
+from subagents._values import Json, describe, message_of, plain, result_data
 from supervisor._engine.bugs import needs_asyncio
 from supervisor._engine.calls import NextTool, ToolCall, seconds_since
 from supervisor._engine.late_results import record_late_result
@@ -130,7 +130,7 @@ async def _record_late(call: ToolCall, intent: Intent, value: object) -> None:
 def stored_result(tool: Tool, value: object) -> Json:
     """A tool's value as it is journaled. Raises if the value is no result."""
     try:
-        return storable(value)
+        return result_data(value)
     except TypeError as error:
         if not tool.effect:
             raise ToolError(f"{tool.name} returned what cannot be stored: {error}.") from None

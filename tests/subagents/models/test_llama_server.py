@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from subagents._values.shapes import closed
+from subagents._values.schemas import closed
 from subagents.models import ModelError, Reply, Request
 from tests.model_server import llama_server
 from tests.subagents.models.wires import ANTHROPIC, CHAT, RESPONSES, TOOLS, after, named

@@ -11,7 +11,7 @@ import pytest
 import trio
 
 from subagents._core.model import LineGrammar
-from subagents._values.shapes import closed
+from subagents._values.schemas import closed
 from subagents.models import Local, ModelError, Reply, Request
 from subagents.models._chat import chat_text
 from subagents.models._local import _plain_turns
@@ -177,7 +177,7 @@ async def test_a_file_that_is_no_model_is_a_model_error(tmp_path):
 
 async def test_a_missing_extra_names_the_pip_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
-    with pytest.raises(ModelError, match=r"pip install 'trio-supervisor\[local\]'"):
+    with pytest.raises(ModelError, match='pip install "xllamacpp>='):
         await Local().complete(Request("act", CAPITAL))
 
 

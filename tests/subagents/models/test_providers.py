@@ -2,7 +2,7 @@
 
 import pytest
 
-from subagents._values.shapes import closed
+from subagents._values.schemas import closed
 from subagents.models import ModelError, Ollama, Reply, Request
 from subagents.models._strict import fits_anthropic, fits_openai
 from tests.model_server import Response, sse

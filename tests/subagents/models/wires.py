@@ -4,7 +4,7 @@ import json
 
 import attrs
 
-from subagents._values.shapes import closed
+from subagents._values.schemas import closed
 from subagents.models import Anthropic, ChatCompletions, Ollama, Responses
 from tests.model_server import Response, ndjson, sse
 

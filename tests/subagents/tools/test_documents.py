@@ -121,5 +121,5 @@ def test_a_file_past_the_limit_is_refused_even_when_compressed(tmp_path, monkeyp
 
 def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
-    with pytest.raises(InputError, match=r"trio-supervisor\[documents\]"):
+    with pytest.raises(InputError, match='pip install "pypdfium2>='):
         read_pages(saved(tmp_path, pdf(["one"])))
