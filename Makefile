@@ -5,7 +5,7 @@ LOCK := .ci/requirements.txt
 BIOME := .ci/node_modules/.bin/biome
 BIOME_CHECK := $(BIOME) check --config-path .ci/biome.jsonc --error-on-warnings telemetry/dashboard/static
 
-.PHONY: demo quick test lint format lock bench programs
+.PHONY: demo quick test versions lint format reference lock bench programs
 
 demo: .venv/demo
 	$(BIN)/supervisor run examples/contract_review.py "Review this contract." \
@@ -21,8 +21,13 @@ test: .venv/dev programs
 	@$(BIN)/python -m compileall -q supervisor subagents telemetry
 	$(BIN)/pytest -n 2 -q -rs
 
+# The tests on the oldest Python with the lowest bounds, and on the newest with the latest versions.
+versions: .venv/dev programs
+	bash .ci/versions $(ARGS)
+
 lint: .venv/dev $(BIOME)
 	$(BIN)/python .ci/check_lock.py
+	$(BIN)/python .ci/reference.py --check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -33,6 +38,9 @@ format: .venv/dev $(BIOME)
 	$(BIN)/ruff check --select I --fix-only .
 	$(BIN)/ruff format .
 	$(BIOME_CHECK) --write --linter-enabled=false
+
+reference: .venv/dev
+	$(BIN)/python .ci/reference.py
 
 # Keeps each locked version that pyproject.toml still allows. ARGS=--upgrade takes the newest ones.
 lock: | $(BIN)/python

@@ -9,14 +9,14 @@ EXTRAS = {
     "documents": ["pypdfium2>=4.30", "python-docx>=1.1"],
     "local": [
         "xllamacpp>=2026.10",
-        "gguf>=0.17",
+        "gguf>=0.18",
         "huggingface-hub>=1.0",
         "numpy>=1.26",
-        "tqdm>=4.42",
+        "tqdm>=4.42.1",
     ],
     "mcp": ["mcp>=2.4,<3"],
     "otlp": ["opentelemetry-exporter-otlp-proto-http>=1.30"],
-    "postgres": ["psycopg[binary]>=3.2"],
+    "postgres": ["psycopg[binary]>=3.2.1"],
     "prices": ["genai-prices>=0.4"],
     "testing": ["hypothesis>=6.130"],
 }

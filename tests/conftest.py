@@ -1,5 +1,4 @@
 import pytest
-from hypothesis import is_hypothesis_test
 
 from tests.postgres import Postgres
 
@@ -18,6 +17,7 @@ SLOW_PREFIXES = (
     "tests/subagents/models/test_sdks.py",
     "tests/subagents/test_window.py::test_200_steps_",
     "tests/subagents/tools/test_mcp.py",
+    "tests/subagents/tools/test_mcp_servers.py",
     "tests/supervisor/workers/",
     "tests/telemetry/dashboard/",
     "tests/telemetry/test_export.py",
@@ -54,7 +54,7 @@ def is_slow(item):
         item.nodeid.startswith(SLOW_PREFIXES)
         or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
         or any(isinstance(value, str) and value == "postgresql" for value in parameters)
-        or is_hypothesis_test(item.obj)
+        or hasattr(item.obj, "hypothesis")
     )
 
 

@@ -60,7 +60,7 @@ def test_logs_hold_no_content_even_when_spans_do(watch, capsys, monkeypatch, for
 def test_a_log_that_cannot_be_written_does_not_stop_a_run(watch, monkeypatch):
     class Closed(io.StringIO):
         def write(self, text):
-            raise BrokenPipeError
+            raise BrokenPipeError(32, "Broken pipe")
 
     monkeypatch.setattr(sys, "stderr", Closed())
     telemetry.setup(logs="json")
