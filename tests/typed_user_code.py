@@ -138,6 +138,10 @@ async def never_called(context: Context) -> None:
     assert_type(simulate(counter, "Go.").output, list[int] | None)
 
 
+team = [counter, desk]
+head = Supervisor("head", subagents=team)
+
+
 async def main() -> None:
     assert_type(await find_order("17"), Order)
     assert_type(refund("17", amount=5, context=ToolContext()), str)

@@ -29,7 +29,7 @@ from subagents._core.workflow_context import Context, Progress, run_code
 from subagents._values.json import Json, JsonObject, plain
 from subagents._values.shapes import Shape
 
-Out = TypeVar("Out", default=str)
+Out = TypeVar("Out", default=str, covariant=True)
 # mypy reads a union or a literal as a type only if `output` is not declared as optional. Pyright
 # takes the type of an agent without `output` from the type of this default.
 _NOT_GIVEN = cast("type[str]", None)

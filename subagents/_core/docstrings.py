@@ -20,15 +20,16 @@ def read_docstring(text: str) -> tuple[str, dict[str, str]]:
         return _one_line(text), {}
     import docstring_parser  # Most docstrings have no sections, and are spared this import.
 
-    # The parser knows no "Keyword Args", and reads a heading on the first line as a summary.
-    usual = re.sub(r"^Keyword Arg(?:ument)?s:", "Args:", text, flags=re.M)
+    # The parser knows no "Keyword Args", keeps one section of each name, and reads a heading on
+    # the first line as a summary.
+    usual = re.sub(r"^Keyword Arg(?:ument)?s:", "Params:", text, flags=re.M)
     entries = [
         entry
         for entry in docstring_parser.parse(f"\nSummary.\n\n{usual}").params
         if entry.args[0] not in ("attribute", "ivar", "cvar")
     ]
     notes = {
-        name.strip(" *"): _one_line(entry.description or "")
+        name.strip(" *"): _one_line(f"{entry.description or ''} {_choices(entry.type_name)}")
         for entry in entries
         for name in entry.arg_name.split(",")
     }
@@ -39,6 +40,12 @@ def read_docstring(text: str) -> tuple[str, dict[str, str]]:
         lines = map(str.strip, _HEADING.sub("", text).splitlines())
         text = "\n".join(line for line in lines if not (line in said or opening.match(line)))
     return _one_line(_RULE.sub(":", text)), notes
+
+
+def _choices(type_name: str | None) -> str:
+    """What a type says beyond its name, as in NumPy's `{'a', 'b'}` and `int, from 1 to 5`."""
+    said = re.sub(r",? *(?:optional|default\b.*)$", "", type_name or "")
+    return f"({said})" if re.search(r"\{|\b\d", said) else ""
 
 
 def _one_line(text: str) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import re
 import typing
 from collections.abc import Callable, Iterator
 from inspect import Parameter
@@ -17,11 +18,14 @@ from subagents._core.tool_context import ToolContext
 from subagents._values.annotations import is_field
 from subagents._values.json import JsonObject, plain
 from subagents._values.json_schema import SchemaShape, parameters_of
+from subagents._values.records import is_union
 from subagents._values.schemas import inline
 from subagents._values.shapes import Shape, result_schema
 from subagents._values.snapshots import is_secret
 
 _LONGEST_SHOWN_DEFAULT = 40
+# A URL or a file's path, unlike "Europe/Berlin" or "text/csv".
+_ADDRESS = re.compile(r"^[~.]*/|/.*[/.]|[.:].*/|\\")
 
 
 def _name_of(function: Callable[..., Any], name: str | None) -> str:
@@ -46,7 +50,9 @@ def _called(function: Any) -> Any:
 
 def _docstring(function: Any) -> str:
     source = innermost(function)
-    if inspect.isroutine(source) or inspect.isclass(source):
+    if inspect.isclass(source):  # That of a base class, such as Pydantic's, says nothing of it.
+        return inspect.cleandoc(source.__doc__ or "")
+    if inspect.isroutine(source):
         return inspect.getdoc(source) or ""
     # An object is described by its `__call__`, or by its class.
     own = type(source).__call__.__doc__ or type(source).__doc__ or ""
@@ -132,7 +138,7 @@ class _Parameters:
         marks = getattr(hint, "__metadata__", ())
         field = next((each for each in marks if is_field(each) and not each.is_required()), None)
         try:
-            self.shapes[label] = self._shape(label, hint)
+            self.shapes[label] = self._shape(label, _fillable(hint))
         except TypeError:
             if default is parameter.empty:
                 raise
@@ -168,6 +174,15 @@ class _Parameters:
         return shape
 
 
+def _fillable(hint: Any) -> Any:
+    """Leave out of a union what JSON cannot hold, such as the class of an "unset" marker."""
+    kept = []
+    for member in typing.get_args(hint) if is_union(hint) else ():
+        with contextlib.suppress(TypeError):
+            kept.append(Shape(member).kind)
+    return typing.Union[tuple(kept)] if set(kept) - {type(None)} else hint  # noqa: UP007
+
+
 def _is_optional(parameter: Parameter) -> bool:
     is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     return is_variadic or parameter.default is not parameter.empty
@@ -177,7 +192,7 @@ def _shown_default(label: str, default: object) -> JsonObject:
     """The schema's `default`. A text that could hold a secret or an address is left out."""
     value = getattr(default, "value", default)
     if isinstance(value, str):
-        is_safe = len(value) <= _LONGEST_SHOWN_DEFAULT and "/" not in value
+        is_safe = len(value) <= _LONGEST_SHOWN_DEFAULT and not _ADDRESS.search(value)
         return {"default": str(value)} if is_safe and not is_secret(label, value) else {}
     return {"default": value} if type(value) in (int, bool, float) and plain(value) == value else {}
 
@@ -204,10 +219,14 @@ def tool_fields(function: Callable[..., Any], name: str | None) -> JsonObject:
             f"Tool {name} takes {', '.join(map(str, listed))}; give it named parameters. If a "
             "decorator hides them, have that use functools.wraps."
         )
-    needs_wrapper = parameters.fields or kinds & {
-        Parameter.POSITIONAL_ONLY,
-        Parameter.VAR_POSITIONAL,
-    }
+    # A `singledispatch` function must be given its first argument by position.
+    dispatches = any(hasattr(each, "registry") for each in layers(function))
+    is_positional = kinds & {Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL}
+    needs_wrapper = parameters.fields or is_positional or dispatches
+    if parameters.others:
+        named = {each.name for each in listed} | fixed
+        keywords = (f"{key}: {note}" for key, note in notes.items() if key not in named)
+        description = " ".join([description, *keywords]).strip()
     return {
         "name": name,
         "description": description,

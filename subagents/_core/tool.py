@@ -148,7 +148,7 @@ class Tool(Generic[P, R]):
     def __attrs_post_init__(self) -> None:
         if not NAME.fullmatch(self.name):
             raise ValueError(
-                f"{self.name!r} cannot name a tool; give name= up to 64 letters, digits, _ or -."
+                f"{self.name!r} cannot name a tool; give name= up to 64 of A-Z, a-z, 0-9, _ and -."
             )
         if not self.effect and (self.key or self.repeatable):
             raise ValueError("key and repeatable describe an effect; add effect=True.")

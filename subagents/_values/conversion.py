@@ -6,19 +6,20 @@ for that part instead, which it hands to a hook here.
 
 import copy
 import dataclasses
+import enum
 import functools
 import inspect
 import typing
 from collections.abc import Iterator
-from pathlib import PurePath
+from datetime import datetime, time
 from typing import Annotated, Any, ClassVar, NotRequired
 
 import attrs
 import msgspec
-from typing_extensions import is_typeddict
+from typing_extensions import ReadOnly, is_typeddict
 
 from subagents._values.annotations import Marks
-from subagents._values.json import Json, JsonObject, encode, plain
+from subagents._values.json import Json, JsonObject, encode, is_written_as_text, plain
 from subagents._values.records import is_union, needs_init, reachable, uses_pydantic
 from subagents._values.schemas import closed, inline, recursion
 
@@ -52,6 +53,15 @@ class Describer:
     def schema(self, kind: Any) -> JsonObject:
         """Return the schema of a type. Raises TypeError or NameError."""
         schema = msgspec.json.schema(readable(kind), schema_hook=self._hook)
+        return self._inlined(schema, kind)
+
+    def _inlined(self, schema: JsonObject, kind: Any) -> JsonObject:
+        """Inline a schema, after adding the names that its enums and named tuples would lose."""
+        fields = [field.annotation for field in getattr(kind, "model_fields", {}).values()]
+        for part in (each for whole in (kind, *fields) for each in reachable(whole)):
+            definition = schema.get("$defs", {}).get(getattr(part, "__name__", None))
+            if definition and (names := _names_in(part)):
+                definition["description"] = f"{definition.get('description', '')} {names}".strip()
         return inline(schema, titled=self.for_result)
 
     def _hook(self, kind: type) -> JsonObject:
@@ -59,7 +69,7 @@ class Describer:
             return kind.schema(self) or _ANY_VALUE
         if uses_pydantic(kind):
             return self.pydantic_schema(kind) or _ANY_VALUE
-        if issubclass(kind, PurePath):
+        if is_written_as_text(kind):
             return {"type": "string"}
         if kind is object or self.for_result:
             return _ANY_VALUE
@@ -68,19 +78,29 @@ class Describer:
     def pydantic_schema(self, kind: Any) -> JsonObject:
         mode = "serialization" if self.for_result else "validation"
         if hasattr(kind, "model_json_schema"):
-            return inline(kind.model_json_schema(mode=mode), titled=self.for_result)
-        return inline(_adapter(kind).json_schema(mode=mode), titled=self.for_result)
+            return self._inlined(kind.model_json_schema(mode=mode), kind)
+        return self._inlined(_adapter(kind).json_schema(mode=mode), kind)
 
 
 _ANY_VALUE = {"description": "any value"}
+# A schema's `format` would require a time zone, so the form is shown by an example.
+_EXAMPLES = {datetime: "such as 2030-01-31T09:30:00", time: "such as 09:30:00"}
 
 
-def _decode_hook(kind: type, value: Json) -> object:
+def _names_in(kind: Any) -> str:
+    if isinstance(kind, enum.EnumType):
+        members: list[enum.Enum] = list(kind)
+        says_more = any(str(each.value).upper() != each.name.upper() for each in members)
+        return ", ".join(f"{each.value} is {each.name}" for each in members) if says_more else ""
+    return f"[{', '.join(kind._fields)}]" if hasattr(kind, "_fields") else ""
+
+
+def _decode_hook(kind: Any, value: Json) -> object:
     if issubclass(kind, _StandIn):
         return kind.load(value)
     if uses_pydantic(kind):
         return _validated(kind, value)
-    if issubclass(kind, PurePath) and isinstance(value, str):
+    if is_written_as_text(kind) and isinstance(value, str):
         return kind(value)
     if kind is object:
         return value
@@ -113,8 +133,12 @@ def readable(kind: Any) -> Any:
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if origin is Annotated:
         return _readable_annotated(kind)
-    if origin in (typing.Required, NotRequired):
+    if origin in (typing.Required, NotRequired, ReadOnly):
         return readable(parts[0])
+    if _is_moment(kind):
+        return Annotated[kind, msgspec.Meta(description=_EXAMPLES[kind])]
+    if _is_pydantic_scalar(kind):
+        return _Validated.of(kind)
     if is_union(kind):
         union: Any = typing.Union[tuple(map(readable, parts))]  # noqa: UP007
         return union if _is_accepted(union) else _Union.of(kind)
@@ -122,6 +146,8 @@ def readable(kind: Any) -> Any:
         return origin[tuple(map(readable, parts))]
     if attrs.has(kind) or dataclasses.is_dataclass(kind) or is_typeddict(kind):
         return _Record.of(kind)
+    if _is_recursive_alias(kind):
+        return _Alias.of(kind)
     return readable(kind.__value__) if hasattr(kind, "__value__") else kind
 
 
@@ -135,6 +161,7 @@ def _readable_annotated(kind: Any) -> Any:
             inner = _Limited.of(inner, marks=marks)
         elif any(map(_needs_stand_in, reachable(kind.__origin__))):
             inner = readable(kind.__origin__)
+            inner = Annotated[(inner, *marks.native)] if marks.native else inner
     words = " ".join(marks.descriptions)
     return Annotated[inner, msgspec.Meta(description=words)] if words else inner
 
@@ -143,7 +170,25 @@ def _needs_stand_in(kind: Any) -> bool:
     if typing.get_origin(kind) is Annotated:
         marks = Marks.of(kind)
         return bool(marks.descriptions or marks.limits or marks.needs_pydantic)
-    return needs_init(kind) or (is_union(kind) and not _is_accepted(kind))
+    if _is_moment(kind) or _is_pydantic_scalar(kind) or _is_recursive_alias(kind):
+        return True
+    if is_union(kind):
+        return any(map(_is_recursive_alias, reachable(kind))) or not _is_accepted(kind)
+    return needs_init(kind) or typing.get_origin(kind) is ReadOnly
+
+
+def _is_moment(kind: Any) -> bool:
+    return kind is datetime or kind is time
+
+
+def _is_pydantic_scalar(kind: Any) -> bool:
+    """Whether this is a class such as `AwareDatetime`, whose values are not its instances."""
+    return uses_pydantic(kind) and not hasattr(kind, "__pydantic_validator__")
+
+
+def _is_recursive_alias(kind: Any) -> bool:
+    is_alias = hasattr(kind, "__value__") and typing.get_origin(kind) is None
+    return is_alias and kind in reachable(kind.__value__)
 
 
 def _is_accepted(union: Any) -> bool:
@@ -190,6 +235,21 @@ class _Validated(_StandIn):
     @classmethod
     def schema(cls, describer: Describer) -> JsonObject:
         return describer.pydantic_schema(cls.target)
+
+
+class _Alias(_StandIn):
+    """The alias of a `type` statement that refers to itself."""
+
+    @classmethod
+    def load(cls, value: Json) -> object:
+        return convert(value, readable(cls.target.__value__))
+
+    @classmethod
+    def schema(cls, describer: Describer) -> JsonObject:
+        if cls.target in describer.inside:
+            return {"description": "another of the same type"}
+        inner = attrs.evolve(describer, inside=(*describer.inside, cls.target))
+        return inner.schema(cls.target.__value__)
 
 
 class _Limited(_StandIn):

@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from pathlib import PurePath
 from typing import Any, TypeAlias
 
 import msgspec
@@ -13,18 +14,29 @@ JsonObject: TypeAlias = dict[str, Any]
 DEEPEST_VALUE = 200
 
 
-def _to_builtin(value: object) -> Json:
+def is_written_as_text(kind: type) -> bool:
+    """Whether a class, such as a path or an IP address, is made from its own text."""
+    return issubclass(kind, PurePath) or kind.__module__ in ("ipaddress", "zoneinfo")
+
+
+def _to_builtin(value: Any) -> Json:
     """Convert a value that msgspec cannot encode, such as a Pydantic model or a NumPy array."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if is_written_as_text(type(value)):
+        return str(value)
     # A table has labels to keep, and NumPy would give a time as a bare number. `results` has these.
     dtype = getattr(value, "dtype", None)
     if hasattr(value, "iloc") or getattr(dtype, "kind", None) in ("m", "M", "V"):
         raise TypeError(f"a {type(value).__name__} is not JSON data")
     if hasattr(value, "keys"):
-        return dict(value)  # type: ignore[call-overload]
+        fields = dict(value)
+        if issubclass(type(value), Sequence) and len(fields) < len(value):
+            # This is a database's row with two columns of one name.
+            return [*zip(value.keys(), value, strict=True)]
+        return fields
     if hasattr(value, "tolist"):
         return value.tolist()
     for base in (str, int, float):

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 
 from subagents._values.json import Json, JsonObject, as_text, loads
@@ -27,6 +29,7 @@ class SchemaShape(Shape):
         is_older = '"items": [' in as_text(self.schema)
         usual = jsonschema.Draft7Validator if is_older else jsonschema.Draft202012Validator
         kind = jsonschema.validators.validator_for({"$schema": str(self._dialect)}, usual)
+        kind = jsonschema.validators.extend(kind, {"multipleOf": _multiple_of})
         # With a registry of its own, a validator fetches no reference from the network.
         return kind(self.schema, registry=referencing.Registry())
 
@@ -54,6 +57,14 @@ class SchemaShape(Shape):
         if fault is not None:
             raise Misfit(fault.message[:300])
         return value
+
+
+def _multiple_of(validator: Any, step: Json, value: Json, schema: Json) -> Iterator[Exception]:
+    """jsonschema divides binary floats, and so finds that 19.99 is no multiple of 0.01."""
+    import jsonschema
+
+    if type(value) in (int, float) and Fraction(str(value)) % Fraction(str(step)):
+        yield jsonschema.ValidationError(f"{value} is not a multiple of {step}")
 
 
 def parameters_of(schema: JsonObject, dialect: Json = None) -> JsonObject:

@@ -11,9 +11,10 @@ from typing import Any
 from subagents._values.json import Json, as_text, storable
 from subagents._values.records import field_names
 
-# Objects from these packages, such as an IP address or a database's range, say all in their text.
+# Objects from these packages, such as a fraction or a database's range, say all in their text.
 _WRITTEN = frozenset(
-    "ipaddress fractions pandas psycopg psycopg2 asyncpg bson pydantic pydantic_core yarl".split()  # noqa: SIM905
+    {"fractions", "numpy", "pandas", "pydantic", "pydantic_core", "yarl"}
+    | {"psycopg", "psycopg2", "asyncpg", "bson"}
 )
 _SHORTEST_BINARY = 1000
 _BASE64 = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_SHORTEST_BINARY},}}={{0,2}}")

@@ -84,6 +84,8 @@ class _Inliner:
             flat = merged(flat, self._follow(reference, inside, closes))
         for part in flat.pop("allOf", ()):
             flat = merged(flat, _object(part))
+        if "const" in node and "title" in node:
+            flat.setdefault("description", node["title"])
         if "oneOf" in flat:
             flat.setdefault("anyOf", flat.pop("oneOf"))
         if closes and "properties" in flat and "anyOf" not in flat:

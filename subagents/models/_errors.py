@@ -18,6 +18,8 @@ _OVERFLOW = (
     r"|(longer|greater) than the (model's )?context|context.window.(exceeded|limit)"
     r"|reduce the length of the messages|current length is \d+ while limit"
     r"|tokens in the prompt cannot exceed|max_new_tokens. must be <=|exceeded model token limit"
+    r"|(input|prompt) tokens? (count of \d+ )?exceeds? the"
+    r"|range of input length|context length of only"
 )
 # A request that is larger than a minute's whole allowance can never pass, however long one waits.
 _OVER_ALLOWANCE = r"request too large for .* per min"

@@ -2,15 +2,20 @@
 
 import functools
 import json
+import runpy
+import sys
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Annotated, Literal, NotRequired, TypedDict, Unpack
+from enum import IntEnum
+from ipaddress import IPv4Address
+from typing import Annotated, Literal, NamedTuple, NotRequired, TypedDict, Unpack
 
 import attrs
 import pytest
+import typing_extensions
 from annotated_types import Gt, Len
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
 from typing_extensions import Doc
 
 from subagents import ReAct, ReWOO, ToolContext, tool
@@ -88,6 +93,7 @@ def with_a_client(item: str, client: Shop = Shop()) -> str:  # noqa: B008
         logged(functools.partial(price, region="US")),
         logged(Shop().bound),
         functools.cache(Shop().bound),
+        functools.singledispatch(Shop().bound),
         positional,
         postponed,
         with_a_client,
@@ -222,11 +228,62 @@ def test_the_prompt_holds_all_that_the_types_say(kind):
         assert words in prompt
 
 
+def test_names_choices_and_forms_that_a_schema_would_lose_are_told():
+    class Priority(IntEnum):
+        URGENT = 1
+
+    class Point(NamedTuple):
+        lon: float
+        lat: float
+
+    def send(rank: Priority, to: Point, at: datetime | None, way: str, **more: str) -> None:
+        """Send it.
+
+        Args:
+            way ({'air', 'sea'}): How it goes.
+
+        Keyword Args:
+            gift: A card's text.
+        """
+
+    made = tool(send)
+    for words in ("1 is URGENT", "[lon, lat]", "T09:30:00", "How it goes. ({'air', 'sea'})"):
+        assert words in made.signature
+    assert made.description == "Send it. gift: A card's text."
+    assert tool(Card).description == ""
+
+
+def test_a_parameter_with_a_marker_for_unset_is_offered():
+    class Unset: ...
+
+    def rename(title: str | Unset | None = Unset()) -> str:  # noqa: B008
+        return type(title).__name__
+
+    assert [told(rename, **args) for args in ({"title": "a"}, {"title": None}, {})] == [
+        "str",
+        "NoneType",
+        "Unset",
+    ]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="The `type` statement is new in 3.12.")
+def test_an_alias_may_refer_to_itself(tmp_path):
+    (tmp_path / "tree.py").write_text("type Tree = int | list[Tree]\ndef f(a: Tree): return a")
+    same = runpy.run_path(str(tmp_path / "tree.py"))["f"]
+    assert json.loads(told(same, a=[1, [2, ["3"]]])) == [1, [2, [3]]]
+    assert told(same, a=[[{}]]).endswith("Nothing was run.")
+
+
 def test_a_default_that_may_be_a_secret_is_not_shown():
-    def get(size: int = 5, api_key: str = "abc123", url: str = "https://x.test/k") -> str: ...
+    def get(
+        size: int = 5,
+        api_key: str = "abc123",
+        url: str = "https://x.test/k",
+        zone: str = "Asia/Baku",
+    ): ...
 
     shown = [each.get("default") for each in tool(get).schema["properties"].values()]
-    assert shown == [5, None, None]
+    assert shown == [5, None, None, "Asia/Baku"]
 
 
 class Card(BaseModel):
@@ -256,6 +313,10 @@ class Comment(BaseModel):
     replies: list["Comment"] = []
 
 
+class Slot(typing_extensions.TypedDict):
+    at: typing_extensions.ReadOnly[datetime]
+
+
 VALUES = [
     (Card | Transfer | Voucher, {"number": "1"}, Card(number="1")),
     (Card | Transfer | Voucher, {"number": "1", "bank": "B"}, Transfer("1", "B")),
@@ -264,6 +325,9 @@ VALUES = [
     (date | Literal["never"], "2030-01-02", date(2030, 1, 2)),
     (date | Literal["never"], "never", "never"),
     (int | str, "007", "007"),
+    (AwareDatetime, "2030-01-02T03:00:00Z", datetime(2030, 1, 2, 3, tzinfo=UTC)),
+    (Slot, {"at": "2030-01-02T03:00:00"}, {"at": datetime(2030, 1, 2, 3)}),
+    (IPv4Address, "10.0.0.1", IPv4Address("10.0.0.1")),
     (Part, {"name": "a", "parts": [{"name": "b"}]}, Part("a", [Part("b")])),
     (
         Comment | None,

@@ -17,18 +17,20 @@ from supervisor import run_sync
 from tests.support import Recording, call, step
 
 
-def row():
+def rows(columns):
     database = sqlite3.connect(":memory:")
     database.row_factory = sqlite3.Row
     try:
-        return database.execute("select 1 as id, 'Ada' as name").fetchall()
+        return database.execute(f"select {columns}").fetchall()
     finally:
         database.close()
 
 
 SALES = pd.DataFrame({"city": ["Oslo", "Oslo", "Rome"], "total": [1, 2, 4]})
 RESULTS = [
-    (row(), [{"id": 1, "name": "Ada"}]),
+    (rows("1 as id, 'Ada' as name"), [{"id": 1, "name": "Ada"}]),
+    (rows("1 as id, 2 as id"), [[["id", 1], ["id", 2]]]),
+    (SALES[["total"]].dtypes, {"total": "int64"}),
     ({"ip": ipaddress.ip_address("10.0.0.1")}, {"ip": "10.0.0.1"}),
     ([uuid.UUID(int=0), np.bool_(True)], [str(uuid.UUID(int=0)), True]),
     ({(2030, "Q1"): Decimal("1.10")}, {"2030, Q1": "1.10"}),

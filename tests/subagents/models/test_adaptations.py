@@ -170,6 +170,7 @@ async def test_thinking_that_is_only_in_the_total_is_counted(server):
     ("status", "words"),
     [
         (400, "The input token count (9) exceeds the maximum number of tokens allowed (8)."),
+        (400, "Input tokens exceed the configured limit of 8 tokens."),
         (400, "Input is too long for requested model."),
         (400, "Prompt contains 9 tokens, too large for model with 8 maximum context length"),
         (400, "Please reduce the length of the messages or completion."),

@@ -105,6 +105,7 @@ NUMBER = {"type": "integer"}
             {"a": [1, "x"]},
             {"a": [1, "y"]},
         ),
+        ({"properties": {"a": {"multipleOf": 0.01}}}, {"a": 19.99}, {"a": 19.995}),
         ({"additionalProperties": NUMBER}, {"any-name": 1}, {"any-name": []}),
         (
             {"properties": {"from": {"type": "string", "pattern": r"^\p{L}+$"}}},
