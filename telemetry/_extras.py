@@ -6,7 +6,14 @@ lists with pyproject.toml.
 
 EXTRAS = {
     "dashboard": ["hypercorn[trio]>=0.17", "starlette>=0.46"],
-    "documents": ["pypdfium2>=4.30", "python-docx>=1.1"],
+    "documents": [
+        "liteparse>=2.18",
+        "lxml>=5.3",
+        "pypdfium2>=5.0",
+        "python-calamine>=0.12",
+        "python-docx>=1.1",
+        "striprtf>=0.0.35",
+    ],
     "local": [
         "xllamacpp>=2026.10",
         "gguf>=0.18",

@@ -14,7 +14,7 @@ from tests.support import ROOT
 # line may not import each other.
 ORDER = """
     telemetry
-    subagents._values
+    subagents._values subagents._files
     subagents._core
     subagents.models subagents.tools subagents._plans
     subagents._constrained
@@ -93,13 +93,14 @@ def test_supervisor_uses_a_small_named_surface_of_subagents():
         "subagents._core",
         "subagents._core.events",
         "subagents._core.paths",
+        "subagents._files",
         "subagents._plans",
         "subagents._supervising",
         "subagents._values",
         "subagents.models._retry",
         "subagents.models._spec",
     ]
-    for package in ("_core", "_plans", "_supervising", "_values"):
+    for package in ("_core", "_files", "_plans", "_supervising", "_values"):
         offered = importlib.import_module(f"subagents.{package}").__all__
         assert sorted(offered) == sorted(n for other, n in used if other == f"subagents.{package}")
 

@@ -8,12 +8,12 @@ from subagents._core.context import Unreadable
 from subagents._core.events import PlanLoaded
 from subagents._core.lenient_json import whole_json
 from subagents._core.tool import Tool
+from subagents._files.text import decode
 from subagents._plans.parse import FORM, read_more, read_steps
 from subagents._plans.references import from_version_1, names_in, unreadable_in
 from subagents._plans.steps import PLAN_VERSION, steps_from
 from subagents._plans.validation import validate
 from subagents._values.json import Json, plain
-from subagents._values.text_files import decode
 
 PlanSource = str | os.PathLike[str] | Mapping[str, Json]
 

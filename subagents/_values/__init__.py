@@ -5,7 +5,7 @@ The names below are the only ones that `supervisor` may import from here. Code i
 """
 
 from subagents._values.amounts import read_amount
-from subagents._values.compare import same
+from subagents._values.compare import currencies_agree, same
 from subagents._values.edits import as_given
 from subagents._values.errors import describe, message_of
 from subagents._values.json import (
@@ -27,11 +27,9 @@ from subagents._values.results import result_data
 from subagents._values.schemas import json_types
 from subagents._values.shapes import Misfit, Shape
 from subagents._values.snapshots import MASK, differences, part_at, snapshot
-from subagents._values.text_files import STRAY_BYTE, decode, decode_narrow, wide_encoding
 
 __all__ = [
     "MASK",
-    "STRAY_BYTE",
     "Json",
     "JsonObject",
     "Misfit",
@@ -40,8 +38,7 @@ __all__ = [
     "as_text",
     "call_text",
     "canonical",
-    "decode",
-    "decode_narrow",
+    "currencies_agree",
     "describe",
     "differences",
     "dumps",
@@ -60,5 +57,4 @@ __all__ = [
     "snapshot",
     "storable",
     "texts",
-    "wide_encoding",
 ]

@@ -14,6 +14,24 @@ from decimal import Decimal
 
 import attrs
 
+from subagents._values.amount_words import (
+    CODE,
+    GROUPS_WITH_DOTS,
+    JOINED_SCALES,
+    LEADING,
+    MINUS,
+    NAME,
+    POWERS,
+    RUPEES,
+    SCALE,
+    SCALED_MARK,
+    SPACE,
+    TABLE_SCALE,
+    TRAILING,
+    UNREAD_SCALE,
+    grouping_mark,
+    in_usual_characters,
+)
 from subagents._values.json import shorten
 
 
@@ -42,71 +60,50 @@ class Unclear:
 _CONTEXT_CHARS = 32
 # A longer run of digits and separators is not taken for an amount.
 _MAX_NUMBER_CHARS = 48
-# An ordinary, no-break, figure or thin space.
-_SPACE = r"[ \u00a0\u2007\u2009\u202f]"
-_MINUS = r"[-\u2212\u2013]"
-_NO_LETTER_BEFORE = r"(?<![^\W\d_])"
-_NO_LETTER_AFTER = r"(?![^\W\d_])"
-
-# ISO currency codes. Only the commonest match in lower case, since "try" and "cop" are words.
-_CODE = (
-    "(?i:USD|EUR|GBP|CHF|JPY|INR)|AED|ARS|AUD|BDT|BGN|BRL|CAD|CLP|CNY|COP|CZK|DKK|EGP|HKD|HUF|IDR"
-    "|ILS|ISK|KES|KRW|LKR|MXN|MYR|NGN|NOK|NZD|PHP|PKR|PLN|QAR|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD"
-    "|UAH|VND|ZAR"
-)
-_SYMBOL = r"[$€£¥₹₩₽₺₪₫₱₦₴฿]"
-_NAME = r"(?i:(?:U\.?S\.? )?dollars?|euros?|pounds? sterling|rupees?|francs?|ringgit|yen|yuan)"
-# A currency mark that may come before a number, such as "$", "US$", "EUR" or "Rs.".
-_LEADING = (
-    rf"(?:(?:{_NO_LETTER_BEFORE}(?:(?:{_CODE}){_SPACE}?|US|U\.S\.|AU|CA|NZ|HK|[ACRS]))?{_SYMBOL}"
-    rf"|{_NO_LETTER_BEFORE}(?:{_CODE}|RM|(?:Rs|RS|Rp|Fr|kr)\.?))"
-)
-# A currency mark that may come after a number, such as "€", "USD" or "dollars".
-_TRAILING = rf"(?:{_SYMBOL}|(?:{_CODE}|{_NAME}|kr|zł|Kč|円|元|¢|cents?){_NO_LETTER_AFTER})"
-# Currencies in which "1.250" usually means 1250.
-_GROUPS_WITH_DOTS = re.compile(r"(?i)€|eur|R\$|BRL|Rp|IDR|kr|DKK|₫|VND|₺|TRY|CLP|COP|ARS")
-
-# The power of ten that each scale word stands for.
-_POWERS = {
-    **dict.fromkeys(["k", "thousand"], 3),
-    **dict.fromkeys(["lakh", "lac"], 5),
-    **dict.fromkeys(["m", "mm", "mn", "mil", "mill", "mln", "mio", "million", "millionen"], 6),
-    **dict.fromkeys(["crore", "cr"], 7),
-    **dict.fromkeys(["b", "bn", "bil", "mrd", "billion", "milliard", "milliarden"], 9),
-    **dict.fromkeys(["tn", "trillion"], 12),
-}
-
+_MOST_PARTS = 8
+# How far above a figure the scale of its table is looked for.
+_TABLE_CHARS = 3000
 # A run of digits, with any separators of thousands and decimals inside it.
-_DIGITS = re.compile(
-    rf"(?:\d{{1,3}}(?:{_SPACE}\d{{3}}(?!\d))+|\d+|(?<![\w.,)])\.\d+)(?:[.,'’]\d+)*"
-)
+_DIGITS = re.compile(rf"(?:\d{{1,3}}(?:{SPACE}\d{{3}}(?!\d))+|\d+|(?<![\w.,)])\.\d+)(?:[.,'’]\d+)*")
 # The sign and currency mark just before the digits, as in "-$", "$-" or "$(".
 _BEFORE = re.compile(
-    rf"(?P<minus>(?<![\w).%-]){_MINUS}|(?<![\w%] )\b(?i:minus|negative) )?"
-    rf"(?:(?P<mark>{_LEADING})[^\S\n]{{0,12}}(?:(?P<inner>{_MINUS})|(?P<open>\())?)?\Z"
-)
-# A scale after the digits: a word ("million"), an abbreviation ("bn") or a letter ("k").
-_SCALE = re.compile(
-    r"(?:(?:\s{0,2}|-)(?P<word>(?i:thousand|lakh|lac|crore|(?:m|b|tr)illion|milliard)(?:en)?)[sS]?"
-    rf"|{_SPACE}?(?P<short>(?i:mio|mrd|mln|mill?|bil|mn|bn|tn)|Cr)(?:\.(?={_SPACE}{_TRAILING}))?"
-    rf"|{_SPACE}?(?P<letter>MM|mm|[kKmMbB]))(?![\w²³])"
+    rf"(?P<minus>(?<![\w).%-])(?:\u2212 |{MINUS})|(?<![\w%] )\b(?i:minus|negative) )?"
+    rf"(?:(?P<mark>{LEADING})[^\S\n]{{0,12}}(?:(?P<inner>{MINUS})|(?P<open>\())?)?\Z"
 )
 # The endings of "100,-" and "100/-", which mean a whole amount.
 _NO_CENTS = re.compile(r"(?:[.,][-–—]{1,2}|/-)(?![\w-])")
-_MARK_AFTER = re.compile(rf"{_SPACE}{{0,2}}(?P<mark>{_TRAILING})")
-_NEXT_NUMBER = re.compile(rf"(?P<gap>{_SPACE}{{0,12}})-?\d[\d.,']{{0,{_MAX_NUMBER_CHARS}}}")
+_MARK_AFTER = re.compile(rf"{SPACE}{{0,2}}(?P<mark>{TRAILING})")
+_NEXT_NUMBER = re.compile(rf"(?P<gap>{SPACE}{{0,12}})-?\d[\d.,']{{0,{_MAX_NUMBER_CHARS}}}")
 # A minus sign at the end of a line, as receipts print it: "100.00-".
-_MINUS_AFTER = re.compile(rf"{_MINUS}(?={_SPACE}*(?:\n|\Z))")
-# A currency mark with a scale in front of it, such as "TEUR" or "Md€".
-_SCALED_MARK = rf"(?:[TkKM]|Mds?|Mio|Mrd)(?:{_SYMBOL}|(?:{_CODE})\b)"
-# The number continues in a form that is not read: an unknown scale, a fraction or a stray space.
+_MINUS_AFTER = re.compile(rf"{MINUS}(?={SPACE}*(?:[\n\t]|\Z))")
+_MINUS_BEFORE_MARK = re.compile(rf"{MINUS}(?={SPACE}?{TRAILING}{SPACE}*(?:[\n\t]|\Z))")
+_LAST_WORD = re.compile(r"\S+\s*\Z")
+# The number continues in a form that is not read, such as a fraction, a power or an unknown scale.
 _UNREAD_SUFFIX = re.compile(
-    r"[A-Za-z]|, 000|\s\d/\d(?![\d/])|\s?[¼½¾万萬億亿千]"
-    r"|\s(?i:hundred|grand|tsd|tausend|mds?|mld|mille|mila|mil[ijlh]+[oaóõã]\w*|duizend)\b"
-    rf"|\s{_SCALED_MARK}"
+    r"(?:[A-Za-z]+|(?: ?[,.] | [,.])000\b|\s\d/\d(?![\d/])|\s?[¼½¾]| ?[×x] ?10†+"
+    r"|\s(?i:and (?:a|one|three)[ -](?:half|quarters?|thirds?))\b"
+    rf"|\s?(?:{UNREAD_SCALE})|\s{SCALED_MARK}|\s(?i:thousand|lakh|crore|\w+illion)s?\b|\s?[千万萬億亿兆천만억]"
+    rf"| \({TABLE_SCALE}\))"
 )
-_SCALE_BEFORE = re.compile(rf"\b{_SCALED_MARK}\s?\Z")
-_RANGE = re.compile(r" ?[-–—] ?| to ")
+# A sum of money continues after a stray space: "$1, 250", "$12. 50" or "$12 .50".
+_STRAY_SPACE = re.compile(
+    r"(?: ?, | ,)\d{3}\b|(?:[.,] | [.,])\d\d(?= *(?:\n|\Z))| and \d\d? cents\b"
+)
+# More digits that may belong to the same sum: "5€50", "1億2000万" or "2 crore 50 lakh".
+_LATER_PART = re.compile(
+    r"\d[\d,]*|(?:,| and)? \d{1,4}(?: ?(?i:thousand|lakh|lac|million|hundred|paise)s?\b|[만천万千])"
+)
+_FRACTION_BEFORE = re.compile(r"(?i)\b(?:\d{1,3}|no|xx) ?/ ?\Z")
+# A scale, or a sign that may be a dash or an arrow, before the number.
+_UNREAD_PREFIX = re.compile(rf"(?:\b{SCALED_MARK}\s?|[▲△]\s?|(?:\A|(?<=[:\t])) ?- )\Z")
+_RANGE = re.compile(r" ?[-–—~] ?| to ")
+_LOWER_END = re.compile(r"\d[\d.,]*(?:[-–—~]| to )\Z")
+_UPPER_END = re.compile(rf"(?P<mark>{LEADING} ?)?{_DIGITS.pattern}")
+_UNIT = re.compile(r"(?: ?/| per ) ?\w{0,12}")
+# A table's scale stands in brackets, or ends a heading.
+_HEADING_SCALE = re.compile(
+    rf"(?<![\w'’,.])({TABLE_SCALE})(?=[ ]*(?:[,):\n\t]|of [A-Za-z. ]{{1,20}}[,)]|except))"
+)
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -128,7 +125,7 @@ _YEAR_BEFORE = re.compile(
 _SPELT_OUT = re.compile(
     r"(?i)(?:\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|\w+illion|cents?|pounds?|only"
-    rf"|{_NAME}|{_CODE})|/100)\s*\Z"
+    rf"|{NAME}|{CODE})|/100)\s*\Z"
 )
 # Text after which a value is expected, such as a colon, a gap between columns or "was".
 _BEFORE_VALUE = re.compile(r"(?i)(?:\A|[\n\t:=|]|\s\s|\.\.|\d\)?|\b(?:of|is|was|were|to))\s*\Z")
@@ -148,15 +145,15 @@ def _plain_digits(digits: str, mark: str, scale: str, is_rate: bool) -> str | No
     # A single separator before three digits may mark either thousands or decimals.
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
         if scale:
-            groups = "." if scale in ("mio", "mrd", "millionen", "milliarden") else ","
-            return digits.replace(groups, "").replace(",", ".")
+            groups = grouping_mark(scale)
+            return groups and digits.replace(groups, "").replace(",", ".")
         # Euros have two decimals, except in a unit price such as fuel's.
-        if "." in digits and (is_rate or not _GROUPS_WITH_DOTS.search(mark)):
+        if is_rate if GROUPS_WITH_DOTS.search(mark) else "." in digits:
             return None
     # "2 150.00" is just as likely to be a quantity followed by a price.
     if not mark and re.fullmatch(r"\d+ \d{3}(?:\.\d+|,\d{3})", digits):
         return None
-    digits = re.sub(_SPACE, " ", digits).replace("’", "'")
+    digits = re.sub(SPACE, " ", digits).replace("’", "'")
     parts = _GROUPED.fullmatch(digits) or _UNGROUPED.fullmatch(digits)
     if parts is None:
         return None
@@ -182,8 +179,10 @@ def _mark_after(text: str, end: int, digits: str, has_mark: bool) -> re.Match[st
     """The currency mark after a number, unless it belongs to the next one, as in "2 $5.00"."""
     mark = _MARK_AFTER.match(text, end)
     following = mark and _NEXT_NUMBER.match(text, mark.end())
-    if not mark or not following or not re.fullmatch(_LEADING, mark["mark"]):
+    if not mark or not following or not re.fullmatch(LEADING, mark["mark"]):
         return mark
+    if not has_mark and mark[0] == mark["mark"] and re.fullmatch(r"\d\d\.?", following[0]):
+        return mark  # This is the "5€50" of a French price.
     if has_mark or not following["gap"]:
         return None
     if _MARK_AFTER.match(text, following.end()):
@@ -197,7 +196,7 @@ def _brackets_negate(text: str, opening: int, closing: int) -> bool | None:
     Returns False if they are ordinary brackets, and None if they could be either.
     """
     before = text[max(0, opening - _CONTEXT_CHARS) : opening]
-    restated = re.search(r"\d \Z", before) and re.match(_CODE, text[opening + 1 : closing])
+    restated = re.search(r"\d \Z", before) and re.match(CODE, text[opening + 1 : closing])
     if restated or _SPELT_OUT.search(before):
         return False
     if _BEFORE_VALUE.search(before):
@@ -205,47 +204,97 @@ def _brackets_negate(text: str, opening: int, closing: int) -> bool | None:
     return False if re.match(r"[.,;]|\s[^\W\d]", text[closing + 1 : closing + 3]) else None
 
 
+def _scale_after(text: str, end: int, digits: str, mark: str) -> tuple[str | None, int]:
+    """Return the scale word at `end`, or "" if there is none, and its end. None is unclear."""
+    if not (found := SCALE.match(text, end)):
+        return "", found.end() if (found := _NO_CENTS.match(text, end)) else end
+    word, has_cents = found["word"] or found["letter"], re.search(r"[.,]\d\d\Z", digits)
+    is_apart, is_priced = found[0] != word, mark or _MARK_AFTER.match(text, found.end())
+    if word.lower() in ("cr", "crs"):
+        # This is a credit on a statement, or in India also a crore.
+        if has_cents and (word == "CR" or not RUPEES.search(mark)):
+            return "", end
+        return None if has_cents or not RUPEES.search(mark) else "crore", found.end()
+    if found["letter"]:
+        # "5m" may be metres, and the B of "$2.50 B" is a tax code on a receipt.
+        is_code = is_apart and has_cents and word in "bBLT"
+        if not ((is_priced and not is_code) or (not is_apart and word in "kKM")):
+            return "", end
+    return word.lower() if word.lower() in POWERS else None, found.end()
+
+
+def _unread_end(text: str, end: int, is_money: bool, is_closed: bool) -> int:
+    """Return where a number ends, past whatever follows that changes it in an unknown way.
+
+    `is_closed` says that it ends in a scale or a currency mark.
+    """
+    forms = [_STRAY_SPACE] * is_money + [_LATER_PART] * is_closed + [_UNREAD_SUFFIX]
+    for _ in range(_MOST_PARTS):
+        if not (more := next(filter(None, (form.match(text, end) for form in forms)), None)):
+            break
+        end = more.end()
+    return end
+
+
+def _unclear_span(
+    text: str, number: re.Match[str], start: int, end: int, mark: str
+) -> tuple[int, int]:
+    """Widen a figure's span over what makes it unclear. That of a clear one is unchanged."""
+    is_closed = not text[end - 1].isdigit()
+    unread = _unread_end(text, end, bool(mark), is_closed)
+    # Raised digits are a note's mark, unless they are the cents of "$19⁹⁹" or the power of "10⁶".
+    raised = "††" if mark else "†" if number[0] == "10" else None
+    if raised and number[0].isdecimal() and text.startswith(raised, number.end()):
+        unread = max(unread, number.end() + len(raised))
+    left = max(0, start - 8)
+    prefix = _UNREAD_PREFIX.search(text, left, start)
+    if start == number.start():
+        prefix = prefix or _FRACTION_BEFORE.search(text, left, start)
+    return prefix.start() if prefix else start, unread
+
+
 def _read_figure(text: str, number: re.Match[str], floor: int) -> Amount | Unclear | None:
     """Read the figure around a run of digits, or return None if it is not an amount.
 
-    The text before `floor` belongs to an earlier figure.
+    The text before `floor` belongs to an earlier figure. The span of an unclear figure holds what
+    makes it so, and is therefore refused when it is handed on alone.
     """
-    digits, end = number[0], number.end()
-    before = _BEFORE.search(text, max(floor, number.start() - _CONTEXT_CHARS), number.start())
+    digits, left = number[0], max(floor, number.start() - _CONTEXT_CHARS)
+    before = _BEFORE.search(text, left, number.start())
     # Every part of the pattern is optional, so it always matches.
     assert before is not None
     start, mark = before.start(), before["mark"] or ""
-    negative, clear = bool(before["minus"] or before["inner"]), True
+    negative = bool(before["minus"] or before["inner"])
+    if digits == "100" and _FRACTION_BEFORE.search(text, max(0, start - 8), number.start()):
+        return None  # These are the cents of "Five and 00/100 Dollars".
 
-    scale = ""
-    if found := _SCALE.match(text, end):
-        letter, attached = found["letter"], found[0] == found["letter"]
-        priced = mark or _MARK_AFTER.match(text, found.end())
-        # "5m" may be metres, and the B of "$2.50 B" is a tax code on a receipt.
-        is_code = not attached and re.search(r"[.,]\d\d\Z", digits) and letter in ("b", "B")
-        if not letter or (priced and not is_code) or (attached and letter in "kKM"):
-            scale, end = (found["word"] or found["short"] or letter).lower(), found.end()
-    elif found := _NO_CENTS.match(text, end):
-        end = found.end()
+    scale, end = _scale_after(text, number.end(), digits, mark)
     if before["open"] and text.startswith(")", end):
         negative, end = True, end + 1
-    power = _POWERS.get(scale, 0)
+    power = POWERS.get(scale or "", 0)
+    if not digits.isdecimal() and (minus := _MINUS_BEFORE_MARK.match(text, end)):
+        negative, end = True, minus.end()
     if found := _mark_after(text, end, digits, bool(mark)):
         mark, end = mark + found["mark"], found.end()
         power -= 2 * found["mark"].startswith(("¢", "cent"))
-    if not mark and _is_not_amount(text, start, end, digits):
+    # Chinese, Japanese and Korean put letters right beside a number, as an identifier would.
+    if not mark and scale not in JOINED_SCALES and _is_not_amount(text, start, end, digits):
         return None
-    if _UNREAD_SUFFIX.match(text, end) or _SCALE_BEFORE.search(text, max(0, start - 8), start):
-        clear = False
+    span = _unclear_span(text, number, start, end, mark)
+    clear, (start, end) = scale is not None and span == (start, end), span
     if not digits.isdecimal() and _MINUS_AFTER.match(text, end, end + _CONTEXT_CHARS):
         negative, end = True, end + 1
     if start > floor and text[start - 1] == "(" and text.startswith(")", end) and not negative:
         verdict = _brackets_negate(text, start - 1, end)
         if verdict is not False:
             negative, clear, start, end = True, clear and bool(verdict), start - 1, end + 1
+        if verdict is None and (word := _LAST_WORD.search(text, left, start)):
+            start = word.start()
 
-    plain = _plain_digits(digits, mark, scale, text.startswith(("/", " /", " per "), end))
+    unit = _UNIT.match(text, end)
+    plain = _plain_digits(digits, mark, scale or "", bool(unit))
     if plain is None or not clear:
+        end = unit.end() if unit and plain is None else end
         return Unclear(text[start:end], start, end, bool(mark))
     value = Decimal(f"{'-' * negative}{plain}e{power}")
     return Amount(Decimal(f"{value:f}"), text[start:end], start, end, bool(mark))
@@ -254,11 +303,13 @@ def _read_figure(text: str, number: re.Match[str], floor: int) -> Amount | Uncle
 def find_figures(text: str) -> list[Amount | Unclear]:
     """Return everything that is written as an amount, in order, even if its value is unclear."""
     figures: list[Amount | Unclear] = []
-    for number in _DIGITS.finditer(text):
+    usual = in_usual_characters(text)
+    for number in _DIGITS.finditer(usual):
         floor = figures[-1].end if figures else 0
         fits = number.start() >= floor and len(number[0]) <= _MAX_NUMBER_CHARS
-        if fits and (figure := _read_figure(text, number, floor)):
-            figures.append(figure)
+        if fits and (figure := _read_figure(usual, number, floor)):
+            written = text[figure.start : figure.end]
+            figures.append(figure if usual is text else attrs.evolve(figure, text=written))
     return figures
 
 
@@ -267,17 +318,35 @@ def find_amounts(text: str) -> list[Amount]:
     return [figure for figure in find_figures(text) if isinstance(figure, Amount)]
 
 
-def _other_end(text: str, money: Amount | Unclear) -> str | None:
-    """Return the unmarked end of a range such as "$100-200" or "5 to 10 €", if there is one."""
+def _range_around(text: str, money: Amount | Unclear) -> tuple[int, int] | None:
+    """The span of a range such as "$100-200" or "5 to 10 €" that has this sum at one end."""
     dash = _RANGE.match(text, money.end)
-    upper = dash and _DIGITS.match(text, dash.end())
+    upper = dash and _UPPER_END.match(text, dash.end())
     if upper and _DAY_AFTER.match(text, upper.end()):
         return None
-    # "$500 - 12 months" is a price and a term, but "$1 - 2 million" is a range.
-    if dash and upper and (dash[0] != " - " or _SCALE.match(text, upper.end())):
-        return upper[0]
-    lower = re.search(r"(\d[\d.,]*)(?:[-–—]| to )\Z", text[: money.start][-_CONTEXT_CHARS:])
-    return lower[1] if lower and money.text[0].isdecimal() else None
+    if dash and upper:
+        rest = SCALE.match(text, upper.end()) or _MARK_AFTER.match(text, upper.end())
+        # "$500 - 12 months" is a price and a term, but "$1 - 2 million" is a range.
+        if dash[0] != " - " or rest or upper["mark"]:
+            return money.start, (rest or upper).end()
+    lower = _LOWER_END.search(text, max(0, money.start - _CONTEXT_CHARS), money.start)
+    return (lower.start(), money.end) if lower and money.text[0].isdecimal() else None
+
+
+def quoted(text: str, figure: Amount | Unclear) -> str:
+    """Return a figure with whatever else in the text it cannot be understood without.
+
+    That is the other end of its range, or the "(in thousands)" above its table.
+    """
+    if figure.is_money and (span := _range_around(text, figure)):
+        return text[span[0] : span[1]]
+    heading = text[max(0, figure.start - _TABLE_CHARS) : figure.start].rpartition("\f")[2]
+    is_in_table = re.search(r"(?:[\n\t:)]|  |\.\.) ?\Z", heading[-3:])
+    has_scale = any(
+        SCALE.match(figure.text, digits.end()) for digits in _DIGITS.finditer(figure.text)
+    )
+    scales = _HEADING_SCALE.findall(heading) if is_in_table and not has_scale else []
+    return f"{figure.text} ({scales[-1]})" if scales else figure.text
 
 
 def read_amount(value: str | int | float) -> Decimal:
@@ -305,8 +374,8 @@ def read_amount(value: str | int | float) -> Decimal:
     if not distinct:
         raise ValueError(f"There is no amount in {shown}; give one in digits, such as $1,250.00.")
     texts = list(distinct.values())
-    if len(figures) == 1 and figures[0].is_money and (other := _other_end(value, figures[0])):
-        texts.append(shorten(other, _MAX_NUMBER_CHARS))
+    if len(figures) == 1 and figures[0].is_money and (span := _range_around(value, figures[0])):
+        texts.append(value[span[0] : span[1]].replace(figures[0].text, "", 1).strip(" -–—~to"))
     if len(texts) > 1:
         raise ValueError(
             f"There are {len(texts)} amounts in {shown} ({'; '.join(texts[:4])}); "

@@ -58,7 +58,7 @@ def _currency(value: Json) -> str | None:
     return None
 
 
-def _currencies_agree(left: Json, right: Json) -> bool:
+def currencies_agree(left: Json, right: Json) -> bool:
     """Whether the two values do not name different currencies."""
     return len({_currency(left), _currency(right)} - {None}) < 2
 
@@ -93,7 +93,7 @@ def same(left: Json, right: Json) -> bool:
     if instants := _instants(left, right):
         return instants[0] == instants[1]
     figure = _as_number(left)
-    return figure is not None and figure == _as_number(right) and _currencies_agree(left, right)
+    return figure is not None and figure == _as_number(right) and currencies_agree(left, right)
 
 
 def holds(value: Json, op: str, wanted: Json) -> bool:
@@ -112,6 +112,6 @@ def holds(value: Json, op: str, wanted: Json) -> bool:
         return bool(_ORDER[op](*(_instants(value, wanted) or (value, wanted))))
     if not all(type(side) in (str, int, float) for side in (value, wanted)):
         raise ValueError("only amounts and ISO dates have an order")
-    if not _currencies_agree(value, wanted):
+    if not currencies_agree(value, wanted):
         raise ValueError("they are in different currencies")
     return bool(_ORDER[op](read_amount(value), read_amount(wanted)))

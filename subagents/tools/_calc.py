@@ -25,6 +25,10 @@ _TOKEN = re.compile(
     r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|\*\*|//|\S"
 )
 _NUMBER = re.compile(r"\.?\d")
+# In a sum of money, a point before three digits may mark thousands.
+_UNCLEAR_SUM = re.compile(
+    r"[$€£¥₹] ?[1-9]\d{0,2}\.\d{3}(?!\d)|(?<![\d,])[1-9]\d{0,2}\.\d{3} ?[$€£¥₹]"
+)
 _PRODUCTS: dict[str, Callable[[Fraction, Fraction], Fraction | int]] = {
     "*": operator.mul,
     "/": operator.truediv,
@@ -189,6 +193,8 @@ def evaluate(expression: str) -> int | float:
     """Return the expression's value, as an int if it is whole. It raises only ToolError."""
     if len(expression) > _MAX_LENGTH:
         raise ToolError(f"The expression is over {_MAX_LENGTH} characters; split it up.")
+    if unclear := _UNCLEAR_SUM.search(expression):
+        raise ToolError(f"{unclear[0]} can be read in two ways; give a plain number, such as 1250.")
     parser = _Parser(expression)
     try:
         value = parser.sum()

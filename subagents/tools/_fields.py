@@ -15,7 +15,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from subagents._values.amounts import Amount, Unclear, find_figures
+from subagents._values.amounts import Amount, Unclear, find_figures, quoted
 from subagents.tools._documents import clip, fold, sentence_ends, tidy
 
 # The most characters in a value.
@@ -37,6 +37,7 @@ _NUMBERING = (
 _LEAD = re.compile(rf"[\s#>*_•·▪|\"“-]*(?:(?P<number>{_NUMBERING})[\s*_\"“–—-]*)?")
 # The text just before a label that starts a cell of a table.
 _CELL_EDGE = re.compile(r"(?:[\t|]|\s\s)[\s*_]*\Z")
+_CELL_GAP = re.compile(r"(?:\t|  )\s*")
 # A row of dots or dashes that leads from a label to its value.
 _LEADERS = r"(?:(?:\. ?){2,}+|…+|_{2,}+|-{3,}+|·{2,}+)"
 # What lies between a label and its value. It is a `colon`, which may follow a short `aside` such as
@@ -111,6 +112,7 @@ def label_pattern(label: str) -> re.Pattern[str]:
             pattern += rf"(?:[-‐]{_H}*+\n\s*+(?=\w))??" * piece.isalpha()
     # Chinese and Japanese, from U+2E80 up, put no spaces between words.
     edges = [mark.isalnum() and mark < "\u2e80" for mark in (label[:1], label[-1:])]
+    pattern += "[⁰¹²³⁴-⁹]*+"  # A note's mark may follow the label.
     return re.compile(r"(?<![^\W_])" * edges[0] + pattern + r"(?![^\W_])" * edges[1], re.I)
 
 
@@ -189,6 +191,10 @@ def _value_below(text: str, at: int, end: int, numbered: bool) -> int | None:
     # This is the next heading, as in a table of contents without page numbers.
     if numbered and lead and lead["number"] and len(line) < 60 and "." not in line[lead.end() :]:
         return None
+    # The heading of a table's last column stands over the last cell of the next row.
+    heading = text[_line_start(text, at) : at]
+    if heading.strip() and _CELL_EDGE.search(heading):
+        return start + max((gap.end() for gap in _CELL_GAP.finditer(line.rstrip())), default=0)
     return start + len(line) - len(line.lstrip())
 
 
@@ -312,13 +318,26 @@ def _ranked_amount(text: str, hit: _Hit) -> tuple[tuple[float, ...], str] | None
         fit = _Fit.END_OF_FIELD
         size = abs(float(chosen.value)) if isinstance(chosen, Amount) else math.inf
     rank = (not looks_priced(chosen), columns, fit, not chosen.is_money, -size)
-    return rank, fold(chosen.text)
+    offset = text.index(value[:1], hit.start)
+    placed = attrs.evolve(chosen, start=chosen.start + offset, end=chosen.end + offset)
+    return rank, fold(quoted(text, placed))
+
+
+def _is_entry(text: str, hit: _Hit, occurrences: int) -> bool:
+    """Whether a line such as "Fees ..... 3" is from a table of contents that has no heading.
+
+    It is if it is numbered like a section, or if the label comes again as that section's title.
+    """
+    lead = _LEAD.match(text, _line_start(text, hit.at))
+    return hit.fit is _Fit.LIKE_CONTENTS and (occurrences > 1 or bool(lead and lead["number"]))
 
 
 def _in_a_form(text: str, hit: _Hit, value: str) -> bool:
     """Whether the label is part of a field's name, and the value comes straight after that name."""
     name = _FIELD_NAME.match(text, hit.at)
-    return name is not None and value[:20] in fold(text[name.end() : name.end() + 60])
+    return name is not None and value.partition(" (")[0][:20] in fold(
+        text[name.end() : name.end() + 60]
+    )
 
 
 def best(text: str, label: str, amount: bool, prose: bool = True) -> tuple[_Hit, str] | None:
@@ -328,7 +347,8 @@ def best(text: str, label: str, amount: bool, prose: bool = True) -> tuple[_Hit,
     Without `prose`, only occurrences inside a field's name count.
     """
     ranked: list[tuple[tuple[float, ...], _Hit, str]] = []
-    for found in itertools.islice(label_pattern(label).finditer(text), _MAX_OCCURRENCES):
+    occurrences = list(itertools.islice(label_pattern(label).finditer(text), _MAX_OCCURRENCES))
+    for found in occurrences:
         # A possessive, such as "Buyer's", is not the label "Buyer".
         if re.match(r"['’]s\b", text[found.end() : found.end() + 3]):
             continue
@@ -338,6 +358,8 @@ def best(text: str, label: str, amount: bool, prose: bool = True) -> tuple[_Hit,
             value = clip(fold(text[hit.start : hit.end]), _MAX_VALUE_CHARS).rstrip(" |")
             ranked.append(((hit.fit,), hit, re.sub(r"\*\*(.+?)\*\*", r"\1", value).strip("* ")))
         elif priced := _ranked_amount(text, hit):
+            if priced[1].isdecimal() and _is_entry(text, hit, len(occurrences)):
+                continue
             ranked.append((priced[0], hit, priced[1]))
     ranked = [entry for entry in ranked if prose or _in_a_form(text, *entry[1:])]
     return min(ranked, key=lambda entry: entry[0])[1:] if ranked else None

@@ -19,8 +19,9 @@ import attrs
 
 from subagents._core.tool import InputError, ToolError, tool
 from subagents._core.tool_context import ToolContext
+from subagents._files.limits import Unreadable
 from subagents._values.json import shorten
-from subagents.tools._documents import Unreadable, clip, fold, parse_file, sentence_ends
+from subagents.tools._documents import clip, fold, parse_file, sentence_ends
 from subagents.tools._fields import label_pattern
 
 _MAX_FILES = 20_000
@@ -191,7 +192,7 @@ def _index(context: ToolContext) -> _Index:
         index = _build_index(root, files)
     if not index.documents:
         raise InputError(
-            f"The folder {root} has nothing to read; add text, PDF or Word files.{_unread(index)}"
+            f"The folder {root} has nothing to read; add text, PDF or Office files.{_unread(index)}"
         )
     return index
 

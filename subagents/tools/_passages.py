@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from subagents._core.tool import ToolError, tool
 from subagents._core.tool_context import ToolContext
-from subagents._values.amounts import Amount, find_figures
+from subagents._values.amounts import Amount, Unclear, find_figures, quoted
 from subagents.tools._documents import fold
 from subagents.tools._fields import label_pattern
 from subagents.tools._labels import given_pages
@@ -37,14 +37,12 @@ def list_amounts(
     """
     if limit < 1:
         raise ToolError(f"The limit is {limit}; give 1 or more.")
-    text = fold("\n".join(given_pages(context.inputs)))
+    text = "\n".join(given_pages(context.inputs))
     wanted, unwanted = (
         [label_pattern(w) for w in words if w.strip()] for words in (near, not_near)
     )
     money = [figure for figure in find_figures(text) if figure.is_money][:_MOST_RANKED]
-    # In "Five Thousand and 00/100 Dollars", the 100 is not a sum of money.
-    money = [figure for figure in money if text[figure.start - 1 : figure.start] != "/"]
-    best: dict[object, tuple[int, int, Passage]] = {}
+    best: dict[object, tuple[int, Amount | Unclear, str]] = {}
     for figure in money:
         passage = _around(text, figure.start, figure.end)
         if any(pattern.search(passage) for pattern in unwanted):
@@ -53,16 +51,19 @@ def list_amounts(
         # A sum that is stated several times is listed once, where it scores best.
         key = figure.value if isinstance(figure, Amount) else figure.text
         if key not in best or -score < best[key][0]:
-            best[key] = -score, figure.start, Passage(amount=figure.text, passage=passage)
-    return [passage for *_, passage in sorted(best.values(), key=lambda entry: entry[:2])[:limit]]
+            best[key] = -score, figure, passage
+    first = sorted(best.values(), key=lambda entry: (entry[0], entry[1].start))[:limit]
+    return [Passage(amount=fold(quoted(text, figure)), passage=words) for _, figure, words in first]
 
 
 def _around(text: str, start: int, end: int) -> str:
     """The span with the whole words beside it, as far as its sentence goes."""
-    before, after = text[max(start - _BEFORE, 0) : start], text[end : end + _AFTER]
-    if start > _BEFORE:
-        before = before.partition(" ")[2]
-    if end + _AFTER < len(text):
-        after = after.rpartition(" ")[0]
+    # The letter keeps the space beside the span.
+    before = fold(text[max(start - 10 * _BEFORE, 0) : start] + "X")[:-1]
+    after = fold("X" + text[end : end + 10 * _AFTER])[1:]
+    if len(before) > _BEFORE:
+        before = before[-_BEFORE:].partition(" ")[2]
+    if len(after) > _AFTER:
+        after = after[:_AFTER].rpartition(" ")[0]
     before, after = _SENTENCE_END.split(before)[-1], _SENTENCE_END.split(after)[0]
-    return before + text[start:end] + after
+    return before + fold(text[start:end]) + after

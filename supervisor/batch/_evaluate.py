@@ -22,7 +22,7 @@ from supervisor._stores import Store
 from supervisor.batch._estimates import Estimate, ratio, share
 from supervisor.batch._job import Job, check_concurrency, for_each
 from supervisor.batch._rows import Rows, home_of, located, rows_as_written
-from supervisor.batch._scores import SCORES
+from supervisor.batch._scores import SCORES, fitted
 from supervisor.batch._task import missing_field
 
 Scorer = Callable[[Any, Any], float | Awaitable[float]]
@@ -196,6 +196,7 @@ async def measure(
     """
     prefix, attempts = f"e{os.urandom(5).hex()}-", {}
     allowed = {} if budget is None else limits(budget)
+    score = fitted(score, (case.expected for case in cases))
 
     async def work(case: Case) -> None:
         deps = case.withheld if case.withheld and job.agent.deps is None else None

@@ -11,14 +11,13 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from subagents._values import read_amount
-from supervisor.batch._table import Line
+from supervisor.batch._header import NO_VALUE, Line
 
 _PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
 # A number as people write it, perhaps with separators, a sign, and a currency symbol or code.
 _NUMBER = re.compile(r"\W{0,3}(?:[A-Z]{2,3} ?)?\d[\d\s.,']{0,30}(?:[A-Z]{3}|\W{1,2})?")
 # A unit is a short text with no digits, unless it is one of the ways to write "no value".
 _UNIT = re.compile(r"\D{1,16}")
-_NO_VALUE = re.compile(r"(?i)#?n/?a|nan|null|none|nil|tb[acd]|unknown|[-\u2013\u2014?.]+")
 # "Total", "Subtotal" and the like in several languages, perhaps with a remark in brackets.
 _TOTAL = re.compile(
     r"(?i)\W*(?:(?:grand|sub|sous)[ -]?)?(?:total[es]?|totaal|sum|summe|gesamt|合计|合計)"
@@ -49,7 +48,7 @@ def _gives_units(cells: dict[str, str], below: list[Line]) -> bool:
         return bool(values) and all(map(_NUMBER.fullmatch, values))
 
     return len(cells) > 1 and all(
-        _UNIT.fullmatch(cell) and not _NO_VALUE.fullmatch(cell) and holds_numbers(name)
+        _UNIT.fullmatch(cell) and not NO_VALUE.fullmatch(cell) and holds_numbers(name)
         for name, cell in cells.items()
         if cell
     )

@@ -1,30 +1,22 @@
 """The rows of a folder, a table or a JSON file, read one at a time."""
 
-import codecs
-import io
 import itertools
 import json
 import os
 import re
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import attrs
 
-from subagents._values import (
-    STRAY_BYTE,
-    Json,
-    JsonObject,
-    decode_narrow,
-    loads,
-    plain,
-    shorten,
-    wide_encoding,
-)
+from subagents._files import Unreadable, is_workbook, open_text, read_bytes, read_sheets
+from subagents._values import Json, JsonObject, loads, plain, shorten
 from supervisor._errors import SupervisorError
 from supervisor.batch._non_data_rows import with_non_data_marked
-from supervisor.batch._table import read_table
+from supervisor.batch._table import read_table, read_workbook
 
 _PATH_INPUTS = ("document", "folder")
 _FILE_NAME = re.compile(r"(?i)[^:\n]{1,255}\.(?:pdf|docx|txt|md)")
@@ -33,12 +25,14 @@ _LONGEST_ITEM = 50_000_000
 # Operating systems leave these in folders, and they are not documents.
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
-# Signs of UTF-16 or UTF-32: a byte-order mark, or zero bytes beside newlines or between characters.
-_WIDE = re.compile(rb"\A(?:\xff\xfe|\xfe\xff|\0\0\xfe\xff)|\n\0|\0\n\0|(?:[^\0]\0){4}")
-# The first bytes of ZIP (which includes .xlsx), PDF, old Office, gzip and Parquet files.
-_BINARY = (b"PK\3\4", b"%PDF", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1")
-_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
-_KINDS = "Give a folder, or a file of CSV, TSV, JSON Lines or a JSON array."
+# The first bytes of ZIP (which includes .xlsx), old Office, PDF, gzip and Parquet files.
+_PACKED = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"PAR1")
+# The keys under which APIs put rows, and those that describe a reply rather than a row.
+_ROW_KEYS = ("data", "results", "rows", "records", "value")
+_PAGING = re.compile(
+    r"(?i)count$|page|next|prev|cursor|more|offset|limit|meta|links|^(?:total|status|ok|success)$"
+)
+_KINDS = "Give a folder, a workbook, or a file of CSV, TSV, JSON Lines or a JSON array."
 Rows = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 # A line number, the value that was read there, and what is wrong with it, if anything.
 _Found = tuple[int, Json, str | None]
@@ -103,6 +97,8 @@ def rows_as_written(rows: Rows) -> Iterator[Row]:
         raise SupervisorError(
             f"{error.filename or source} cannot be read: {error.strerror}. {_KINDS}"
         ) from None
+    except Unreadable as error:
+        raise SupervisorError(f"{source} cannot be read: {error}.") from None
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -135,11 +131,6 @@ def located(inputs: JsonObject, folder: Path) -> JsonObject:
     return found
 
 
-def _redecoded(text: str) -> str:
-    """Decode the text again if it holds bytes that were not valid UTF-8."""
-    return decode_narrow(text.encode(errors="surrogateescape")) if STRAY_BYTE.search(text) else text
-
-
 def _unfenced(lines: Iterator[str]) -> Iterator[str]:
     """Drop the Markdown code fence around rows that were pasted from a chat."""
     first = next(lines, "")
@@ -153,36 +144,69 @@ def _unfenced(lines: Iterator[str]) -> Iterator[str]:
 
 
 def _values(path: Path) -> Iterator[_Found]:
-    """Detect a file's encoding and format, and yield the values in it."""
-    with io.BufferedReader(io.FileIO(path), _CHUNK) as raw:
-        head = raw.peek(_CHUNK)
-        # Fixed-width exports leave zeros after a text, which do not make a file UTF-16.
-        wide = wide_encoding(head) if _WIDE.search(head) else None
-        if head.startswith(_BINARY) or (
-            not wide and len(_CONTROL.findall(head)) > 1 + len(head) / 50
-        ):
-            raise SupervisorError(f"{path} is not text; save a workbook as CSV. {_KINDS}")
-        opening = head.removeprefix(codecs.BOM_UTF8).decode(wide or "utf-8", "ignore").lstrip()
-        errors = "replace" if wide else "surrogateescape"
-        with io.TextIOWrapper(raw, wide or "utf-8-sig", errors) as file:
-            # Files that were joined end to end have byte-order marks inside.
-            lines = _unfenced(
-                _redecoded(line).lstrip("\ufeff").removesuffix("\x1a").replace("\0", "")
-                for line in file
+    """Detect a file's format, and yield the values in it. Raises Unreadable."""
+    with path.open("rb") as given, tempfile.TemporaryFile() as copy:
+        raw: IO[bytes] = given
+        if not given.seekable():  # The encoding is found by reading ahead, which a pipe forbids.
+            shutil.copyfileobj(given, raw := copy)
+        raw.seek(0)
+        is_packed = raw.read(4).startswith(_PACKED)
+        raw.seek(0)
+        if is_packed and is_workbook(data := read_bytes(raw)):
+            yield from with_non_data_marked(read_workbook(read_sheets(data)))
+            return
+        try:
+            if is_packed:
+                raise ValueError
+            file = open_text(raw)
+        except ValueError:
+            raise Unreadable(f"it is not text or a workbook. {_KINDS[:-1]}") from None
+        opening, suffix = file.read(_CHUNK).lstrip(), path.suffix.lower()
+        file.seek(0)
+        # Joined files have byte-order marks inside, and fixed-width exports pad with zeros.
+        lines = _unfenced(n.lstrip("\ufeff").removesuffix("\x1a").replace("\0", "") for n in file)
+        is_json = suffix in (".json", ".jsonl", ".ndjson")
+        if re.match(r"(?i)<(?:!doctype|html|table|\?xml)\b", opening):
+            raise Unreadable("it is HTML or XML; open it in a spreadsheet, and save it as .xlsx")
+        if suffix in (".csv", ".tsv") or not (is_json or opening.startswith(("{", "["))):
+            yield from with_non_data_marked(read_table(lines, "\t" if suffix == ".tsv" else ","))
+            return
+        # An array of objects, or an indented object, cannot be read one line at a time.
+        is_array = opening.startswith("[") and (
+            suffix == ".json" or re.match(r".\s*[{\]]", opening)
+        )
+        if is_array or re.match(r"\{\s*\n\s*\"", opening):
+            items = _json_items(iter(lambda: file.read(_CHUNK), ""))
+        else:
+            items = _json_lines(lines)
+        yield from items if is_array or suffix in (".jsonl", ".ndjson") else _unwrapped(items)
+
+
+def _collections(value: JsonObject) -> Iterator[tuple[str, Json, JsonObject]]:
+    """Yield each list of objects or lists, at any depth, with its key and the object around it."""
+    for key, item in value.items():
+        if isinstance(item, dict):
+            yield from _collections(item)
+        elif isinstance(item, list) and item and isinstance(item[0], dict | list):
+            yield key, item, value
+
+
+def _unwrapped(items: Iterator[_Found]) -> Iterator[_Found]:
+    """Yield the items, or the rows inside the only one, such as an API's `{"data": [...]}`."""
+    first = list(itertools.islice(items, 2))
+    if len(first) == 1 and isinstance(whole := first[0][1], dict):
+        found = list(_collections(whole))
+        if len(found) == 1:
+            [(key, rows, around)] = found
+            if key in _ROW_KEYS or all(_PAGING.search(name) for name in around.keys() - {key}):
+                first, found, whole = [(first[0][0], row, None) for row in rows], [], {}
+        if found or (len(whole) > 1 and all(isinstance(v, dict) for v in whole.values())):
+            keys = shorten(", ".join([key for key, *_ in found] or whole), 60)
+            raise Unreadable(
+                f"it is one object, which may be one row or hold the rows under {keys}; "
+                "save the rows as an array, or put [ ] around the one row"
             )
-            suffix = path.suffix.lower()
-            is_json = suffix in (".json", ".jsonl", ".ndjson")
-            if suffix in (".csv", ".tsv") or not (is_json or opening.startswith(("{", "["))):
-                yield from with_non_data_marked(
-                    read_table(lines, "\t" if suffix == ".tsv" else ",")
-                )
-            # An array of objects, or an indented object, cannot be read one line at a time.
-            elif re.match(r"\[\s*[{\]]|\{\s*\n\s+\"", opening) or (
-                suffix == ".json" and opening.startswith("[")
-            ):
-                yield from _json_items(iter(lambda: _redecoded(file.read(_CHUNK)), ""))
-            else:
-                yield from _json_lines(lines)
+    yield from itertools.chain(first, items)
 
 
 def _json_lines(lines: Iterator[str]) -> Iterator[_Found]:
@@ -203,7 +227,10 @@ def _parsed(text: str) -> Json:
 
 
 def _json_items(chunks: Iterator[str]) -> Iterator[_Found]:
-    """Yield the items of JSON arrays, or objects that span lines, reading a chunk at a time."""
+    """Yield the items of JSON arrays, or objects that span lines, reading a chunk at a time.
+
+    ijson is not used, as it refuses the NaN that Python writes and gives no line numbers.
+    """
     decode = json.JSONDecoder().raw_decode
     text, at, line, in_array = "", 0, 1, False
     while True:

@@ -17,7 +17,8 @@ from subagents._core.events import (
     Started,
     ToolResult,
 )
-from subagents._values import Json, JsonObject, as_text, call_text, decode, loads, plain, shorten
+from subagents._files import decode
+from subagents._values import Json, JsonObject, as_text, call_text, loads, plain, shorten
 from subagents.models import Model, ModelError, Reply, Request
 from supervisor._errors import no_run
 from supervisor._history.state import RunState

@@ -4,8 +4,9 @@ import hashlib
 import os
 from pathlib import Path
 
+from subagents._files import decode
 from subagents._plans import read_plan_file
-from subagents._values import JsonObject, canonical, decode, dumps
+from subagents._values import JsonObject, canonical, dumps
 from supervisor._errors import SupervisorError
 
 

@@ -24,7 +24,7 @@ from supervisor.batch._learning._dry_run import DryRun
 from supervisor.batch._learning._generalise import NoPlan
 from supervisor.batch._learning._planned import exploring, refuse_unplannable, under_plan
 from supervisor.batch._learning._traces import Trace
-from supervisor.batch._scores import SCORES, Score
+from supervisor.batch._scores import SCORES, Score, fitted
 
 _FATAL = ("model_error", "journal_mismatch")
 
@@ -179,6 +179,7 @@ async def learn(
         else:
             assert samples is not None
             rows = _samples.read_samples(samples, task, common, expected, limit, notes)
+            scored = fitted(scored, (row.expected for row in rows))
             explorer = _Explorer(runtime, agent, base, deps, budget, alike, report_progress, notes)
             taught, held = await explorer.explore(*_samples.split(rows, hold_out))
     good = [trace for trace in taught if _succeeded(trace, alike)]

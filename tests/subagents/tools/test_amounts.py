@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from subagents._values.amounts import find_amounts, read_amount
+from subagents import ToolContext, ToolError
+from subagents._values.amounts import Unclear, find_amounts, find_figures, read_amount
+from subagents.tools import calc, list_amounts, search_document
 
 quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 
@@ -64,6 +66,29 @@ quick = settings(max_examples=200, derandomize=True, deadline=None, database=Non
         ("2 $5.00", "5"),
         ("2 € 12,50", "12.5"),
         ("$500/month.", "500"),
+        ("¥1,250万", "12500000"),
+        ("3億円", "300000000"),
+        ("5000만원", "50000000"),
+        ("￥１，２５０", "1250"),
+        ("١٬٢٥٠٫٥٠", "1250.5"),
+        ("₹१,२५०", "1250"),
+        ("₹2.5 cr", "25000000"),
+        ("$1,250.00 Cr", "1250"),
+        ("1,250.00 CR", "1250"),
+        ("Rp 5 juta", "5000000"),
+        ("5 млн руб.", "5000000"),
+        ("1,5 milioni di euro", "1500000"),
+        ("2 Millionen Euro", "2000000"),
+        ("$950¹", "950"),
+        ("950²", "950"),
+        ("$5 million¹", "5000000"),
+        ("£1·50", "1.5"),
+        ("100,00- EUR", "-100"),
+        ("\u2212 5,20 €", "-5.2"),
+        ("Five Thousand and No/100 Dollars ($5,000.00)", "5000"),
+        ("$5 billed", "5"),
+        ("$5 milk", "5"),
+        ("RM 5.00 T", "5"),
         ("450 on August 3, 2014 at 12:30, with 6% tax, for INV-2023-001", "450"),
     ],
 )
@@ -152,8 +177,78 @@ def test_every_grouping_reads_back(cents, marks):
 
 
 @pytest.mark.parametrize(
-    "text", ["125 TEUR", "TEUR 125", "1,5 Md€", "2 millones", "4 miljoen", "30万", "12 Tsd. €"]
+    "text", ["125 TEUR", "TEUR 125", "1,5 Md€", "2 Billionen €", "R$ 4 mil", "12 Tsd. €"]
 )
 def test_a_scale_that_is_not_known_is_refused_not_dropped(text):
     with pytest.raises(ValueError):
         read_amount(text)
+
+
+def handed_on(text):
+    """What each of the document tools gives as the amount."""
+    context = ToolContext({"text": text})
+    listed = [each["amount"] for each in list_amounts(context)]
+    try:
+        return [search_document("Total", context, amount=True)["value"], *listed[:1]]
+    except ToolError:
+        return listed[:1]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *["$250, 000", "$1, 250, 000", "$250 ,000", "$12. 50", "₹5L", "₹5 L", "$1.2T", "$1.2 T"],
+        *["$2 and a half million", "$3 1/2 million", "3/4 million dollars", "$5 thousand million"],
+        *["5 mil euros", "5 тыс. руб.", "5 مليون", "฿5 ล้าน", "1億2000万円", "1억 2000만원", "5€50"],
+        *["₹2 crore 50 lakh", "₹2.50 Cr", "$19⁹⁹", "1.2 × 10⁶", "TEUR 125", "€1.859/l", "▲1,250円"],
+        *["$100-200", "$1 to 2 million", "$100 - $200", "5-10 €", "- $5.00", "loss ($100)"],
+        *["1,250 млн", "$5 and 50 cents", "1,859 €/l", "12 tys. zł", "₺5 bin"],
+    ],
+)
+def test_no_tool_hands_on_an_unclear_amount_as_a_clear_one(written):
+    amounts = handed_on(f"Total: {written}")
+    assert amounts
+    for amount in [written, *amounts]:
+        with pytest.raises(ValueError):
+            read_amount(amount)
+
+
+@pytest.mark.parametrize(
+    "heading",
+    ["(in thousands)", "(In millions, except per share)", "£'000", "in TEUR", "Figures (€m)"],
+)
+def test_a_figure_is_given_with_the_scale_of_its_table(heading):
+    amounts = handed_on(f"{heading}\nSales\t$900\nTotal\t$1,250\n")
+    assert amounts
+    for amount in amounts:
+        with pytest.raises(ValueError):
+            read_amount(amount)
+    assert handed_on(f"{heading}\nThe total was $1,250.") == ["$1,250", "$1,250"]
+    assert handed_on(f"{heading}\nTotal\t$5 million") == ["$5 million", "$5 million"]
+
+
+def test_cells_are_not_joined_into_one_amount():
+    assert handed_on("Total\t2\t250,00 EUR") == ["250,00 EUR", "250,00 EUR"]
+    field = search_document("Total", ToolContext({"text": "Total\t2\t250,00 EUR"}))
+    assert read_amount(field["value"]) == 250
+
+
+def test_a_page_number_is_no_amount_and_a_note_is_no_part_of_a_label():
+    assert handed_on("1. Term ...... 2\n2. Total ...... 3") == []
+    assert handed_on("Total ...... 3") == ["3"]
+    assert handed_on("Total¹ 950") == ["950"]
+
+
+@pytest.mark.parametrize("expression", ["€1.250 * 2", "2 * 1.250 €", "$1.250 + 1"])
+async def test_calc_does_not_guess_at_a_point_in_money(expression):
+    with pytest.raises(ToolError, match="two ways"):
+        await calc(expression)
+
+
+@quick
+@given(st.lists(st.sampled_from([*"15$€(),. -/k万¹", "250", "000", " mil", "loss ", "TEUR "])))
+def test_an_unclear_figure_stays_unclear_alone(pieces):
+    for figure in find_figures("".join(pieces)):
+        if isinstance(figure, Unclear):
+            with pytest.raises(ValueError):
+                read_amount(figure.text)

@@ -1,13 +1,15 @@
 import sys
 import zipfile
+import zlib
 
 import docx
+import openpyxl
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from subagents._core.tool import InputError
-from subagents.tools import _documents
+from subagents._files import limits
 from subagents.tools._documents import read_pages
 
 
@@ -91,7 +93,6 @@ def test_a_changed_file_is_read_again(tmp_path):
         (b"PK\x03\x04 cut short", "damaged"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(99), r"old \.doc"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + "EncryptedPackage".encode("utf-16-le"), "password"),
-        (rb"{\rtf1 Total}", "RTF"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
         (b" \n", "empty"),
     ],
@@ -110,16 +111,27 @@ def test_a_missing_file_or_a_folder_is_refused(tmp_path):
 
 
 def test_a_file_past_the_limit_is_refused_even_when_compressed(tmp_path, monkeypatch):
-    monkeypatch.setattr(_documents, "MAX_MEGABYTES", 1)
+    monkeypatch.setattr(limits, "MAX_MEGABYTES", 1)
     with pytest.raises(InputError, match="over 1 MB"):
         read_pages(saved(tmp_path, b"a" * 1_000_001))
     with zipfile.ZipFile(tmp_path / "packed", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("word/document.xml", "a" * 5_000_000)
     with pytest.raises(InputError, match="over 4 MB"):
         read_pages(tmp_path / "packed")
+    stream = b"9 0 obj<</Filter/FlateDecode>>stream\n" + zlib.compress(b" " * 5_000_000)
+    with pytest.raises(InputError, match="over 4 MB"):
+        read_pages(saved(tmp_path, pdf(["one"]) + stream))
+
+
+def test_a_sheet_with_a_far_cell_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["ZZ40000"] = 1, 2
+    book.save(tmp_path / "far")
+    with pytest.raises(InputError, match="up to row 40000"):
+        read_pages(tmp_path / "far")
 
 
 def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
-    with pytest.raises(InputError, match='pip install "pypdfium2>='):
+    with pytest.raises(InputError, match=r'pip install .*"pypdfium2>='):
         read_pages(saved(tmp_path, pdf(["one"])))

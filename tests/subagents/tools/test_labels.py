@@ -22,6 +22,12 @@ def test_the_result_is_value_passage_and_page():
     }
 
 
+@pytest.mark.parametrize("gap", ["\t", "   "])
+def test_the_heading_of_a_last_column_gives_the_cell_under_it(gap):
+    table = "Net|Tax|Total\n40.00|8.00|48.00".replace("|", gap)
+    assert find("Total", table, amount=True)["value"] == "48.00"
+
+
 def test_the_first_label_that_matches_wins():
     assert find(["absent", "second", "first"], "First: 1\nSecond: 2")["value"] == "2"
 

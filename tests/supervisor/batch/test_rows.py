@@ -1,5 +1,9 @@
+import io
 import json
+import os
+from datetime import date
 
+import openpyxl
 import pytest
 
 from supervisor import SupervisorError
@@ -110,9 +114,108 @@ def test_a_relative_document_is_beside_its_file_or_else_in_the_working_folder(
     assert found == [str(tmp_path / "a.txt"), str(tmp_path / "cwd/b.txt"), "INV-7"]
 
 
-def test_a_workbook_is_refused_with_the_remedy(read):
-    with pytest.raises(SupervisorError, match="as CSV"):
-        read(b"PK\3\4\0\0", "rows.xlsx")
+def workbook(*sheets, hidden=()):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for number, rows in enumerate(sheets):
+        sheet = book.create_sheet(f"S{number}")
+        sheet.sheet_state = "hidden" if number in hidden else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def test_a_workbook_gives_the_rows_of_its_visible_sheets(read):
+    first = [[], ["Customers"], [], ["id", "name"], ["007", "Zoë, Jr"]]
+    second = [["name", "id"], ["Ann", "012"]]
+    assert read(workbook(first, [["old"], ["x"]], second, hidden=[1]), "rows.bin") == PEOPLE
+
+
+def test_cells_read_as_they_would_from_csv(read):
+    cells = [7, 0.1 + 0.2, 1e-7, 12345678901234, date(2030, 1, 2), True, "#N/A"]
+    [row] = read(workbook([list("abcdefg"), cells]))
+    assert ",".join(row.values()) == "7,0.3,0.0000001,12345678901234,2030-01-02,TRUE,#N/A"
+
+
+BANK = "Date,Payee,Amount\n2030-03-01,Shop,-5.00\n2030-03-02,Cafe,-3.00\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Account,12345678,GBP\nPeriod,2030-03-01,2030-03-31\n\n" + BANK,
+        "Bank,Acme\nName,Ann\nAccount,123\nBalance,5.00\n" + BANK,
+        "Statement,,\nAccount:,123,\n,,\n" + BANK,
+        BANK.replace("2030-03-02", "Date,Payee,Amount\n2030-03-02"),
+        BANK.replace("2030-03-02,Cafe", "\ufeffPayee,Date,Amount\nCafe,2030-03-02"),
+        BANK.replace("Amount", "Amount, net").replace(",", ";").replace("; ", ", "),
+    ],
+)
+def test_preambles_and_repeated_headers_are_no_rows(read, content):
+    assert [row["Payee"] for row in read(content)] == ["Shop", "Cafe"]
+
+
+def test_the_rows_of_a_second_table_are_named_and_not_run(read):
+    rows = read(BANK + "\nFee,Kind,Count\n5,card,1\n")
+    assert [type(row) for row in rows] == [dict, dict, str, str]
+    assert "another table starts at line 5" in rows[3]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["who,2029,2030\nAnn,5,6\n", "0,1,2\n5,6,7\n", "Q1,Q2\n5,6\n", "who,2030-01\nAnn,5\n"],
+)
+def test_numbers_may_name_columns(read, content):
+    assert list(read(content)[0]) == content.split("\n")[0].split(",")
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        {"data": PEOPLE},
+        {"people": PEOPLE, "count": 2, "next": None},
+        {"reply": {"results": PEOPLE, "took": 3}},
+    ],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_rows_may_be_under_a_key(read, whole, indent):
+    assert read(json.dumps(whole, indent=indent), "rows.json") == PEOPLE
+    assert read(json.dumps(whole), "rows.jsonl") == [whole]
+
+
+def test_a_legacy_encoding_is_found_however_late_it_shows(read):
+    rows = read(("name,n\n" + "Ann,1\n" * 50_000 + "Иван Петров,2\n").encode("cp1251"))
+    assert rows[-1]["name"] == "Иван Петров"
+
+
+def test_rows_may_come_through_a_pipe():
+    output, given = os.pipe()
+    os.write(given, PLAIN.encode())
+    os.close(given)
+    assert [row.inputs for row in read_rows(f"/dev/fd/{output}")] == PEOPLE
+    os.close(output)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        ("1001,Ann,12.50\n1002,Bo,3\n", "a.csv", "no header"),
+        ("Ann,ann@example.com\nBo,bo@example.com\n", "a.csv", "no header"),
+        ("2030-03-01;Shop\n2030-03-02;Cafe\n", "a.csv", "no header"),
+        ("INV-1\nINV-22\n", "a.csv", "no header"),
+        ("name,,city,\nAnn,Lee,Paris,France\nBo,Wu,Rome,Italy\n", "a.csv", "blank names"),
+        (json.dumps({"buyer": "Ann", "items": PEOPLE}), "a.json", "one row or .* under items"),
+        (json.dumps({"a": PEOPLE[0], "b": PEOPLE[1]}), "a.json", "one row or"),
+        ("<table><tr><td>a</td></tr></table>", "a.xls", "HTML"),
+        (workbook([["a"], [1]], [["b"], [2]]), "a.xlsx", "S0, S1.* different columns"),
+        (b"PK\3\4\0\0", "a.xlsx", "damaged"),
+        (b"%PDF-1.4", "a.pdf", "not text"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_ambiguous_or_unreadable_file_is_refused_with_the_cause(read, content, name, cause):
+    with pytest.raises(SupervisorError, match=cause):
+        read(content, name)
 
 
 FEES = "id,name,amount\n007,Zoë,12.50\n008,Ann,1200\n"
