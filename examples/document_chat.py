@@ -1,4 +1,4 @@
-"""Follow-up questions over a folder of text, PDF and Word files.
+"""Follow-up questions over a folder of documents.
 
     python examples/document_chat.py examples/library "Who built it?" "And when?"
 

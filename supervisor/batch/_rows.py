@@ -24,7 +24,9 @@ _CHUNK = 1 << 16
 _LONGEST_ITEM = 50_000_000
 # Operating systems leave these in folders, and they are not documents.
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
-_BETWEEN_ITEMS = re.compile(r"[\s,]*")
+# Comments or a Markdown code fence may come before JSON, and the fence may also close it.
+_PREFACE = re.compile(r"(?:\s*(?:```|//|#).*)*\s*")
+_BETWEEN_ITEMS = re.compile(r"[\s,`]*")
 # The first bytes of ZIP (which includes .xlsx), old Office, PDF, gzip and Parquet files.
 _PACKED = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"PAR1")
 # The keys under which APIs put rows, and those that describe a reply rather than a row.
@@ -161,7 +163,8 @@ def _values(path: Path) -> Iterator[_Found]:
             file = open_text(raw)
         except ValueError:
             raise Unreadable(f"it is not text or a workbook. {_KINDS[:-1]}") from None
-        opening, suffix = file.read(_CHUNK).lstrip(), path.suffix.lower()
+        head, suffix = file.read(_CHUNK), path.suffix.lower()
+        opening = _PREFACE.sub("", head, count=1)
         file.seek(0)
         # Joined files have byte-order marks inside, and fixed-width exports pad with zeros.
         lines = _unfenced(n.lstrip("\ufeff").removesuffix("\x1a").replace("\0", "") for n in file)
@@ -176,7 +179,8 @@ def _values(path: Path) -> Iterator[_Found]:
             suffix == ".json" or re.match(r".\s*[{\]]", opening)
         )
         if is_array or re.match(r"\{\s*\n\s*\"", opening):
-            items = _json_items(iter(lambda: file.read(_CHUNK), ""))
+            skipped = "\n" * file.read(len(head) - len(opening)).count("\n")
+            items = _json_items(itertools.chain([skipped], iter(lambda: file.read(_CHUNK), "")))
         else:
             items = _json_lines(lines)
         yield from items if is_array or suffix in (".jsonl", ".ndjson") else _unwrapped(items)

@@ -76,7 +76,13 @@ def test_an_unclosed_quote_does_not_swallow_the_rows_after_it(read):
 
 @pytest.mark.parametrize(
     "content",
-    [LINES, LINES.encode("utf-16"), f"// note\n\n{LINES}\n", json.dumps(PEOPLE, indent=2)],
+    [
+        LINES,
+        LINES.encode("utf-16"),
+        f"// note\n\n{LINES}\n",
+        json.dumps(PEOPLE, indent=2),
+        f"```json\n{json.dumps(PEOPLE)}\n```\n",
+    ],
 )
 @pytest.mark.parametrize("name", ["rows.jsonl", "rows.json"])
 def test_json_is_read_as_lines_or_as_an_array(read, content, name):
