@@ -18,6 +18,8 @@ from subagents._files.rtf import rtf_text
 from subagents._files.sheets import is_workbook, read_sheets
 from subagents._files.text import decode
 
+_MAIL_HEADERS = ("From", "To", "Cc", "Date", "Subject")
+_CHARSET = re.compile(r"(?i)<meta[^>]{0,99}charset=[\"']?([\w-]+)")
 _MAIL = re.compile(rb"(?i)(?:From .*\n)?(?:[\w-]+:.*\n(?:[ \t].*\n)*+){0,200}?MIME-Version:")
 _HTML = re.compile(
     r"(?is)\s*(?:<\?xml.*?>\s*|<!--.*?-->\s*){0,3}<(?:!doctype html|html|body|table)\b"
@@ -28,24 +30,22 @@ def _table(rows: Iterable[list[str]]) -> str:
     return "".join(row("".join(map(cell, cells))) for cells in rows)
 
 
-def _mail_pages(message: Any) -> Iterator[str]:
-    """Yield a mail's headers and body, and then each attachment. One with no text is blank."""
-    names = [name for name in ("From", "To", "Cc", "Date", "Subject") if name in message]
-    body, text = message.get_body(("html", "plain")), ""
-    if body is not None:
-        text = (
-            body.get_content()
-            if body.get_content_charset()
-            else decode(body.get_payload(decode=True))
-        )
-        text = html_text(text) if body.get_content_subtype() == "html" else text
-    yield "".join(f"{name}: {message[name]}\n" for name in names) + f"\n{text}"
-    for part in message.walk():
-        if part is body or part.is_multipart() or part.get_content_maintype() == "image":
-            continue
-        if part.get_filename() or part.get_content_maintype() == "application":
-            with contextlib.suppress(Unreadable):
-                yield document_text(part.get_payload(decode=True), part.get_filename(""))
+def _mail_texts(part: Any) -> Iterator[str]:
+    """Yield the headers and text of a mail or a part of one. An attachment starts a page."""
+    yield from (f"{name}: {part[name]}" for name in _MAIL_HEADERS if name in part)
+    if part.is_multipart():
+        parts = part.get_payload()
+        if part.get_content_subtype() == "alternative":
+            parts = [part.get_body(("related", "html", "plain")) or parts[-1]]
+        yield from (text for each in parts for text in _mail_texts(each))
+        return
+    data, name, kind = part.get_payload(decode=True), part.get_filename(""), part.get_content_type()
+    if not name and kind in ("text/plain", "text/html"):
+        text = decode(data, part.get_content_charset())
+        yield "\n" + (html_text(text) if kind == "text/html" else text)
+    elif not kind.startswith("image/") and kind != "text/css":
+        with contextlib.suppress(Unreadable):
+            yield "\f" + document_text(data, name)
 
 
 def document_text(data: bytes, name: str) -> str:
@@ -68,13 +68,15 @@ def document_text(data: bytes, name: str) -> str:
             mail = email.message_from_bytes(
                 data.lstrip(b"\xef\xbb\xbf\r\n"), policy=email.policy.default
             )
-            return "\f".join(_mail_pages(mail))
+            return "\n".join(_mail_texts(mail))
     try:
         text = decode(data)
     except ValueError:
         raise Unreadable("it is not text, PDF or an Office file; convert it to one") from None
     if suffix in (".html", ".htm", ".xhtml") or _HTML.match(text, 0, 4096):
-        return html_text(text)
+        # A page that was saved again as UTF-8 may still declare what it once was.
+        declared = data.decode(errors="ignore").encode() != data and _CHARSET.search(text, 0, 4096)
+        return html_text(decode(data, declared[1]) if declared else text)
     if suffix != ".csv":
         return text
     # A comma may be a decimal mark, so any other delimiter that most lines have is preferred.

@@ -96,6 +96,12 @@ def _margins(main: Any, body: Any, kind: str) -> Iterator[Any]:
             yield _tree(main.related_parts[_get(link, "}id")])
 
 
+def _place(shape: Any) -> tuple[int, int]:
+    """A shape's band of a quarter inch and its left edge. A title has neither, and comes first."""
+    corner = shape.find(".//{*}off")
+    return (0, 0) if corner is None else (int(corner.get("y")) // 228_600, int(corner.get("x")))
+
+
 def office_text(data: bytes) -> str:
     """Return the text of a Word or PowerPoint file. Each slide is a page."""
     with parsing("Word or PowerPoint file", data):
@@ -110,6 +116,8 @@ def office_text(data: bytes) -> str:
         if body.tag.endswith("}presentation"):
             slides = [main.related_parts[_get(n, "}id")] for n in body.iterfind("*/{*}sldId")]
             pages = [[*map(_tree, [slide, *_linked(slide, "notesSlide")])] for slide in slides]
+            for shapes in (page[0].find("*/{*}spTree") for page in pages):
+                shapes[:] = sorted(shapes, key=_place)
             pages = [page if page[0].get("show") not in _OFF else [] for page in pages]
         else:
             notes = map(_tree, _linked(main, "footnotes", "endnotes"))

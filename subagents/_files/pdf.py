@@ -7,6 +7,7 @@ close cells one space apart, so PDFium's boxes for the characters are used to co
 import collections
 import io
 import re
+import statistics
 import threading
 from contextlib import closing
 from typing import Any
@@ -16,8 +17,8 @@ from subagents._files.markup import raised
 
 # PDFium has one state for the whole process, and sync tools run in threads.
 _PDFIUM = threading.Lock()
-# A line with running text on both sides of a gap.
-_TWO_COLUMNS = re.compile(r"(?m)(?:[^\s\d]+ {1,2}){3}\S+ {3,}\S+(?: {1,2}[^\s\d]+){3}")
+# Running text on both sides of a gap. The group starts the column on the right.
+_TWO_COLUMNS = re.compile(r"(?<!\S)(?:[^\s\d]++ {1,2}){3}\S++ {3,}+(\S++(?: {1,2}[^\s\d]++){3})")
 _WORD = re.compile(r"\S+")
 
 
@@ -50,14 +51,29 @@ def _as_seen(page: Any, layer: Any, text: str) -> list[str]:
     return seen
 
 
+def _column_by_column(lines: list[str]) -> list[str]:
+    """Move each stretch of prose that stands on the right of another to below that one."""
+    edges = {
+        n: found.start(1) for n, line in enumerate(lines) if (found := _TWO_COLUMNS.search(line))
+    }
+    if len(edges) < 3:
+        return lines
+    edge, first, last = statistics.mode(edges.values()), min(edges), max(edges)
+    while last + 1 < len(lines) and lines[last + 1].strip():
+        last += 1
+    left, right = [], []
+    for line in lines[first : last + 1]:
+        gap = re.compile(r"(?<=  )\S").search(line, max(0, edge - 8))
+        left.append(line[: gap.start()].rstrip() if gap else line)
+        right.append(line[gap.start() :] if gap else "")
+    return [*lines[:first], *left, "", *_column_by_column(right), *lines[last + 1 :]]
+
+
 def _page_text(laid_out: str, page: Any) -> str:
     with closing(page), closing(page.get_textpage()) as layer:
         stored = layer.get_text_range()
         seen = _as_seen(page, layer, stored)
-    # Laid out, columns of prose would be read across. They are stored in the order of reading.
-    if len(_TWO_COLUMNS.findall(laid_out)) >= 3:
-        # PDFium puts one of these in place of a hyphen and the line end after it.
-        return re.sub("[\x02\ufffe]", "-\n", "".join(seen))
+    laid_out = "\n".join(_column_by_column(laid_out.split("\n")))
     words = collections.defaultdict[str, collections.deque[str]](collections.deque)
     for word in _WORD.finditer(stored):
         words[word[0]].append("".join(seen[word.start() : word.end()]))

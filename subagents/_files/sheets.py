@@ -8,6 +8,7 @@ from decimal import Decimal
 from subagents._files.limits import Unreadable, parsing
 
 _MOST_CELLS = 20_000_000
+_NO_RESULT = re.compile(rb'<c (?![^>]*t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>/]*>')
 
 
@@ -23,14 +24,21 @@ def is_workbook(data: bytes) -> bool:
     return is_excel or b"opendocument.spreadsheet" in data[:200]
 
 
-def _refuse_far_cells(data: bytes) -> None:
-    """calamine allocates a sheet's whole rectangle, and ends the process if it cannot."""
+def _check_cells(data: bytes) -> None:
+    """Refuse formulas that calamine would read as blanks, and sheets too large for it.
+
+    It allocates a sheet's whole rectangle, and ends the process if it cannot.
+    """
     if not data.startswith(b"PK"):
         return
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         for name in filter(lambda name: name.startswith("xl/worksheets/"), archive.namelist()):
-            width = 0
-            for cell in _FILLED_CELL.finditer(archive.read(name)):
+            width, xml = 0, archive.read(name)
+            if _NO_RESULT.search(xml):
+                raise Unreadable(
+                    "its formulas have no results; open it in a spreadsheet and save it"
+                )
+            for cell in _FILLED_CELL.finditer(xml):
                 width = max(width, sum((c - 64) * 26**n for n, c in enumerate(cell[1][::-1])))
                 if width * int(cell[2]) > _MOST_CELLS:
                     raise Unreadable(
@@ -52,7 +60,7 @@ def read_sheets(data: bytes) -> dict[str, list[list[str]]]:
     with parsing("workbook", data):
         from python_calamine import SheetVisibleEnum, load_workbook
 
-        _refuse_far_cells(data)
+        _check_cells(data)
         book = load_workbook(io.BytesIO(data))
         names = (s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)

@@ -1,6 +1,7 @@
 """Decoding text whose encoding is not known."""
 
 import codecs
+import contextlib
 import io
 import itertools
 import re
@@ -8,6 +9,8 @@ from typing import IO, Any
 
 _WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 _LEGACY = "cp1252 mac-roman cp1250 cp1251 cp1253 cp1255 cp1256 cp932 cp949 gb18030 big5hkscs"
+# What a text really is when it declares one of these, as browsers and mail programs assume.
+_SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 # A few accented letters fit most encodings, so another must beat Windows-1252 by this much.
 _MARGIN = 0.02
 # Control characters that text rarely has. Tabs, line ends, Ctrl-Z and Escape are not among them.
@@ -54,8 +57,14 @@ def open_text(file: IO[bytes], newline: str | None = None) -> io.TextIOWrapper:
     return io.TextIOWrapper(file, encoding, "supervisor-cp1252", newline)
 
 
-def decode(data: bytes) -> str:
-    """The text, with no byte-order mark and with "\\n" line ends. Raises ValueError if binary."""
+def decode(data: bytes, declared: str | None = None) -> str:
+    """The text, with no byte-order mark and with "\\n" line ends. Raises ValueError if binary.
+
+    A `declared` encoding, such as a mail's, is used if the data is valid in it.
+    """
+    with contextlib.suppress(LookupError, ValueError):
+        name = codecs.lookup((declared or "").replace("windows-", "cp")).name
+        data = data.decode(_SUPERSETS.get(name, name)).encode()
     if "\0" in (text := open_text(io.BytesIO(data), "").read()):
         raise ValueError(_NOT_TEXT)
     # CR CR LF is CRLF text written again in Windows text mode; Ctrl-Z ends a DOS file.

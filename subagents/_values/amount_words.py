@@ -36,11 +36,11 @@ _AFTER_COMMAS = {
     3: "k thousand 千 천",
     4: "万 萬 만",
     5: "lakh lac लाख",
-    6: "m mm mn mill mln million 百万 백만",
+    6: "m mm mn mill mln million millions 百万 백만",
     7: "crore करोड़ 千万 천만",
     8: "億 亿 억",
-    9: "b bn bil billion milliard",
-    12: "tn trillion 兆",
+    9: "b bn bil bln billion milliard milliards",
+    12: "tn trn trillion 兆",
 }
 _AFTER_POINTS = {
     3: "ribu",
@@ -56,19 +56,19 @@ POWERS = {
 # Chinese, Japanese and Korean, from U+2E80 up, put no space after a word.
 JOINED_SCALES = sorted((word for word in POWERS if word >= "\u2e80"), key=len, reverse=True)
 _JOINED = "|".join(JOINED_SCALES)
-_SPACED = "|".join(word for word in POWERS if len(word) > 2 and word < "\u2e80")
+_SPACED = "|".join(word for word in reversed(POWERS) if len(word) > 2 and word < "\u2e80")
 # A scale after the digits: a word ("million"), an abbreviation ("bn") or a letter ("k").
 SCALE = re.compile(
     rf"(?:(?:\s{{0,2}}|-)(?=\w{{5}})|{SPACE}?)"
     rf"(?:(?P<word>(?i:{_SPACED}|mn|bn|tn|crs?)(?=[sS]?(?!\w))|{_JOINED})[sS]?"
-    rf"(?:\.(?={SPACE}{TRAILING}))?|(?P<letter>MM|mm|[kKmMbBLT])(?!\w)(?<!m(?=†)))"
+    rf"(?:\.(?={SPACE}{TRAILING}))?|(?P<letter>MM|mm|[kKmMbBLT])(?!\w|[&-][A-Za-z])(?<!m(?=†)))"
 )
 # Scales that are not read. "mil" is a thousand in Spanish, and "Billionen" are 10 ** 12 in German.
 UNREAD_SCALE = (
     r"(?i:hundred|grand|dozen|mil|mils|mille|mila|mil[ijlhy]+[oaóõãá]\w*"
     r"|(?:b|tr|quadr)il[ijlhy]*[oóõãu]\w*"
     r"|tsd|tausend|duizend|tusen|tusind|tuhat\w*|tys|tysi\w+|tis|tisíc\w*"
-    r"|ezer|mii|bin|rb|jt"
+    r"|[bm]i(?!-)|milj|mn?kr|ezer|mii|bin|rb|jt"
     r"|mds?|mld|mdr|mia|mlrd|mill|mio|[tm]kr|lkh|arab|nghìn|ngàn|t[ỷỉ]|тыс\w*|тис\w*|хил\w*|трлн"
     r"|мил+и[оа]\w+|міль[йя]\w+|χιλ\w*|εκατ?\w*|εκ|δισ\w*)(?!\w)"
     r"|[百十조백]|ह(?:ज़|ज|ज़)ार|करो|अरब|হাজার|লাখ|লক্ষ|কোটি|พัน|หมื่น|แสน|ล้าน"
@@ -85,12 +85,12 @@ TABLE_SCALE = (
 )
 
 # A raised digit becomes a dagger. Full-width and Arabic marks become ASCII.
-_USUAL = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹，．－（）％＄￥￡￦٬٫٪´ʼ′", "††††††††††,.-()%$¥£₩,.%'''")
+_USUAL = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹，．－（）％＄￥￡￦٬٫٪´ʼ′‐‑‒", "††††††††††,.-()%$¥£₩,.%'''---")
 
 
 def grouping_mark(scale: str) -> str | None:
     """The mark between thousands in the language of a scale word, or None if that is unknown."""
-    if scale in ("млн", "млрд", "mln"):
+    if scale in ("млн", "млрд", "mln", "millions", "milliard", "milliards"):
         return None
     return "." if any(scale in words.split() for words in _AFTER_POINTS.values()) else ","
 

@@ -67,7 +67,7 @@ _TABLE_CHARS = 3000
 _DIGITS = re.compile(rf"(?:\d{{1,3}}(?:{SPACE}\d{{3}}(?!\d))+|\d+|(?<![\w.,)])\.\d+)(?:[.,'’]\d+)*")
 # The sign and currency mark just before the digits, as in "-$", "$-" or "$(".
 _BEFORE = re.compile(
-    rf"(?P<minus>(?<![\w).%-])(?:\u2212 |{MINUS})|(?<![\w%] )\b(?i:minus|negative) )?"
+    rf"(?P<minus>(?<![\w).%-])(?:\u2212{SPACE}|{MINUS})|(?<![\w%] )\b(?i:minus|negative) )?"
     rf"(?:(?P<mark>{LEADING})[^\S\n]{{0,12}}(?:(?P<inner>{MINUS})|(?P<open>\())?)?\Z"
 )
 # The endings of "100,-" and "100/-", which mean a whole amount.
@@ -77,6 +77,8 @@ _NEXT_NUMBER = re.compile(rf"(?P<gap>{SPACE}{{0,12}})-?\d[\d.,']{{0,{_MAX_NUMBER
 # A minus sign at the end of a line, as receipts print it: "100.00-".
 _MINUS_AFTER = re.compile(rf"{MINUS}(?={SPACE}*(?:[\n\t]|\Z))")
 _MINUS_BEFORE_MARK = re.compile(rf"{MINUS}(?={SPACE}?{TRAILING}{SPACE}*(?:[\n\t]|\Z))")
+# Accounts may give a closing bracket a cell of its own.
+_CLOSING = re.compile(r"[^\S\n]{0,3}\)")
 _LAST_WORD = re.compile(r"\S+\s*\Z")
 # The number continues in a form that is not read, such as a fraction, a power or an unknown scale.
 _UNREAD_SUFFIX = re.compile(
@@ -87,22 +89,28 @@ _UNREAD_SUFFIX = re.compile(
 )
 # A sum of money continues after a stray space: "$1, 250", "$12. 50" or "$12 .50".
 _STRAY_SPACE = re.compile(
-    r"(?: ?, | ,)\d{3}\b|(?:[.,] | [.,])\d\d(?= *(?:\n|\Z))| and \d\d? cents\b"
+    r"(?: ?, | ,)\d{3}\b|(?:[.,] |[ \t][.,])\d\d(?= *(?:\n|\Z))| and \d\d? cents\b"
 )
 # More digits that may belong to the same sum: "5€50", "1億2000万" or "2 crore 50 lakh".
 _LATER_PART = re.compile(
-    r"\d[\d,]*|(?:,| and)? \d{1,4}(?: ?(?i:thousand|lakh|lac|million|hundred|paise)s?\b|[만천万千])"
+    r"\d[\d,]*| \d\d(?=\.? *(?:\n|\Z))"
+    r"|(?:,| and)? \d{1,4}(?: ?(?i:thousand|lakh|lac|million|hundred|cent|paise)s?\b|[만천万千])"
 )
-_FRACTION_BEFORE = re.compile(r"(?i)\b(?:\d{1,3}|no|xx) ?/ ?\Z")
+_FRACTION_BEFORE = re.compile(r"(?i)\b(?:(?:\d{1,3}|no|xx) ?/ ?|\d+:)\Z")
 # A scale, or a sign that may be a dash or an arrow, before the number.
-_UNREAD_PREFIX = re.compile(rf"(?:\b{SCALED_MARK}\s?|[▲△]\s?|(?:\A|(?<=[:\t])) ?- )\Z")
-_RANGE = re.compile(r" ?[-–—~] ?| to ")
-_LOWER_END = re.compile(r"\d[\d.,]*(?:[-–—~]| to )\Z")
+_UNREAD_PREFIX = re.compile(
+    rf"(?:\b{SCALED_MARK}\s?|[▲△]\s?|(?:\A|(?<=[:\t])) ?- "
+    rf"|(?<!\S)—|{LEADING} ?- {{1,2}})\Z"
+)
+_RANGE = re.compile(r" ?[-–—~] ?| (?:to|bis|à|tot) | and (?=\S{1,12} (?:thousand|\w+illion))")
+_LOWER_END = re.compile(r"\d[\d.,]*(?:[-–—~]| (?:to|bis|à|tot) )\Z")
 _UPPER_END = re.compile(rf"(?P<mark>{LEADING} ?)?{_DIGITS.pattern}")
-_UNIT = re.compile(r"(?: ?/| per ) ?\w{0,12}")
+_UNIT = re.compile(
+    r"(?i)(?: ?/| (?:per|pro|par|por) ) ?+(?!ann?|[yj]|mo|mes|w[eko]|day|quarter)\w{1,12}"
+)
 # A table's scale stands in brackets, or ends a heading.
 _HEADING_SCALE = re.compile(
-    rf"(?<![\w'’,.])({TABLE_SCALE})(?=[ ]*(?:[,):\n\t]|of [A-Za-z. ]{{1,20}}[,)]|except))"
+    rf"(?<![\w'’,.])({TABLE_SCALE})(?= *[:\n\t]|[^()\n]{{0,60}}\)|,? except)"
 )
 
 _MONTH = (
@@ -181,8 +189,9 @@ def _mark_after(text: str, end: int, digits: str, has_mark: bool) -> re.Match[st
     following = mark and _NEXT_NUMBER.match(text, mark.end())
     if not mark or not following or not re.fullmatch(LEADING, mark["mark"]):
         return mark
-    if not has_mark and mark[0] == mark["mark"] and re.fullmatch(r"\d\d\.?", following[0]):
-        return mark  # This is the "5€50" of a French price.
+    is_even = (mark[0] == mark["mark"]) == (not following["gap"])
+    if not has_mark and is_even and re.fullmatch(r" ?\d\d\.?", following[0]):
+        return mark  # This may be the "5€50" or "5 € 50" of a French price.
     if has_mark or not following["gap"]:
         return None
     if _MARK_AFTER.match(text, following.end()):
@@ -269,8 +278,8 @@ def _read_figure(text: str, number: re.Match[str], floor: int) -> Amount | Uncle
         return None  # These are the cents of "Five and 00/100 Dollars".
 
     scale, end = _scale_after(text, number.end(), digits, mark)
-    if before["open"] and text.startswith(")", end):
-        negative, end = True, end + 1
+    if before["open"] and (closing := _CLOSING.match(text, end)):
+        negative, end = True, closing.end()
     power = POWERS.get(scale or "", 0)
     if not digits.isdecimal() and (minus := _MINUS_BEFORE_MARK.match(text, end)):
         negative, end = True, minus.end()
@@ -284,10 +293,15 @@ def _read_figure(text: str, number: re.Match[str], floor: int) -> Amount | Uncle
     clear, (start, end) = scale is not None and span == (start, end), span
     if not digits.isdecimal() and _MINUS_AFTER.match(text, end, end + _CONTEXT_CHARS):
         negative, end = True, end + 1
-    if start > floor and text[start - 1] == "(" and text.startswith(")", end) and not negative:
-        verdict = _brackets_negate(text, start - 1, end)
+    if (
+        start > floor
+        and text[start - 1] == "("
+        and not negative
+        and (closing := _CLOSING.match(text, end))
+    ):
+        verdict = _brackets_negate(text, start - 1, closing.end() - 1)
         if verdict is not False:
-            negative, clear, start, end = True, clear and bool(verdict), start - 1, end + 1
+            negative, clear, start, end = True, clear and bool(verdict), start - 1, closing.end()
         if verdict is None and (word := _LAST_WORD.search(text, left, start)):
             start = word.start()
 
@@ -327,6 +341,8 @@ def _range_around(text: str, money: Amount | Unclear) -> tuple[int, int] | None:
     if dash and upper:
         rest = SCALE.match(text, upper.end()) or _MARK_AFTER.match(text, upper.end())
         # "$500 - 12 months" is a price and a term, but "$1 - 2 million" is a range.
+        if dash[0] == " and " and (upper["mark"] or not money.text[-1].isdigit()):
+            return None
         if dash[0] != " - " or rest or upper["mark"]:
             return money.start, (rest or upper).end()
     lower = _LOWER_END.search(text, max(0, money.start - _CONTEXT_CHARS), money.start)
@@ -360,6 +376,7 @@ def read_amount(value: str | int | float) -> Decimal:
         return Decimal(value if isinstance(value, int) else str(value))
     if _SCIENTIFIC.fullmatch(value.strip()):
         return Decimal(value.strip())
+    value = re.sub("[\u200e\u200f]", "", value)  # These marks set the direction of writing.
     figures = find_figures(value)
     figures = [figure for figure in figures if figure.is_money] or figures
     shown = repr(shorten(value, 80))

@@ -61,10 +61,14 @@ def _under_preamble(filled: list[Record]) -> Record | None:
     """The header under lines such as a bank's "Account,12345678,GBP", if there are any."""
     for n, (record, below) in enumerate(itertools.pairwise(filled)):
         wide = [above for above in filled[:n] if above.width >= record.width]
-        is_apart = n and (record.line > filled[n - 1].line + 1 or (n > 1 and not wide))
+        if not n or not _heads(record, below):
+            continue
+        # With no blank line to end it, a preamble's names must be unlike the column under them.
+        is_unlike = below.kinds[0] not in ("text", "") or filled[n - 1].cells[0].endswith(":")
+        is_named = n > 1 and not wide and all(above.kinds[0] == "text" for above in filled[:n])
         # A header or rows that are alike belong to a table, which must not be skipped.
         kinds = {tuple(above.kinds) for above in wide if not _could_be_header(above)}
-        if is_apart and _heads(record, below):
+        if record.line > filled[n - 1].line + 1 or (is_named and is_unlike):
             return record if len(kinds) == len(wide) else None
     return None
 
@@ -121,10 +125,9 @@ def _check(header: Record, sample: list[Record]) -> None:
     columns = itertools.zip_longest(*(row.kinds for row in below[:20]), fillvalue="")
     usual = [max(column, key=lambda kind: (bool(kind), column.count(kind))) for column in columns]
     pairs = [(own, kind) for own, kind in zip(header.kinds, usual, strict=False) if own and kind]
-    # Evenly spaced numbers, such as pandas's 0, 1, 2, are names.
-    numbers = [int(cell) for cell in header.cells if cell.isdecimal() and len(cell) < 6]
-    steps = {after - before for before, after in itertools.pairwise(numbers)}
-    is_series = len(steps) == 1 and min(steps) > 0 and (len(numbers) > 2 or numbers == [0, 1])
+    # Rising whole numbers, such as sizes or pandas's 0, 1, 2, are names.
+    numbers = [int(n[1]) for cell in header.cells if (n := re.fullmatch(r"(\d{1,4})%?", cell))]
+    is_series = numbers == [0, 1] or (len(numbers) > 2 and numbers == sorted(set(numbers)))
     is_named = any(own in ("text", "year") and kind not in (own, "text") for own, kind in pairs)
     if not is_series and not is_named and any(own == kind != "text" for own, kind in pairs):
         raise Unreadable(
@@ -135,15 +138,15 @@ def _check(header: Record, sample: list[Record]) -> None:
 
 def _names(header: Record) -> list[str]:
     """Return unique column names, numbering the repeated ones and naming the blank ones."""
-    names: list[str] = []
+    names: dict[str, None] = {}
+    copies, given = collections.Counter[str](), set(header.cells)
     for number, cell in enumerate(header.cells, 1):
         name = base = " ".join(cell.split()) or f"column_{number}"
-        copy = 1
-        while name in names or (name != base and name in header.cells):
-            copy += 1
-            name = f"{base}_{copy}"
-        names.append(name)
-    return names
+        while name in names or (name != base and name in given):
+            copies[base] += 1
+            name = f"{base}_{copies[base] + 1}"
+        names[name] = None
+    return list(names)
 
 
 def rows_under(header: Record, sample: list[Record], records: Iterable[Record]) -> Iterator[Line]:
@@ -167,7 +170,11 @@ def rows_under(header: Record, sample: list[Record], records: Iterable[Record]) 
             header, names, fault = record, _names(record), None
             continue
         if gaps == [False, True] and _heads(record, below) and _heads(record, last):
-            fault = f"another table starts at line {record.line}; give it a file of its own"
+            error = f"another table starts at line {record.line}; give it a file of its own"
+            if below.kinds != last.kinds:
+                fault = error
+            else:
+                error = "it may be the header of another table; if not, remove the blank line above"
         if any(cells[len(names) :]):
             error = (
                 f"it has {record.width} cells and the header has {len(names)}; "

@@ -32,7 +32,8 @@ _PACKED = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"PAR1")
 # The keys under which APIs put rows, and those that describe a reply rather than a row.
 _ROW_KEYS = ("data", "results", "rows", "records", "value")
 _PAGING = re.compile(
-    r"(?i)count$|page|next|prev|cursor|more|offset|limit|meta|links|^(?:total|status|ok|success)$"
+    r"(?i)(?:^|_|total)count$|pag(?:e|in)|cursor|^(?:next|prev|has_?more|meta|_?links)"
+    r"|^(?:offset|limit|total|ok|success)$"
 )
 _KINDS = "Give a folder, a workbook, or a file of CSV, TSV, JSON Lines or a JSON array."
 Rows = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
@@ -180,7 +181,8 @@ def _values(path: Path) -> Iterator[_Found]:
         )
         if is_array or re.match(r"\{\s*\n\s*\"", opening):
             skipped = "\n" * file.read(len(head) - len(opening)).count("\n")
-            items = _json_items(itertools.chain([skipped], iter(lambda: file.read(_CHUNK), "")))
+            chunks = iter(lambda: file.read(_CHUNK), "")
+            items = _json_items(itertools.chain([skipped + next(chunks)], chunks))
         else:
             items = _json_lines(lines)
         yield from items if is_array or suffix in (".jsonl", ".ndjson") else _unwrapped(items)
@@ -191,7 +193,9 @@ def _collections(value: JsonObject) -> Iterator[tuple[str, Json, JsonObject]]:
     for key, item in value.items():
         if isinstance(item, dict):
             yield from _collections(item)
-        elif isinstance(item, list) and item and isinstance(item[0], dict | list):
+        elif isinstance(item, list) and (
+            isinstance(item[0], dict | list) if item else key in _ROW_KEYS
+        ):
             yield key, item, value
 
 

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -15,13 +16,16 @@ Score = Callable[[Json, Json], float]
 AnyScore = TypeVar("AnyScore")
 # As in HotpotQA, these answers get no partial credit.
 _VERDICTS = (["yes"], ["no"], ["noanswer"])
-# Punctuation that is part of an answer: in "C++", "A-", "-5", "1/2", "1.25", ".5" and "5%".
-_MEANINGFUL = re.compile(
-    r"(?<=[\w+])[+#]|(?<=\w)-(?!\w)|(?<!\w)[-.](?=\d)|(?<=\d)(?:[-/:.]|,(?!\d{3}\b))(?=\d)"
-    r"|(?<=\b[a-z])\*(?!\*)|[%<>≤≥≠=^]"
+# A word or a number, with the punctuation that is part of it, as in "C++", "A-", "-$5", "1/2" and
+# ".5", or else a symbol that has a meaning of its own.
+_WORD = re.compile(
+    r"(?:(?<!\w)-)?[$€£¥₹]?(?:(?<!\w)\.)?\d+(?:[-/:.,]\d+)*"
+    r"|(?:[^\W\d_]|[\u0300-\u0dff])+(?:[+#]+|-(?!\w))?|!=|[%<>≤≥≠=^+$€£¥₹\U0001f300-\U0001faff✓-✘]"
 )
-_TYPESET = str.maketrans("‐‑–−⁄", "----/")
-_PERCENTAGE = re.compile(r"(?i)([-−]?\d*[.,]?\d[\d.,]{0,30})\s?(?:%|per ?cent\b)")
+# Punctuation that is dropped without leaving a gap, as in "co-op", "U.S.", "it's" and "1,000".
+_JOINER = re.compile(r"(?<=[^\W\d])[-.'’](?=[^\W\d])|(?<=\d),(?=\d{3}\b)")
+_TYPESET = str.maketrans("‐‑–−", "----")
+_PERCENT = re.compile(r"(?i)(?<=\d)\s?(?:%|per ?cent\b)")
 # One separator before three digits, which may mark either thousands or decimals.
 _TWO_READINGS = re.compile(r"(?<![\d.,])([1-9]\d{0,2})([.,])(\d{3})(?![.,]?\d)")
 _DECIMAL_COMMA = re.compile(r"\d,\d\d?(?![\d,])|\d\.\d{3}[.,]\d")
@@ -30,14 +34,15 @@ _DECIMAL_POINT = re.compile(r"(?<![\d.])\d+\.\d\d?(?![\d.])|\d,\d{3}[.,]\d")
 
 def _words(value: Json) -> list[str]:
     """Return the words without case, articles, or punctuation that does not change them."""
-    text = unicodedata.normalize("NFKC", as_text(value)).translate(_TYPESET)
-    # The A of "Plan A" is no article.
-    text = re.sub(r"(?<=\w )(?:A\b(?![+*-])|a\W*\Z)", "\0", text).casefold()
-    kept = {mark.start() for mark in _MEANINGFUL.finditer(text)}
-    marks = (n for n, c in enumerate(text) if unicodedata.category(c)[0] == "P" or c in "$`|~+")
-    dropped = set(marks) - kept
-    words = "".join(c for n, c in enumerate(text) if n not in dropped).split()
-    return [word for word in words if word not in ("a", "an", "the")] or words
+    # The compatible forms of "²" and "½" would join the digits before them.
+    forms = (
+        c if c.isnumeric() and not c.isdecimal() else unicodedata.normalize("NFKC", c)
+        for c in as_text(value)
+    )
+    text = _JOINER.sub("", unicodedata.normalize("NFC", "".join(forms)).translate(_TYPESET))
+    # An article has a word after it, and inside a sentence it is not the capital of "Class A".
+    bare = re.sub(r"(?<!\S)(?:(?i:an|the)|a|(?<!\w )A) (?=\W?\w)", "", text)
+    return _WORD.findall(bare.casefold())
 
 
 def _exact(output: Json, expected: Json) -> float:
@@ -45,10 +50,8 @@ def _exact(output: Json, expected: Json) -> float:
         return 1.0
     if isinstance(output, list) and isinstance(expected, list):
         return float(len(output) == len(expected) and all(map(_exact, output, expected)))
-    # Without a letter, an answer is a number or a code, and all of its punctuation may matter.
-    has_letter = re.search(r"[^\W\d_]", as_text(expected))
-    is_alike = currencies_agree(output, expected) and _words(output) == _words(expected)
-    return float(bool(has_letter) and is_alike)
+    words = _words(expected)
+    return float(bool(words) and _words(output) == words and currencies_agree(output, expected))
 
 
 def _f1(output: Json, expected: Json) -> float:
@@ -59,24 +62,16 @@ def _f1(output: Json, expected: Json) -> float:
     return 2 * shared.total() / (len(given) + len(wanted))
 
 
-def _number(value: Json, decimal_mark: str | None = None) -> Decimal:
+def _number(value: Json, decimal_mark: str | None) -> Decimal:
     """Return the one amount or percentage in a value. Raises ValueError.
 
     With a `decimal_mark`, that decides what "1.250" and "1,250" are.
     """
-    if not isinstance(value, str):
-        return read_amount(value)
-    text = value
-    if decimal_mark:
-        text = _TWO_READINGS.sub(
-            lambda n: f"{n[1]}.{n[3]}0" if n[2] == decimal_mark else n[1] + n[3], text
+    if isinstance(value, str) and decimal_mark:
+        value = _TWO_READINGS.sub(
+            lambda n: f"{n[1]}.{n[3]}0" if n[2] == decimal_mark else n[1] + n[3], value
         )
-    try:
-        return read_amount(text)
-    except ValueError:
-        if len(shares := _PERCENTAGE.findall(text)) != 1:
-            raise
-        return read_amount(shares[0]) / 100
+    return read_amount(value)
 
 
 def _numeric(output: Json, expected: Json, decimal_mark: str = ".") -> float:
@@ -84,21 +79,19 @@ def _numeric(output: Json, expected: Json, decimal_mark: str = ".") -> float:
         return float(same(output, expected))
     if as_text(output) == expected:
         return 1.0
-    # Beside a percentage, other numbers in the answer are only its working.
-    if _PERCENTAGE.search(as_text(expected)):
-        output = " ".join(f"{n}%" for n in _PERCENTAGE.findall(as_text(output))) or output
 
-    def read(value: Json) -> Decimal:
-        with contextlib.suppress(ValueError):
-            return _number(value)
-        return _number(value, decimal_mark)
+    def read(value: Json, marks: list[str | None]) -> Decimal | None:
+        # A percentage is read as cents are, which are also hundredths.
+        shares = _PERCENT.sub("¢", value) if isinstance(value, str) else value
+        forms = [shares] if _PERCENT.search(as_text(expected)) else [value, shares]
+        for form, mark in itertools.product(forms, marks):
+            with contextlib.suppress(ValueError):
+                return _number(form, mark)
+        return None
 
-    try:
-        given, wanted = (
-            read(output),
-            _number(expected, ",") if decimal_mark == "," else read(expected),
-        )
-    except ValueError:
+    given = read(output, [None, decimal_mark])
+    wanted = read(expected, [","] if decimal_mark == "," else [None, "."])
+    if given is None or wanted is None:
         return float(same(output, expected))
     # The tolerance allows for the rounding of binary floats.
     return float(abs(given - wanted) * 10**12 <= abs(wanted) and currencies_agree(output, expected))

@@ -87,6 +87,12 @@ quick = settings(max_examples=200, derandomize=True, deadline=None, database=Non
         ("\u2212 5,20 €", "-5.2"),
         ("Five Thousand and No/100 Dollars ($5,000.00)", "5000"),
         ("$5 billed", "5"),
+        ("£5 M&S voucher", "5"),
+        ("$3 bln", "3000000000"),
+        ("EUR 45,000 per annum", "45000"),
+        ("\u2011$1,200.00", "-1200"),
+        ("$\t(1,200\t)", "-1200"),
+        ("\u200e-\u200e1,250.00 ₪", "-1250"),
         ("$5 milk", "5"),
         ("RM 5.00 T", "5"),
         ("450 on August 3, 2014 at 12:30, with 6% tax, for INV-2023-001", "450"),
@@ -203,6 +209,8 @@ def handed_on(text):
         *["₹2 crore 50 lakh", "₹2.50 Cr", "$19⁹⁹", "1.2 × 10⁶", "TEUR 125", "€1.859/l", "▲1,250円"],
         *["$100-200", "$1 to 2 million", "$100 - $200", "5-10 €", "- $5.00", "loss ($100)"],
         *["1,250 млн", "$5 and 50 cents", "1,859 €/l", "12 tys. zł", "₺5 bin"],
+        *["12 € 50", "12:50 kr", "5 dollars 50 cents", "R$ 1,5 bi", "2,125 millions d'euros"],
+        *["$5 and 10 million", "100 bis 200 €", "$ - 50.00"],
     ],
 )
 def test_no_tool_hands_on_an_unclear_amount_as_a_clear_one(written):
@@ -225,6 +233,10 @@ def test_a_figure_is_given_with_the_scale_of_its_table(heading):
             read_amount(amount)
     assert handed_on(f"{heading}\nThe total was $1,250.") == ["$1,250", "$1,250"]
     assert handed_on(f"{heading}\nTotal\t$5 million") == ["$5 million", "$5 million"]
+
+
+def test_prose_about_a_scale_scales_nothing():
+    assert handed_on("Sales are in millions, and rounded.\nTotal: $1,250")[0] == "$1,250"
 
 
 def test_cells_are_not_joined_into_one_amount():

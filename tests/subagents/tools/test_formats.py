@@ -248,3 +248,45 @@ def test_word_notes_are_read_and_only_the_headers_that_are_on(find):
 def test_an_rtf_note_does_not_break_its_sentence(find):
     data = rb"{\rtf1 Buyer: Ann{\*\footnote Fee: $75} Lee\par}"
     assert [find(data, "Buyer"), find(data, "Fee")] == ["Ann Lee", "$75"]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        '<style><!-- /*\n*/ .was, .a {display:none} --></style>Total: <b class="was">$1</b>$75',
+        '<style>.a {display:none}</style><p class="a" style="display:block">Total: $75</p>',
+        'Total: <span style="display:block">$75</span><span style="display:block">30 days</span>',
+        '<div style="display:flex"><span>Total</span><span>2</span><span>$75</span></div>',
+        "Total: <select><option>$1<option selected>$75<option>$2</select>",
+        "<font>" * 800 + 'Total: <input value="$75">',
+    ],
+    ids=range(6),
+)
+def test_html_is_read_as_a_browser_shows_it(find, page):
+    assert find(page.encode(), "Total", "a.html", amount=True) == "$75"
+
+
+def test_a_declared_encoding_is_used_where_it_fits(find):
+    page = '<html><meta charset="windows-1254">Name: Işık'
+    assert find(page.encode("cp1254"), "Name", "a") == find(page.encode(), "Name", "b") == "Işık"
+    for label in ("iso-8859-1", "us-ascii", "unknown-8bit"):
+        data = f"Content-Type: text/plain; charset={label}\n\nTotal: 5 €".encode("cp1252")
+        assert find(data, "Total", f"{label}.eml") == "5 €"
+
+
+def test_every_part_of_a_mail_is_read_and_a_forwarded_one_too(find):
+    inner, outer = EmailMessage(), EmailMessage()
+    inner.set_content("Fee: $75")
+    outer.set_content("Hello.")
+    outer.add_attachment(b"GIF89a", "image", "gif", disposition="inline")
+    outer.add_attachment("Name: Ann", disposition="inline")
+    outer.add_attachment(inner)
+    assert [find(bytes(outer), label) for label in ("Name", "Fee")] == ["Ann", "$75"]
+
+
+def test_the_boxes_of_a_slide_are_read_by_their_places(find):
+    deck = pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    for x, y, text in [(0, 0, "Tax"), (0, 1, "Total"), (1, 0, "$5"), (1, 1, "$75")]:
+        shapes.add_textbox(x * 10**6, y * 10**6, 900, 900).text_frame.text = text
+    assert find(written(deck), "Total", amount=True) == "$75"

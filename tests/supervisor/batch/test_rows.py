@@ -161,6 +161,16 @@ def test_preambles_and_repeated_headers_are_no_rows(read, content):
     assert [row["Payee"] for row in read(content)] == ["Shop", "Cafe"]
 
 
+def test_a_note_beside_a_row_does_not_make_it_the_header(read):
+    rows = read("name,city,\nAnn,Paris,\nBo,Rome,\nCy,Oslo,moved\nDi,Bern,2020\n")
+    assert [row["name"] for row in rows] == ["Ann", "Bo", "Cy", "Di"]
+
+
+def test_a_row_of_words_after_a_blank_line_fails_no_other(read):
+    rows = read("name,phone\nAnn,555-1234\n\nBo,unlisted\nCy,555-9999\n")
+    assert [type(row) for row in rows] == [dict, str, dict]
+
+
 def test_the_rows_of_a_second_table_are_named_and_not_run(read):
     rows = read(BANK + "\nFee,Kind,Count\n5,card,1\n")
     assert [type(row) for row in rows] == [dict, dict, str, str]
@@ -169,7 +179,13 @@ def test_the_rows_of_a_second_table_are_named_and_not_run(read):
 
 @pytest.mark.parametrize(
     "content",
-    ["who,2029,2030\nAnn,5,6\n", "0,1,2\n5,6,7\n", "Q1,Q2\n5,6\n", "who,2030-01\nAnn,5\n"],
+    [
+        "who,2029,2030\nAnn,5,6\n",
+        "0,1,2\n5,6,7\n",
+        "Q1,Q2\n5,6\n",
+        "shoe,36,38,44\nA,1,0,2\n",
+        "who,2030-01\nAnn,5\n",
+    ],
 )
 def test_numbers_may_name_columns(read, content):
     assert list(read(content)[0]) == content.split("\n")[0].split(",")
@@ -214,6 +230,8 @@ def test_rows_may_come_through_a_pipe():
         (json.dumps({"a": PEOPLE[0], "b": PEOPLE[1]}), "a.json", "one row or"),
         ("<table><tr><td>a</td></tr></table>", "a.xls", "HTML"),
         (workbook([["a"], [1]], [["b"], [2]]), "a.xlsx", "S0, S1.* different columns"),
+        (workbook([["a"], ["=1+1"]]), "a.xlsx", "formulas have no results"),
+        (json.dumps({"discount": 5, "lines": PEOPLE}), "a.json", "one row or"),
         (b"PK\3\4\0\0", "a.xlsx", "damaged"),
         (b"%PDF-1.4", "a.pdf", "not text"),
     ],
