@@ -220,6 +220,11 @@ def test_columns_of_a_pdf_are_read_one_after_the_other(find):
     assert find(pdf("".join(drawn)), "governed by") == "the laws of the State of Delaware"
 
 
+def test_a_line_that_touches_the_foot_of_a_text_does_not_strike_it(find):
+    data = pdf(put(50, 700, "Total:") + put(150, 700, "$75") + "150 700.3 m 170 700.3 l S")
+    assert find(data, "Total") == "$75"
+
+
 def test_a_pdf_form_is_read_as_it_was_filled_in(find):
     field = (
         "<</Type/Annot/Subtype/Widget/FT/Tx/F 4/T(a)/V($75)/DA(/F 12 Tf)/Rect[150 696 300 714]>>"

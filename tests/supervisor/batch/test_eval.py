@@ -90,6 +90,14 @@ async def test_a_completed_task_bears_the_cost_of_the_failed_ones():
     assert (standing.cost_per_attempt.value, standing.cost_per_completed.value) == (1, 1.5)
 
 
+@pytest.mark.parametrize(("other", "accuracy"), [("1.250,50", 0.5), ("1,250.50", 0)])
+async def test_the_other_expected_answers_say_what_a_point_means(other, accuracy):
+    agent = ReAct("a", model=ScriptedModel(lambda _: "12000"))
+    cases = [{"expected": other}, {"expected": "12.000"}]
+    [standing] = await evaluate([agent], "Go.", cases, score="numeric")
+    assert standing.accuracy.value == accuracy
+
+
 async def test_an_unknown_price_is_not_taken_for_free():
     [standing] = await evaluate(
         [ReAct("a", model=ScriptedModel(lambda _: Reply("yes")))], "", CASES

@@ -151,6 +151,7 @@ BANK = "Date,Payee,Amount\n2030-03-01,Shop,-5.00\n2030-03-02,Cafe,-3.00\n"
     [
         "Account,12345678,GBP\nPeriod,2030-03-01,2030-03-31\n\n" + BANK,
         "Bank,Acme\nName,Ann\nAccount,123\nBalance,5.00\n" + BANK,
+        "Statement\n" + BANK.replace("2030-03-02", "Statement\nDate,Payee,Amount\n2030-03-02"),
         "Statement,,\nAccount:,123,\n,,\n" + BANK,
         BANK.replace("2030-03-02", "Date,Payee,Amount\n2030-03-02"),
         BANK.replace("2030-03-02,Cafe", "\ufeffPayee,Date,Amount\nCafe,2030-03-02"),
