@@ -10,6 +10,7 @@ _SOURCES = {
     "opentelemetry.exporter.otlp.proto.http.metric_exporter": "metrics",
     "opentelemetry.exporter.otlp.proto.grpc.exporter": "telemetry",
     "opentelemetry.sdk._shared_internal": "traces",
+    "opentelemetry.sdk.trace.export": "traces",
     "opentelemetry.sdk.metrics._internal.export": "metrics",
 }
 # The SDK's logger that reports a malformed header.

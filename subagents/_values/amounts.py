@@ -82,7 +82,7 @@ _CLOSING = re.compile(r"[^\S\n]{0,3}\)")
 _LAST_WORD = re.compile(r"\S+\s*\Z")
 # The number continues in a form that is not read, such as a fraction, a power or an unknown scale.
 _UNREAD_SUFFIX = re.compile(
-    r"(?:[A-Za-z]+|(?: ?[,.] | [,.])000\b|\s\d/\d(?![\d/])|\s?[¼½¾]| ?[×x] ?10†+"
+    r"(?:[A-Za-z][A-Za-z\d]*|(?: ?[,.] | [,.])000\b|\s\d/\d(?![\d/])|\s?[¼½¾]| ?[×x] ?10†+"
     r"|\s(?i:and (?:a|one|three)[ -](?:half|quarters?|thirds?))\b"
     rf"|\s?(?:{UNREAD_SCALE})|\s{SCALED_MARK}|\s(?i:thousand|lakh|crore|\w+illion)s?\b|\s?[千万萬億亿兆천만억]"
     rf"| \({TABLE_SCALE}\))"
@@ -302,7 +302,9 @@ def _read_figure(text: str, number: re.Match[str], floor: int) -> Amount | Uncle
         verdict = _brackets_negate(text, start - 1, closing.end() - 1)
         if verdict is not False:
             negative, clear, start, end = True, clear and bool(verdict), start - 1, closing.end()
-        if verdict is None and (word := _LAST_WORD.search(text, left, start)):
+        if verdict is None and (
+            word := _LAST_WORD.search(text, max(0, start - _CONTEXT_CHARS), start)
+        ):
             start = word.start()
 
     unit = _UNIT.match(text, end)

@@ -48,7 +48,9 @@ def are_passing(simulation: Simulation) -> bool:
     struck, states = simulation.world.struck, simulation.world.states.values()
     if any(f.kind in _LASTING or isinstance(f, Mistake | SignalFault | TimerFault) for f in struck):
         return False
-    reads = [t for t in simulation.agent._reachable() if isinstance(t, Tool) and not t.effect]
+    # A workflow may call a tool that it does not list.
+    tools = [*simulation.agent._reachable(), *simulation.world.tools.values()]
+    reads = [tool for tool in tools if isinstance(tool, Tool) and not tool.effect]
     failures = Counter(fault.name for fault in struck if isinstance(fault, ToolFault))
     # Injected bad replies and the script's own bad ones may together use up an agent's tries.
     spoiled = any(fault.kind in ("garbage", "cut_off") for fault in struck)

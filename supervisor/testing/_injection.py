@@ -133,6 +133,7 @@ class Injector(Services):
         current_process.get().check()
         if world.states[call.run.id].get(ToolResult, path):
             world.complaints.append(f"{tool.name} ran again at {path}, though its result is stored")
+        world.tools[tool.name] = tool
         is_for_code = call.caller.agent._runs_own_code
         kinds = _OF_AN_UNDO if path.is_undo else _FOR_CODE if is_for_code else None
         fault = world.due_fault(ToolFault, tool.name, kinds)

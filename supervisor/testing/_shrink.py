@@ -50,6 +50,11 @@ def _smaller(scenario: Scenario) -> Iterator[Scenario]:
             yield attrs.evolve(scenario, faults=earlier)
     for place in scenario.replies:
         yield _without_reply(scenario, place)
+    # A reply that was asked for again may do as the first.
+    for (run_id, path), reply in scenario.replies.items():
+        if (first := Path(path).split_try()[0]) != path:
+            rest = {at: other for at, other in scenario.replies.items() if at != (run_id, path)}
+            yield attrs.evolve(scenario, replies=rest | {(run_id, first): reply})
     for place, reply in scenario.replies.items():
         yield from _with_fewer_calls(scenario, place)
         for simpler in _simpler(reply):

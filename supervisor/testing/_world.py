@@ -127,6 +127,7 @@ class World(MemoryJournal):
             them all.
         opportunities: Each of those opportunities.
         states: Each run's events, folded as they are written.
+        tools: Each tool that was asked for, even if a fault kept it from running.
         executions: Every real call of a tool.
         complaints: Violations of invariants that were noticed during the run.
         outage: Whether a model outage has struck, so that the run will need resuming.
@@ -147,6 +148,7 @@ class World(MemoryJournal):
         self.chances: Counter[tuple[type[Fault], str | None]] = Counter()
         self.opportunities: list[Opportunity] = []
         self.states: dict[str, RunState] = {}
+        self.tools: dict[str, Tool] = {}
         self.executions: list[Execution] = []
         self.complaints: list[str] = []
         self.outage = False

@@ -15,7 +15,7 @@ from subagents._core.model import Resources
 from subagents.models import ChatCompletions, ModelError, Request
 from subagents.models._retry import complete
 from subagents.models._spec import resolve
-from subagents.models._transport import _Framing, _tls
+from subagents.models._transport import _tls
 from supervisor import run
 from tests.model_server import ModelServer, Response, completion, sse
 from tests.subagents.models.wires import ASK, CHAT, SHAPE
@@ -167,7 +167,7 @@ async def test_settings_add_merge_and_remove_fields(server):
 
 
 @pytest.mark.parametrize(
-    ("words", "requests"), [("Unknown field {}", 4), ("Invalid schema for {}", 6)]
+    ("words", "requests"), [("Unknown field {}", 4), ("Invalid schema for {}", 5)]
 )
 async def test_a_refused_optional_field_is_left_out(server, words, requests):
     def picky(received):
@@ -177,8 +177,8 @@ async def test_a_refused_optional_field_is_left_out(server, words, requests):
 
     server.script = [picky]
     model = CHAT.model(server)
-    for _ in range(2):
-        assert (await model.complete(Request("act", ASK, (), SHAPE, on_text=len))).text == "Hello."
+    for shape in (SHAPE, SHAPE | {"description": "Another."}):
+        assert (await model.complete(Request("act", ASK, (), shape, on_text=len))).text == "Hello."
     assert len(server.requests) == requests
 
 
@@ -227,12 +227,11 @@ async def test_cost_is_the_listed_price_or_unknown(server, monkeypatch):
     assert await cost("gpt-4o-mini") is None
 
 
-def test_events_are_framed_wherever_the_bytes_are_cut():
-    stream = ': ping\r\n\r\nevent: a\r\ndata: {"é":\r\ndata:1}\r\n\r\ndata: [DONE]'.encode()
-    for cut in range(len(stream)):
-        framing = _Framing(sse=True, streamed=True)
-        payloads = framing.feed(stream[:cut], False) + framing.feed(stream[cut:], True)
-        assert payloads == ['{"é":\n1}'.encode(), b"[DONE]"]
+async def test_events_are_read_past_comments_and_over_several_lines(server):
+    delta = '{"choices": [{"delta": {"content": "é"},\r\ndata: "finish_reason": "stop"}]}'
+    body = f": ping\r\n\r\nevent: a\r\ndata: {delta}\r\n\r\ndata: [DONE]".encode()
+    server.script = [Response(body, content_type="text/event-stream")]
+    assert (await CHAT.model(server).complete(Request("act", ASK))).text == "é"
 
 
 @pytest.mark.parametrize("piece", [b"a" * 100, b": ping\n\n", b'data: {"choices": []}\n\n'])

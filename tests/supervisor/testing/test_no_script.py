@@ -141,7 +141,9 @@ def test_replies_fit_the_schemas_of_tools_and_answers(kind):
 def test_plans_use_references_loops_picks_conditions_and_rounds():
     agent = ReWOO("a", tools=[planted.my_orders, planted.get_order])
     plans = [
-        e["parsed"] for e in events(every_result(agent), "model") if "steps" in e.get("parsed", ())
+        e["parsed"]
+        for e in events(every_result(agent, examples=600), "model")
+        if "steps" in e.get("parsed", ())
     ]
     steps = [step for plan in plans for step in plan["steps"]]
     assert {"each", "pick", "when", "expect", "where"} <= {key for step in steps for key in step}
@@ -304,7 +306,13 @@ def test_a_failure_that_does_not_repeat_says_so():
     assert "did not fail when it was played again" in caught.value.__notes__[1]
 
 
-@pytest.mark.parametrize("kind", [Line, dict])
+@dataclass
+class Stock:
+    sku: str
+    count: int
+
+
+@pytest.mark.parametrize("kind", [Stock, dict])
 def test_a_workflow_may_count_on_the_form_of_a_result(kind):
     def find() -> kind:
         return kind(sku="ABC-1234", count=21)
@@ -312,12 +320,25 @@ def test_a_workflow_may_count_on_the_form_of_a_result(kind):
     @workflow
     async def reads(context, task) -> int:
         line = await context.call(find)
-        return {21: 1}[line.count if kind is Line else line["count"]]
+        return {21: 1}[line.count if kind is Stock else line["count"]]
 
     results = []
     check_recovery(lambda: (reads, results.append), "Go.", faults=faults.tools())
     bugs = {r.error.message for r in results if r.error and r.error.kind == "internal_error"}
     assert bugs and all("KeyError: 43" in message for message in bugs)
+
+
+def test_a_tool_that_a_workflow_does_not_list_may_run_out_of_retries():
+    def find() -> int:
+        return 1
+
+    @workflow
+    async def reads(context, task) -> int:
+        return await context.call(find)
+
+    results, failing = [], st.builds(ToolFault, st.just("fail_before"), nth=st.integers(1, 4))
+    check_recovery(lambda: (reads, results.append), "Go.", faults=failing, max_faults=9)
+    assert any(result.status == "failed" for result in results)
 
 
 def test_what_makes_a_test_prove_little_is_a_gap_or_refused():
