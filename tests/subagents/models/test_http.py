@@ -167,7 +167,7 @@ async def test_settings_add_merge_and_remove_fields(server):
 
 
 @pytest.mark.parametrize(
-    ("words", "requests"), [("Unknown field {}", 4), ("Invalid schema for {}", 5)]
+    ("words", "requests"), [("Unknown field {}", 4), ("Invalid schema for {}", 6)]
 )
 async def test_a_refused_optional_field_is_left_out(server, words, requests):
     def picky(received):
