@@ -15,7 +15,8 @@ from collections.abc import Iterator
 
 import attrs
 
-from subagents._values.amounts import Amount, Unclear, find_figures, quoted
+from subagents._values.amounts import quoted
+from subagents._values.figures import Amount, Unclear, find_figures
 from subagents.tools._documents import clip, fold, sentence_ends, tidy
 
 # The most characters in a value.

@@ -9,7 +9,7 @@ from typing import Any
 
 from subagents._core.tool import InputError, ToolError, tool
 from subagents._core.tool_context import ToolContext
-from subagents._values.amounts import find_figures
+from subagents._values.figures import find_figures
 from subagents._values.json import JsonObject, shorten
 from subagents.tools._documents import clip, fold, read_pages, split_pages, tidy
 from subagents.tools._fields import FIELD, LINE, best, looks_priced

@@ -6,7 +6,8 @@ from typing import TypedDict
 
 from subagents._core.tool import ToolError, tool
 from subagents._core.tool_context import ToolContext
-from subagents._values.amounts import Amount, Unclear, find_figures, quoted
+from subagents._values.amounts import quoted
+from subagents._values.figures import Amount, Unclear, find_figures
 from subagents.tools._documents import fold
 from subagents.tools._fields import label_pattern
 from subagents.tools._labels import given_pages

@@ -12,7 +12,8 @@ from subagents._files import Unreadable
 # A row's line number, its cells by column, and what is wrong with it, if anything.
 Line = tuple[int, dict[str, str], str | None]
 
-_MOST_TITLES = 30
+_MOST_TITLES = 10
+_LONGEST_PREAMBLE = 30
 # Unlikely column names: a number or a date, a question or an exclamation, or a long text.
 _LIKE_DATA = re.compile(r"[\W\d]*\d[\W\d]*|.*[?!]|.{61,}", re.DOTALL)
 NO_VALUE = re.compile(r"(?i)#?n/?a|nan|null|none|nil|tb[acd]|unknown|[-\u2013\u2014?.]*")
@@ -87,12 +88,12 @@ def _spans(above: Record, record: Record) -> bool:
 def find_header(sample: list[Record]) -> Record:
     """The first record, unless titles stand above one that reads as a header."""
     filled = [record for record in sample if record.width]
-    if header := _under_preamble(filled[:_MOST_TITLES]):
+    if header := _under_preamble(filled[:_LONGEST_PREAMBLE]):
         return header
     widths = collections.Counter(record.width for record in filled)
     usual = max(widths, key=lambda width: (widths[width], width))
     blank = {record.line for record in sample if not record.width}
-    for above, record in itertools.pairwise(filled[:10]):
+    for above, record in itertools.pairwise(filled[:_MOST_TITLES]):
         is_apart = record.line - 1 in blank
         # With a single column, only the wording can tell a title from the column's name.
         if usual == 1:
@@ -154,22 +155,18 @@ def rows_under(header: Record, sample: list[Record], records: Iterable[Record]) 
     _check(header, sample)
     names, titles = _names(header), [r.cells for r in sample if r.width and r.line < header.line]
     start, heading, fault = header.line, sorted(filter(None, header.cells)), None
-    last, gaps = header, [False, False]
+    last, last_had_gap, has_gap = header, False, False
     for record, below in itertools.pairwise(itertools.chain(records, [Record(0, [])])):
         cells, error = record.cells, record.error
         if record.line <= start or cells in titles or not (error or any(cells)):
-            gaps[1] = record.line > start
+            has_gap = record.line > start
             continue
         # Files that were joined repeat the header, perhaps with the columns in another order.
-        if (
-            len(heading) > 1
-            and cells
-            and cells[0] in header.cells
-            and sorted(filter(None, cells)) == heading
-        ):
+        if len(heading) > 1 and sorted(filter(None, cells)) == heading:
             header, names, fault = record, _names(record), None
             continue
-        if gaps == [False, True] and _heads(record, below) and _heads(record, last):
+        # A blank line sets a table apart, unless the rows before it had blank lines too.
+        if has_gap and not last_had_gap and _heads(record, below) and _heads(record, last):
             error = f"another table starts at line {record.line}; give it a file of its own"
             if below.kinds != last.kinds:
                 fault = error
@@ -180,7 +177,7 @@ def rows_under(header: Record, sample: list[Record], records: Iterable[Record]) 
                 f"it has {record.width} cells and the header has {len(names)}; "
                 "put quotes around a cell that holds the delimiter"
             )
-        last, gaps = record, [gaps[1], False]
+        last, last_had_gap, has_gap = record, has_gap, False
         # Spreadsheets leave off a row's empty cells, and pad the header with empty ones.
         padded = enumerate(zip(names, itertools.chain(cells, itertools.repeat("")), strict=False))
         yield record.line, {k: v for n, (k, v) in padded if v or header.cells[n]}, fault or error

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from subagents import ToolContext, ToolError
-from subagents._values.amounts import Unclear, find_amounts, find_figures, read_amount
+from subagents._values.amounts import find_amounts, read_amount
+from subagents._values.figures import Unclear, find_figures
 from subagents.tools import calc, list_amounts, search_document
 
 quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
