@@ -45,7 +45,8 @@ def test_a_second_click_does_not_approve_the_request_that_slid_under_it(desk, pa
     page.clock.install()
     page.clock.pause_at(page.evaluate("Date.now() / 1000 + 1"))
     page.mouse.click(box["x"] + 9, box["y"] + 9)
-    expect(cards).to_have_count(1)
+    # The page may need another poll to see the decision, so its time moves in small steps.
+    eventually(lambda: page.clock.run_for(100) or cards.count() == 1)
     assert cards.get_by_role("button", name="Approve").bounding_box() == box
     page.mouse.click(box["x"] + 9, box["y"] + 9)
     page.clock.resume()
