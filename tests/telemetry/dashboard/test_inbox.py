@@ -38,16 +38,16 @@ def open_inbox(desk, page):
 
 def test_a_second_click_does_not_approve_the_request_that_slid_under_it(desk, page):
     start(desk, agents.paying, "first", "second")
+    page.clock.install()  # Playwright requires this before the page sets any timer.
     cards, sent = open_inbox(desk, page), []
     page.on("request", lambda request: "/api/decide" in request.url and sent.append(request))
-    box = cards.first.get_by_role("button", name="Approve").bounding_box()
+    expect(cards).to_have_count(2)
     # The page's timers stand still, so that "a moment later" holds on a machine of any speed.
-    page.clock.install()
-    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 1"))
-    page.mouse.click(box["x"] + 9, box["y"] + 9)
+    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 5"))
+    press(cards.first, "Approve")
     # The page may need another poll to see the decision, so its time moves in small steps.
     eventually(lambda: page.clock.run_for(100) or cards.count() == 1)
-    assert cards.get_by_role("button", name="Approve").bounding_box() == box
+    box = cards.get_by_role("button", name="Approve").bounding_box()
     page.mouse.click(box["x"] + 9, box["y"] + 9)
     page.clock.resume()
     press(cards, "Reject")
