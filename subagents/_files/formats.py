@@ -16,7 +16,7 @@ from subagents._files.office import office_text
 from subagents._files.pdf import pdf_text
 from subagents._files.rtf import rtf_text
 from subagents._files.sheets import is_workbook, read_sheets
-from subagents._files.text import decode
+from subagents._files.text import decode, is_utf8
 
 _MAIL_HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _CHARSET = re.compile(r"(?i)<meta[^>]{0,99}charset=[\"']?([\w-]+)")
@@ -75,7 +75,7 @@ def document_text(data: bytes, name: str) -> str:
         raise Unreadable("it is not text, PDF or an Office file; convert it to one") from None
     if suffix in (".html", ".htm", ".xhtml") or _HTML.match(text, 0, 4096):
         # A page that was saved again as UTF-8 may still declare what it once was.
-        declared = data.decode(errors="ignore").encode() != data and _CHARSET.search(text, 0, 4096)
+        declared = not is_utf8(data) and _CHARSET.search(text, 0, 4096)
         return html_text(decode(data, declared[1]) if declared else text)
     if suffix != ".csv":
         return text

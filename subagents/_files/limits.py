@@ -38,10 +38,13 @@ def _unpacked_sizes(data: bytes) -> Iterator[int]:
                         pass
         return
     for stream in _PDF_STREAM.finditer(data):
+        if re.search(rb"/Image\b", stream[1]):
+            continue
         inflater, at = zlib.decompressobj(), stream.end()
         with contextlib.suppress(zlib.error):
-            while not re.search(rb"/Image\b", stream[1]) and not inflater.eof and at < len(data):
-                yield len(inflater.decompress(data[at : (at := at + 4096)]))
+            while not inflater.eof and at < len(data):
+                yield len(inflater.decompress(data[at : at + 4096]))
+                at += 4096
 
 
 @contextlib.contextmanager

@@ -41,22 +41,21 @@ def row(text: str) -> str:
     return text.strip("\t ") + "\n"
 
 
-# An empty form is a gap, since the text on the two sides of a struck word is not one word.
+# Struck text leaves a space, since the words on its two sides are not one word.
 _HTML = {
     name: look
     for names, look in {
         "head title script style template": shown_as(""),
         "s strike del": shown_as(" "),
         "p h1 h2 h3 h4 h5 h6 blockquote pre table hr": shown_as("\n{}\n\n"),
-        "div li dt dd br caption section article header footer address figcaption": shown_as(
-            "\n{}\n"
-        ),
+        "div li dt dd caption section article header footer address figcaption": shown_as("\n{}\n"),
+        "br": shown_as("\n"),
         "td th": cell,
         "tr": row,
         "sup": raised,
     }.items()
     for name in names.split()
-} | {"br": shown_as("\n")}
+}
 _STYLES = {
     "display:none|visibility:hidden|mso-hide:all": shown_as(""),
     "line-through": shown_as(" "),

@@ -19,6 +19,7 @@ from subagents._files.markup import raised
 _PDFIUM = threading.Lock()
 # Running text on both sides of a gap. The group starts the column on the right.
 _TWO_COLUMNS = re.compile(r"(?<!\S)(?:[^\s\d]++ {1,2}){3}\S++ {3,}+(\S++(?: {1,2}[^\s\d]++){3})")
+_AFTER_GAP = re.compile(r"(?<=  )\S")
 _WORD = re.compile(r"\S+")
 
 
@@ -63,7 +64,7 @@ def _column_by_column(lines: list[str]) -> list[str]:
         last += 1
     left, right = [], []
     for line in lines[first : last + 1]:
-        gap = re.compile(r"(?<=  )\S").search(line, max(0, edge - 8))
+        gap = _AFTER_GAP.search(line, max(0, edge - 8))
         left.append(line[: gap.start()].rstrip() if gap else line)
         right.append(line[gap.start() :] if gap else "")
     return [*lines[:first], *left, "", *_column_by_column(right), *lines[last + 1 :]]

@@ -10,7 +10,7 @@ from subagents._files.markup import raised
 _TOKEN = re.compile(r"\\([a-z]+)(-?\d+)? ?|\\'..|\\.|[{}]|[^\\{}]+", re.DOTALL)
 _UNSEEN = {"v", "strike", "striked", "deleted"}
 _RAISED = {"super", "up"}
-# striprtf would skip notes, headers and text boxes, and print a link's address and bars for cells.
+# striprtf would skip headers and footers, and print a link's address and bars for cells.
 _INSTEAD = {
     **dict.fromkeys(["cell", "nestcell"], r"\tab "),
     **dict.fromkeys(["nestrow", "header", "headerr", "footer", "footerr"], r"\par "),
@@ -24,13 +24,19 @@ def _seen(source: str) -> Iterator[str]:
     notes, note_depth = list[str](), 0
     for token in _TOKEN.finditer(source.replace(r"\*\footnote", r"\footnote").rstrip("}\0\r\n ")):
         text, word, on = token[0], token[1], groups[-1]
-        if text in "{}":
-            groups[-1:] = [on, set(on)] if text == "{" else [] if groups[1:] else [on]
-            note_depth *= len(groups) >= note_depth
-        elif word in _UNSEEN | _RAISED:
+        if text == "{":
+            groups.append(set(on))
+        elif text == "}":
+            if len(groups) > 1:
+                groups.pop()
+            if len(groups) < note_depth:
+                note_depth = 0
+        elif word in _UNSEEN or word in _RAISED:
             (on.discard if token[2] == "0" else on.add)(word)
-        elif word in ("plain", "nosupersub"):
-            on -= on if word == "plain" else _RAISED
+        elif word == "plain":
+            on.clear()
+        elif word == "nosupersub":
+            on -= _RAISED
         elif word == "footnote":
             text, note_depth = r"\par ", len(groups)
         elif on & _UNSEEN and word in (None, "u") and text != r"\*":

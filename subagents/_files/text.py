@@ -26,6 +26,10 @@ def _stray_bytes(error: Any) -> tuple[str, int]:
 codecs.register_error("supervisor-cp1252", _stray_bytes)
 
 
+def is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
+
+
 def _encoding(file: IO[bytes]) -> str:
     head = file.read(8192)
     if b"\0" in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -39,7 +43,7 @@ def _encoding(file: IO[bytes]) -> str:
     file.seek(0)
     found = (re.findall(rb"[@-\xff]+", line) for line in file if not line.isascii())
     words = [*itertools.islice((w for line in found for w in line if not w.isascii()), 2000)]
-    if 2 * sum(word.decode(errors="ignore").encode() == word for word in words) >= len(words):
+    if 2 * sum(map(is_utf8, words)) >= len(words):
         return "utf-8-sig"
     import chardet
 

@@ -1,5 +1,6 @@
 """The rows of a folder, a table or a JSON file, read one at a time."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -146,12 +147,21 @@ def _unfenced(lines: Iterator[str]) -> Iterator[str]:
     yield from (line for line in lines if line.strip() != "```")
 
 
+@contextlib.contextmanager
+def _seekable(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file. A pipe is copied, since the encoding is found by reading ahead."""
+    with path.open("rb") as given:
+        if given.seekable():
+            yield given
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(given, copy)
+            yield copy
+
+
 def _values(path: Path) -> Iterator[_Found]:
     """Detect a file's format, and yield the values in it. Raises Unreadable."""
-    with path.open("rb") as given, tempfile.TemporaryFile() as copy:
-        raw: IO[bytes] = given
-        if not given.seekable():  # The encoding is found by reading ahead, which a pipe forbids.
-            shutil.copyfileobj(given, raw := copy)
+    with _seekable(path) as raw:
         raw.seek(0)
         is_packed = raw.read(4).startswith(_PACKED)
         raw.seek(0)

@@ -121,11 +121,9 @@ SCORES: dict[str, Score] = {
 
 def fitted(score: AnyScore, expected: Iterable[Json]) -> AnyScore | Score:
     """Return the score, reading "12.000" as 12000 if other expected answers have decimal commas."""
+    if score is not SCORES["numeric"]:
+        return score
     texts = dumps([answer for answer in expected if isinstance(answer, str)])
-    if (
-        score is SCORES["numeric"]
-        and _DECIMAL_COMMA.search(texts)
-        and not _DECIMAL_POINT.search(texts)
-    ):
+    if _DECIMAL_COMMA.search(texts) and not _DECIMAL_POINT.search(texts):
         return _by_field(functools.partial(_numeric, decimal_mark=","))
     return score
