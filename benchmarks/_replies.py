@@ -1,4 +1,7 @@
-"""A local model whose replies are kept on disk, so that a rerun pays only for what has changed."""
+"""The real model of a benchmark, and its replies.
+
+A local model's replies are kept on disk, so that a rerun pays only for what has changed.
+"""
 
 import functools
 import hashlib
@@ -8,6 +11,19 @@ from pathlib import Path
 from subagents.models import Local
 
 FOLDER = Path(__file__).resolve().parents[1] / ".tools" / "replies"
+
+
+def add_model_options(parser):
+    parser.add_argument(
+        "--model", default="local:HuggingFaceTB/SmolLM3-3B", help="a spec, such as openai:NAME"
+    )
+    parser.add_argument("--verbose", action="store_true", help="show the model's replies")
+
+
+async def print_replies(runtime, result):
+    async for event in runtime.events(result.run_id, text=False):
+        if event.kind == "model":
+            print(f"      {event.path}: {event.data['text']!r} {event.data.get('fault', '')}")
 
 
 def model_for(spec):

@@ -12,7 +12,7 @@ from pathlib import Path
 import trio
 
 from benchmarks._data import rows, shared
-from benchmarks._replies import model_for
+from benchmarks._replies import add_model_options, model_for, print_replies
 from examples.contract_review import reviewer
 from subagents._values.compare import same
 from supervisor import open_runtime
@@ -34,9 +34,7 @@ async def review(runtime, row, verbose):
     verdict = "right" if right else "WRONG"
     print(row["id"], verdict, row["value"], "|", result.output or result.error, "flagged" * flagged)
     if verbose:
-        async for event in runtime.events(result.run_id, text=False):
-            if event.kind == "model":
-                print(f"      {event.path}: {event.data['text']!r} {event.data.get('fault', '')}")
+        await print_replies(runtime, result)
     return right, flagged
 
 
@@ -57,9 +55,8 @@ async def main(args):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="local:HuggingFaceTB/SmolLM3-3B")
+    add_model_options(parser)
     parser.add_argument("--only", nargs="+", help="the ids of some contracts, such as p001")
-    parser.add_argument("--verbose", action="store_true", help="show every reply")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["REVIEW_FLAGS"] = str(Path(folder, "flags.jsonl"))
         os.chdir(folder)

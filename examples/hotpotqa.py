@@ -12,6 +12,7 @@ import re
 
 from subagents import Example, ReAct, ReWOO, ToolContext, tool
 from subagents.tools import llm
+from supervisor import Supervisor
 
 
 def words(text: str) -> set[str]:
@@ -46,7 +47,7 @@ def worked(planned: bool) -> Example:
     name = {
         "why": "I need only the name.",
         "tool": "llm",
-        "args": {"prompt": "Who designed the Wren Bridge? #E1"},
+        "args": {"prompt": "Who designed the Wren Bridge?", "text": "#E1"},
         "result": "Tomas Ilves",
     }
     designer = {
@@ -69,3 +70,4 @@ react = ReAct("react", "Answers questions.", examples=[worked(planned=False)], *
 rewoo = ReWOO(
     "rewoo", "Answers questions.", examples=[worked(planned=True)], on_failure="continue", **COMMON
 )
+supervisor = Supervisor("supervisor", "Answers questions.", subagents=[rewoo], instructions=COMMON["instructions"])

@@ -11,7 +11,7 @@ import time
 
 import trio
 
-from benchmarks._replies import model_for
+from benchmarks._replies import add_model_options, model_for, print_replies
 from benchmarks.everyday import shop
 from subagents import ReAct, ReWOO, tool
 from supervisor import Supervisor, open_runtime
@@ -50,9 +50,7 @@ async def attempt(runtime, kind, domain, task, verbose):
     print(f"{kind} {verdict} ({time.monotonic() - began:.0f} s): {task.text}")
     print(f"    {result.output or result.error!r} {changes}", flush=True)
     if verbose:
-        async for event in runtime.events(result.run_id, text=False):
-            if event.kind == "model":
-                print(f"      {event.path}: {event.data['text']!r} {event.data.get('fault', '')}")
+        await print_replies(runtime, result)
     usage = result.usage
     return right, harmed, usage.model_calls, usage.input_tokens, usage.output_tokens
 
@@ -80,9 +78,8 @@ async def main(args):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="local:HuggingFaceTB/SmolLM3-3B")
+    add_model_options(parser)
     parser.add_argument("--agents", nargs="+", choices=AGENTS, default=AGENTS)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--only", nargs="+", help="only the tasks that hold one of these texts")
-    parser.add_argument("--verbose", action="store_true", help="show every reply")
     trio.run(main, parser.parse_args())

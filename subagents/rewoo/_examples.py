@@ -10,11 +10,13 @@ from subagents._core.model import Message
 from subagents._core.paths import RUN
 from subagents._core.tool import Tool
 from subagents._core.transcript import assistant, brief, user
+from subagents._plans.notation.writer import variable_of, write_plan
 from subagents._plans.parse import read_steps
 from subagents._plans.steps import Step
 from subagents._values.json import JsonObject, as_text, dumps
 from subagents.rewoo._account import broken_plan, solve_request
 from subagents.rewoo._outcome import Outcome
+from subagents.rewoo._prompts import REPLAN, fenced
 
 REPLAN_IN_JSON = (
     "Plan what is left another way, with new ids. You may use the results above. "
@@ -43,12 +45,23 @@ class Worked:
         )
         return cls(example, plan, replan)
 
-    def planning(self, with_replan: bool) -> list[Message]:
-        """Return the example as earlier turns of the planner."""
+    def in_json(self, with_replan: bool) -> list[Message]:
+        """Return the example as earlier turns of a planner that writes JSON."""
         turns = [user(self._opening), assistant(dumps({"steps": self.plan}))]
         if with_replan and self.replan:
             broke = broken_plan(_example_outcomes(self.plan, self.example.steps), _ROOM)
             turns += [user(f"{broke}\n{REPLAN_IN_JSON}"), assistant(dumps({"steps": self.replan}))]
+        return turns
+
+    def in_notation(self, tools: Mapping[str, Tool], with_replan: bool) -> list[Message]:
+        """Return it as earlier turns of a planner that writes the notation. Raises NotWritable."""
+        plan, replan = (list(map(Step.from_json, steps)) for steps in (self.plan, self.replan))
+        turns = [user(f"Task: {self._opening}"), assistant(fenced(write_plan(plan, tools, ())))]
+        if with_replan and replan:
+            variables = {variable_of(step): f"#{step.id}" for step in plan}
+            broke = broken_plan(_example_outcomes(self.plan, self.example.steps), _ROOM, variables)
+            code = write_plan(replan, tools, plan)
+            turns += [user(f"{broke}\n{REPLAN}"), assistant(fenced(code))]
         return turns
 
     def solving(self) -> list[Message]:

@@ -6,11 +6,13 @@
 | enforces JSON schemas only | JSON, under a schema of the tools and fields that exist |
 | enforces nothing | the notation, which takes fewer tokens than JSON |
 
-An agent with examples or a planner prompt of its own is asked for JSON, which is how they are
-written. So is a model that gets the aids for tiny models, and an agent with two names that Python
-would spell alike.
+An agent with a planner prompt of its own is asked for JSON. So is a model that gets the aids for
+tiny models, and an agent with two names that Python would spell alike. An agent's examples are
+written as JSON, and are rewritten in the notation only for a model that takes a grammar, which
+plans far worse in JSON. If one of them cannot be rewritten, that model too is asked for JSON.
 """
 
+import contextlib
 from typing import Any
 
 import attrs
@@ -21,6 +23,7 @@ from subagents._core.model import Message, Model
 from subagents._core.tool_list import typed_tool_list
 from subagents._core.transcript import system
 from subagents._plans.notation.source import python_name
+from subagents._plans.notation.writer import NotWritable
 from subagents.rewoo import _prompts
 from subagents.rewoo._examples import REPLAN_IN_JSON, Worked
 
@@ -66,20 +69,33 @@ def form_for(
 ) -> Form:
     """Choose the form for this model, by the table above, and build its prompts."""
     aided = gets_aids(model)
-    has_grammar = model.constrained and model._takes_grammars
-    is_json = aided or worked or planner_prompt or _has_look_alikes(agent)
-    if is_json or (model.constrained and not has_grammar):
-        lists = "" if aided else f"\n{_prompts.JSON_LISTS}"
-        rules = planner_prompt or _prompts.JSON_PLANNER + lists
-        lead = system(agent._intro(), typed_tool_list(agent.tools), rules)
-        first, later = (
-            [lead, *(message for each in worked for message in each.planning(with_replan))]
-            for with_replan in (False, True)
-        )
-        return Form(False, False, first, later)
+    if not (aided or planner_prompt or _has_look_alikes(agent)):
+        if model.constrained and model._takes_grammars:
+            with contextlib.suppress(NotWritable):
+                return _guided_form(agent, worked)
+        elif not (model.constrained or worked):
+            tools = typed_tool_list(agent.tools, python_name)
+            leads = [system(agent._intro(), tools, _prompts.NOTATION_PLANNER)]
+            return Form(True, False, leads, leads)
+    lists = "" if aided else f"\n{_prompts.JSON_LISTS}"
+    rules = planner_prompt or _prompts.JSON_PLANNER + lists
+    lead = system(agent._intro(), typed_tool_list(agent.tools), rules)
+    first, later = (
+        [lead, *(message for each in worked for message in each.in_json(with_replan))]
+        for with_replan in (False, True)
+    )
+    return Form(False, False, first, later)
+
+
+def _guided_form(agent: Agent[Any], worked: list[Worked]) -> Form:
+    """The notation under a grammar, after the agent's own examples or else the built-in ones."""
     tools = typed_tool_list(agent.tools, python_name)
-    if has_grammar:
+    if not worked:
         before_task = f"From now on there are other tools. {agent._intro()}\n\n{tools}\n\nTask: "
         return Form(True, True, _prompts.GUIDED_LEAD, _prompts.GUIDED_LEAD, before_task)
-    leads = [system(agent._intro(), tools, _prompts.NOTATION_PLANNER)]
-    return Form(True, False, leads, leads)
+    lead = system(agent._intro(), tools, _prompts.GUIDED_PLANNER)
+    first, later = (
+        [lead, *(m for each in worked for m in each.in_notation(agent._by_name, with_replan))]
+        for with_replan in (False, True)
+    )
+    return Form(True, True, first, later, "Task: ")

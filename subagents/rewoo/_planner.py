@@ -29,7 +29,7 @@ from subagents._plans.validation import validate
 from subagents._values.json import Json, JsonObject, dumps
 from subagents.rewoo._account import broken_plan, describe_outcomes
 from subagents.rewoo._outcome import Outcome, sound, values_of
-from subagents.rewoo._repeats import Fingerprint, fingerprints, refuse_dropped_guard, refuse_repeat
+from subagents.rewoo._repeats import Fingerprint, fingerprints, refuse_dropped_guard, refuse_other_effect, refuse_repeat
 from subagents.rewoo._settings import ReWOOSettings
 
 
@@ -222,6 +222,7 @@ class Planner:
             refuse_repeat(plan, self._earlier, self._form.nothing)
             if self._context.model.constrained:
                 refuse_dropped_guard(plan, self._earlier, tools, self._form.nothing)
+                refuse_other_effect(plan, self._earlier, tools, self._form.nothing)
         if self._rejected and fingerprints(plan) in self._rejected:
             raise Unreadable(
                 f"That plan was already rejected. Send another, or {self._form.nothing}."

@@ -1,4 +1,4 @@
-"""Refusing a plan that has been tried already, whatever its steps are called now."""
+"""Refusing a replan that repeats a failed plan, drops its condition or changes its effect."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -63,6 +63,27 @@ def refuse_dropped_guard(
             raise Unreadable(
                 f"{step.tool} had a condition, and this plan drops it. Keep the condition that "
                 f"the task sets, or {nothing}."
+            )
+
+
+def refuse_other_effect(
+    plan: Sequence[Step], earlier: Sequence[Outcome], tools: Mapping[str, Tool], nothing: str
+) -> None:
+    """Raises Unreadable if only look-ups have failed, and the plan turns to another effect.
+
+    A failed look-up says nothing about which change is wanted. But a small model that is told to
+    plan another way may reach for any tool that it has not tried.
+    """
+    meant = {o.step.tool for o in earlier if is_effect(o.step, tools)}
+    held = {o.step.tool for o in earlier if o.state == "blocked"} & meant
+    broken = [o for o in earlier if o.state == "broken"]
+    if not held or any(o.is_finding or is_effect(o.step, tools) for o in broken):
+        return
+    for step in plan:
+        if is_effect(step, tools) and step.tool not in meant:
+            raise Unreadable(
+                f"The task asks for {min(held)}, not for {step.tool}. Only a look-up failed, so "
+                f"look it up another way, or {nothing}."
             )
 
 

@@ -79,6 +79,16 @@ class ReWOOSettings(Agent[Out]):
         lead = system(self._intro(), self.solver_prompt or _prompts.SOLVER, self._output.hint)
         return [lead, *(m for worked in self._worked_for(model) for m in worked.solving())]
 
+    def _report_prompt(self, model: Model) -> str:
+        """The last words to a small model's solver, without which it would only restate the task.
+
+        They must not overrule the form of answer that the agent's examples or instructions set.
+        """
+        is_shown_how = any(each.example.answer is not None for each in self._worked_for(model))
+        if not model.constrained or not self._output.is_text or self.solver_prompt or is_shown_how:
+            return ""
+        return _prompts.REPORT_AS_INSTRUCTED if self.instructions else _prompts.REPORT
+
     def _invites_hand_back(self, model: Model) -> bool:
         """Whether the solver is told that it may hand the task back to the planner.
 

@@ -14,7 +14,7 @@ from subagents._values.json import JsonObject
 from subagents.react._loop import Loop as ReActLoop
 from subagents.rewoo._account import cut_at, informative, solve_request
 from subagents.rewoo._outcome import Outcome, sound
-from subagents.rewoo._prompts import HAND_BACK, MAY_HAND_BACK, REPORT
+from subagents.rewoo._prompts import HAND_BACK, MAY_HAND_BACK
 from subagents.rewoo._settings import ReWOOSettings
 
 
@@ -51,9 +51,7 @@ async def solve(
             raise Unreadable("No more calls can be made. Answer, and say what is left undone.")
         return {"unfinished": text.removeprefix(HAND_BACK).strip()}
 
-    if context.model.constrained and output.is_text and agent.solver_prompt is None:
-        # Without this instruction, a small model would only restate the task.
-        closing = f"{closing}\n{REPORT}".strip()
+    closing = f"{closing}\n{agent._report_prompt(context.model)}".strip()
     if may_hand_back and agent._invites_hand_back(context.model):
         closing = f"{closing}\n{MAY_HAND_BACK}".strip()
     request = functools.partial(solve_request, opening, outcomes, closing)

@@ -9,11 +9,12 @@ from subagents._core.context import Unreadable
 from subagents._core.model import LineGrammar
 from subagents._plans.notation.compiler import Compiler, Setting
 from subagents._plans.notation.line_rules import Line, Rules, quoted
+from subagents._plans.notation.source import python_name
+from subagents._plans.notation.writer import LONGEST_APPROACH, LONGEST_CONDITION, ONE_REQUEST
 
 OPENING, CLOSING = "```python\n", "```"
 _INDENT = "    "
-# A plan opens with a comment that gives its approach and the task's condition, if there is one.
-_COMMENT = r"/# [^\n`]{1,160} (No condition\.|Condition: [^\n`]{1,120})\n/"
+_COUNTS = ("Two", "Three", "Four", "Five", "Six", "Seven", "Eight")
 
 
 def line_grammar(setting: Setting, may_ask_for_more: bool) -> LineGrammar:
@@ -33,9 +34,9 @@ def _next_line(code: str, setting: Setting, may_ask_for_more: bool) -> str:
     For each indentation that the line could have, the code is compiled with a `pass` in its place.
     The scope at that `pass` says what the line may use.
     """
-    if not code:  # A small model chooses its first call better once it has put it in words.
-        return f"start: {_COMMENT}"
-    lines = code.splitlines()[1:]
+    if not code:
+        return _opening_comments(setting)
+    lines = [line for line in code.splitlines() if not line.startswith("#")]
     last = lines[-1] if lines else ""
     depth = _depth(last)
     must_indent = last.endswith(":")
@@ -61,6 +62,24 @@ def _next_line(code: str, setting: Setting, may_ask_for_more: bool) -> str:
         indent = quoted(_INDENT * level) if level else ""
         choices.append(rules.sequence(indent, rules.any_of(statements), quoted("\n")))
     return rules.text(rules.any_of(choices))
+
+
+def _opening_comments(setting: Setting) -> str:
+    """Return the grammar of the comments that open a plan.
+
+    They first count the things that the task asks for, without which a small model stops after the
+    first. For several things they name a tool each. For one they give the approach, since the model
+    chooses its first call better once it has put that in words. They end with any condition.
+    """
+    rules = Rules()
+    tool = rules.any_of(quoted(python_name(name)) for name in setting.tools)
+    several = [
+        rules.sequence(quoted(f"# {word} requests: "), *[tool, '", "'] * (count - 1), tool, '"."')
+        for count, word in enumerate(_COUNTS, 2)
+    ]
+    one = rules.sequence(quoted(f"{ONE_REQUEST}\n# "), rf"/[^\n`]{{1,{LONGEST_APPROACH}}}/")
+    condition = rf"/ (No condition\.|Condition: [^\n`]{{1,{LONGEST_CONDITION}}})\n/"
+    return rules.text(rules.sequence(rules.any_of([one, *several]), condition))
 
 
 def _depth(line: str) -> int:

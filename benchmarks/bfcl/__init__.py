@@ -1,0 +1,1 @@
+"""The ReWOO planner on the parallel_multiple questions of BFCL."""
