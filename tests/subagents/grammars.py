@@ -43,7 +43,8 @@ def allows(grammar, text):
 def writes(lines, code):
     """Whether a model that is held to these grammars can write this plan."""
     so_far = lines.opening
-    for line in f"{code}\n```".splitlines(keepends=True):
+    # The comments that open a plan are written under one grammar.
+    for line in re.findall(r"(?:#.*\n)+|.+\n?", f"{code}\n```"):
         grammar = lines.next_line(so_far)
         if grammar is None or not allows(grammar, line):
             return False

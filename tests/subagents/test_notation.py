@@ -1,5 +1,6 @@
 """Plans written in the shape of Python, and the grammar that holds a local model to them."""
 
+import re
 import sys
 from typing import TypedDict
 
@@ -255,7 +256,36 @@ def grammar():
     ],
 )
 def test_the_grammar_offers_only_what_exists_and_fits(grammar, code, allowed):
-    assert writes(grammar, f"# A plan. No condition.\n{LOOK}{code}") == allowed
+    assert writes(grammar, f"# One request.\n# A plan. No condition.\n{LOOK}{code}") == allowed
+
+
+@pytest.mark.parametrize(
+    ("comment", "allowed"),
+    [
+        ("# Two requests: get_customer, cancel. No condition.", True),
+        ("# Three requests: cancel, cancel, cancel. Condition: if it is late.", True),
+        ("# Two requests: cancel. No condition.", False),
+        ("# Two requests: cancel, ship. No condition.", False),
+        ("# A plan. No condition.", False),
+    ],
+)
+def test_a_plan_opens_by_counting_the_requests_and_naming_a_tool_for_each(
+    grammar, comment, allowed
+):
+    assert writes(grammar, f'{comment}\ncancel("A1")') == allowed
+
+
+def test_the_built_in_examples_open_as_the_grammar_requires(shop):
+    async def fetch_keeper(keeper_id: str) -> str: ...
+    async def flight_hours(miles: float) -> str: ...
+    async def nesting_in(cave: str) -> str: ...
+    async def wake(name: str) -> str: ...
+
+    shop.run("pass", "Nothing.", model=Guided, tools=[fetch_keeper, flight_hours, nesting_in, wake])
+    request = shop.model.requests[0]
+    plans = [message["content"] for message in request.messages if message["role"] == "assistant"]
+    openings = ["".join(re.findall(r"(?m)^#.*\n", code)) for code in plans]
+    assert openings and all(writes(request._lines, f"{opening}pass") for opening in openings)
 
 
 def test_a_model_that_enforces_schemas_is_offered_what_exists_with_no_cap_on_steps(shop):

@@ -113,6 +113,30 @@ def test_a_constrained_planner_may_not_drop_the_condition_when_nothing_matched(s
     assert shop.changes == [] and "this plan drops it" in shop.model.told(2)
 
 
+def test_after_a_failed_look_up_a_constrained_planner_may_not_turn_to_another_effect(shop):
+    shop.down = {("get_order", "A1")}
+    first = 'order = get_order("A1")\nrefund(order.number, order.total)'
+    again = 'order = get_order(get_customer("kim").orders[0])\nrefund(order.number, order.total)'
+    shop.run(first, 'cancel("A1")', again, "Refunded.", task="Refund A1 of kim.", model=Capable)
+    assert shop.changes == [("refund", "A1", 89)]
+    assert "asks for refund, not for cancel" in shop.model.told(2)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        'cancel("A2")',
+        'order = get_order("A2")',
+        'order = get_order("A1")\nassert order.status == "pending"\ncancel(order.number)',
+    ],
+    ids=["the effect failed", "no effect was planned", "a result contradicted the plan"],
+)
+def test_a_constrained_planner_may_otherwise_turn_to_another_effect(shop, first):
+    shop.down = {("cancel", "A2"), ("get_order", "A2")}
+    shop.run(first, 'note("A1")', "Noted.", task="Settle A1 and A2.", model=Capable)
+    assert shop.changes == ["A1"]
+
+
 def test_a_replan_redoes_only_the_items_that_failed(shop):
     shop.down = {("get_order", "A2")}
     steps = plan(*LOOK, noted("#E2[*].number"))
