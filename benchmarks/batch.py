@@ -1,11 +1,13 @@
-"""Peak memory of `supervisor batch` over many rows, and its accuracy on public documents.
+"""Peak memory and pace of `supervisor batch` over many rows, and its accuracy on public documents.
 
 Memory is the peak resident size of the real command, with a SQLite store and a saved plan of one
 step, first on a fresh batch and then on the same command again. No model is called.
 """
 
 import argparse
+import contextlib
 import json
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -48,6 +50,14 @@ def results(out):
         yield from map(json.loads, lines)
 
 
+def pace(store):
+    """The rows a second in each tenth of a batch, from the times at which its runs began."""
+    with contextlib.closing(sqlite3.connect(store)) as db:
+        began = [at for (at,) in db.execute("SELECT started FROM runs ORDER BY started")]
+    tenth = len(began) // 10
+    return [(tenth - 1) / (began[n * tenth + tenth - 1] - began[n * tenth]) for n in range(10)]
+
+
 def memory(folder, counts):
     (folder / "agent.py").write_text(AGENT)
     peaks = []
@@ -63,6 +73,9 @@ def memory(folder, counts):
             f"again: {again[0]:.1f} MiB, {again[1]:.1f} s",
             flush=True,
         )
+        rates = pace(out.with_suffix(".db"))
+        listed = ", ".join(f"{rate:,.0f}" for rate in rates)
+        print(f"  rows/s by tenths: {listed}; the last is {rates[-1] / rates[0]:.0%} of the first")
         peaks.append(peak)
     print(f"The largest takes {peaks[-1] / peaks[0] - 1:+.1%} memory against the smallest.")
 

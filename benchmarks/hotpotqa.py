@@ -30,7 +30,9 @@ async def attempt(runtime, name, row, verbose):
     result = await runtime.run(getattr(hotpotqa, name), row["question"], deps=row)
     answer, usage = result.output or "", result.usage
     tokens = usage.input_tokens + usage.output_tokens
-    run = Run(bool(_exact(answer, row["answer"])), _f1(answer, row["answer"]), usage.model_calls, tokens)
+    run = Run(
+        bool(_exact(answer, row["answer"])), _f1(answer, row["answer"]), usage.model_calls, tokens
+    )
     verdict = "right" if run.right else "WRONG"
     print(f"{name} {verdict}: {row['answer']} | {answer or result.error} | {tokens}", flush=True)
     if verbose:

@@ -70,4 +70,6 @@ react = ReAct("react", "Answers questions.", examples=[worked(planned=False)], *
 rewoo = ReWOO(
     "rewoo", "Answers questions.", examples=[worked(planned=True)], on_failure="continue", **COMMON
 )
-supervisor = Supervisor("supervisor", "Answers questions.", subagents=[rewoo], instructions=COMMON["instructions"])
+supervisor = Supervisor(
+    "supervisor", "Answers questions.", subagents=[rewoo], instructions=COMMON["instructions"]
+)

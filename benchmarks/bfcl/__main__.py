@@ -37,7 +37,7 @@ def as_tool(function):
 
 
 def calls_in(steps):
-    """The plan's calls, with a loop over a written list unrolled, or None if one has a condition."""
+    """The plan's calls, with a loop over a written list unrolled, or None for any condition."""
     calls = []
     for step in steps:
         if "tool" not in step or "when" in step or isinstance(step.get("each"), str):

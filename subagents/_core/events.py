@@ -425,6 +425,15 @@ class Reserved(RunEvent, frozen=True):
     limit: str = field(name="for")
 
 
+class Queued(RunEvent, frozen=True):
+    """A dispatch was queued for workers. Its message is stored by the same transaction."""
+
+    kind = "queued"
+
+    agent: str
+    task: str
+
+
 # People.
 
 

@@ -1,9 +1,8 @@
 """What a model is shown, kept inside its window, and asking again when a reply cannot be read."""
 
-# Functions are defined on every step here, and their annotations are not worth evaluating.
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
+
+import attrs
 
 from subagents._core.context import AgentFailed, EngineContext, Unreadable
 from subagents._core.events import ModelReply
@@ -145,6 +144,16 @@ class Transcript:
         self._rebuild()
         return self._size < before
 
+    def _note_tokens(self, count: int) -> None:
+        """If the provider counts the window as over 70% full, the request may grow no more."""
+        if count * 10 > self._context.model.window * 7:
+            self._room = min(self._room, self._size)
+
+    def _shrink(self) -> list[Message] | None:
+        """Return fewer messages after the provider refused these, or None if that cannot be."""
+        self._room = min(self._room, self._size) * 2 // 3
+        return self._log if self._compact(self._room * 2 // 3) else None
+
     async def ask(
         self,
         name: Path,
@@ -165,39 +174,44 @@ class Transcript:
         Raises:
             AgentFailed: The tries ran out, or middleware denied the call.
         """
-
-        def read_whole(reply: Reply) -> Json:
-            if reply.stop != "stop":
-                raise Unreadable(_STOPS[reply.stop])
-            # By the provider's count the window is over 70% full, so the request may grow no more.
-            if reply.input_tokens * 10 > self._context.model.window * 7:
-                self._room = min(self._room, self._size)
-            return read(without_reasoning(reply.text), reply)
-
-        def shrink() -> Request | None:
-            self._room = min(self._room, self._size) * 2 // 3
-            shrunk = self._compact(self._room * 2 // 3)
-            return (
-                Request(purpose, self._log, tools, schema, varied, lines=lines) if shrunk else None
-            )
-
-        refused: list[str] = []
+        refused: tuple[str, ...] = ()
         for attempt in _ATTEMPTS:
             if self._size > self._room:
                 self._compact(self._room // 2)
             request = Request(purpose, self._log, tools, schema, varied, lines=lines)
             place = name if attempt == 1 else (retries_at or name).nth_try(attempt)
-            said = await self._context.ask(place, request, read_whole, shrink)
+            question = _Question(self, request, read)
+            said = await self._context.ask(place, request, question.read_whole, question.shrink)
             if said.fault is None:
                 return said
             if said.stop == "denied":
                 raise AgentFailed("denied", said.fault)
             shown = said.text or dumps(said.calls or "")
             self.add(assistant(shorten(shown, 2000)), user(_ask_again(said.fault, shown, refused)))
-            refused.append(shown)
+            refused += (shown,)
         raise AgentFailed(
             "invalid_output", f"No usable reply from the model in {TRIES} tries. {said.fault}"
         )
+
+
+@attrs.define
+class _Question:
+    """A request, with the two callbacks that `EngineContext.ask` takes."""
+
+    transcript: Transcript
+    request: Request
+    read: Callable[[str, Reply], Json]
+
+    def read_whole(self, reply: Reply) -> Json:
+        if reply.stop != "stop":
+            raise Unreadable(_STOPS[reply.stop])
+        if reply.input_tokens:
+            self.transcript._note_tokens(reply.input_tokens)
+        return self.read(without_reasoning(reply.text), reply)
+
+    def shrink(self) -> Request | None:
+        log = self.transcript._shrink()
+        return None if log is None else attrs.evolve(self.request, log=log)
 
 
 def _ask_again(fault: str, reply: str, refused: Sequence[str]) -> str:

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from subagents._values.patterns import lazy_pattern
+
 # An ordinary, no-break, figure or thin space.
 SPACE = r"[ \u00a0\u2007\u2009\u202f]"
 MINUS = r"[-\u2212\u2013]"
@@ -28,8 +30,8 @@ TRAILING = (
     rf"{_NO_LETTER_AFTER})"
 )
 # Currencies in which "1.250" usually means 1250.
-GROUPS_WITH_DOTS = re.compile(r"(?i)€|eur|R\$|BRL|Rp|IDR|kr|DKK|₫|VND|₺|TRY|TL|CLP|COP|ARS")
-RUPEES = re.compile(r"(?i)₹|rs|inr")
+GROUPS_WITH_DOTS = lazy_pattern(r"(?i)€|eur|R\$|BRL|Rp|IDR|kr|DKK|₫|VND|₺|TRY|TL|CLP|COP|ARS")
+RUPEES = lazy_pattern(r"(?i)₹|rs|inr")
 
 # Scale words by their powers of ten, apart by the mark that their languages put between thousands.
 _AFTER_COMMAS = {
@@ -58,7 +60,7 @@ JOINED_SCALES = sorted((word for word in POWERS if word >= "\u2e80"), key=len, r
 _JOINED = "|".join(JOINED_SCALES)
 _SPACED = "|".join(word for word in reversed(POWERS) if len(word) > 2 and word < "\u2e80")
 # A scale after the digits: a word ("million"), an abbreviation ("bn") or a letter ("k").
-SCALE = re.compile(
+SCALE = lazy_pattern(
     rf"(?:(?:\s{{0,2}}|-)(?=\w{{5}})|{SPACE}?)"
     rf"(?:(?P<word>(?i:{_SPACED}|mn|bn|tn|crs?)(?=[sS]?(?!\w))|{_JOINED})[sS]?"
     rf"(?:\.(?={SPACE}{TRAILING}))?|(?P<letter>MM|mm|[kKmMbBLT])(?!\w|[&-][A-Za-z])(?<!m(?=†)))"

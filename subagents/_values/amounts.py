@@ -15,17 +15,18 @@ from subagents._values.figures import (
     find_figures,
 )
 from subagents._values.json import shorten
+from subagents._values.patterns import lazy_pattern
 
 # How far above a figure the scale of its table is looked for.
 _TABLE_CHARS = 3000
-_RANGE = re.compile(r" ?[-–—~] ?| (?:to|bis|à|tot) | and (?=\S{1,12} (?:thousand|\w+illion))")
-_LOWER_END = re.compile(r"\d[\d.,]*(?:[-–—~]| (?:to|bis|à|tot) )\Z")
-_UPPER_END = re.compile(rf"(?P<mark>{LEADING} ?)?{DIGITS.pattern}")
+_RANGE = lazy_pattern(r" ?[-–—~] ?| (?:to|bis|à|tot) | and (?=\S{1,12} (?:thousand|\w+illion))")
+_LOWER_END = lazy_pattern(r"\d[\d.,]*(?:[-–—~]| (?:to|bis|à|tot) )\Z")
+_UPPER_END = lazy_pattern(rf"(?P<mark>{LEADING} ?)?{DIGITS.pattern}")
 # A table's scale stands in brackets, or ends a heading.
-_HEADING_SCALE = re.compile(
+_HEADING_SCALE = lazy_pattern(
     rf"(?<![\w'’,.])({TABLE_SCALE})(?= *[:\n\t]|[^()\n]{{0,60}}\)|,? except)"
 )
-_SCIENTIFIC = re.compile(r"[-+]?\d{1,20}(?:\.\d{1,20})?[eE][-+]?\d{1,3}")
+_SCIENTIFIC = lazy_pattern(r"[-+]?\d{1,20}(?:\.\d{1,20})?[eE][-+]?\d{1,3}")
 
 
 def find_amounts(text: str) -> list[Amount]:

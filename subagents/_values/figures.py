@@ -31,6 +31,7 @@ from subagents._values.amount_words import (
     grouping_mark,
     in_usual_characters,
 )
+from subagents._values.patterns import lazy_pattern
 
 
 @attrs.frozen
@@ -60,45 +61,47 @@ CONTEXT_CHARS = 32
 _MAX_NUMBER_CHARS = 48
 _MOST_PARTS = 8
 # A run of digits, with any separators of thousands and decimals inside it.
-DIGITS = re.compile(rf"(?:\d{{1,3}}(?:{SPACE}\d{{3}}(?!\d))+|\d+|(?<![\w.,)])\.\d+)(?:[.,'’]\d+)*")
+DIGITS = lazy_pattern(
+    rf"(?:\d{{1,3}}(?:{SPACE}\d{{3}}(?!\d))+|\d+|(?<![\w.,)])\.\d+)(?:[.,'’]\d+)*"
+)
 # The sign and currency mark just before the digits, as in "-$", "$-" or "$(".
-_BEFORE = re.compile(
+_BEFORE = lazy_pattern(
     rf"(?P<minus>(?<![\w).%-])(?:\u2212{SPACE}|{MINUS})|(?<![\w%] )\b(?i:minus|negative) )?"
     rf"(?:(?P<mark>{LEADING})[^\S\n]{{0,12}}(?:(?P<inner>{MINUS})|(?P<open>\())?)?\Z"
 )
 # The endings of "100,-" and "100/-", which mean a whole amount.
-_NO_CENTS = re.compile(r"(?:[.,][-–—]{1,2}|/-)(?![\w-])")
-MARK_AFTER = re.compile(rf"{SPACE}{{0,2}}(?P<mark>{TRAILING})")
-_NEXT_NUMBER = re.compile(rf"(?P<gap>{SPACE}{{0,12}})-?\d[\d.,']{{0,{_MAX_NUMBER_CHARS}}}")
+_NO_CENTS = lazy_pattern(r"(?:[.,][-–—]{1,2}|/-)(?![\w-])")
+MARK_AFTER = lazy_pattern(rf"{SPACE}{{0,2}}(?P<mark>{TRAILING})")
+_NEXT_NUMBER = lazy_pattern(rf"(?P<gap>{SPACE}{{0,12}})-?\d[\d.,']{{0,{_MAX_NUMBER_CHARS}}}")
 # A minus sign at the end of a line, as receipts print it: "100.00-".
-_MINUS_AFTER = re.compile(rf"{MINUS}(?={SPACE}*(?:[\n\t]|\Z))")
-_MINUS_BEFORE_MARK = re.compile(rf"{MINUS}(?={SPACE}?{TRAILING}{SPACE}*(?:[\n\t]|\Z))")
+_MINUS_AFTER = lazy_pattern(rf"{MINUS}(?={SPACE}*(?:[\n\t]|\Z))")
+_MINUS_BEFORE_MARK = lazy_pattern(rf"{MINUS}(?={SPACE}?{TRAILING}{SPACE}*(?:[\n\t]|\Z))")
 # Accounts may give a closing bracket a cell of its own.
-_CLOSING = re.compile(r"[^\S\n]{0,3}\)")
-_LAST_WORD = re.compile(r"\S+\s*\Z")
+_CLOSING = lazy_pattern(r"[^\S\n]{0,3}\)")
+_LAST_WORD = lazy_pattern(r"\S+\s*\Z")
 # The number continues in a form that is not read, such as a fraction, a power or an unknown scale.
-_UNREAD_SUFFIX = re.compile(
+_UNREAD_SUFFIX = lazy_pattern(
     r"(?:[A-Za-z][A-Za-z\d]*|(?: ?[,.] | [,.])000\b|\s\d/\d(?![\d/])|\s?[¼½¾]| ?[×x] ?10†+"
     r"|\s(?i:and (?:a|one|three)[ -](?:half|quarters?|thirds?))\b"
     rf"|\s?(?:{UNREAD_SCALE})|\s{SCALED_MARK}|\s(?i:thousand|lakh|crore|\w+illion)s?\b|\s?[千万萬億亿兆천만억]"
     rf"| \({TABLE_SCALE}\))"
 )
 # A sum of money continues after a stray space: "$1, 250", "$12. 50" or "$12 .50".
-_STRAY_SPACE = re.compile(
+_STRAY_SPACE = lazy_pattern(
     r"(?: ?, | ,)\d{3}\b|(?:[.,] |[ \t][.,])\d\d(?= *(?:\n|\Z))| and \d\d? cents\b"
 )
 # More digits that may belong to the same sum: "5€50", "1億2000万" or "2 crore 50 lakh".
-_LATER_PART = re.compile(
+_LATER_PART = lazy_pattern(
     r"\d[\d,]*| \d\d(?=\.? *(?:\n|\Z))"
     r"|(?:,| and)? \d{1,4}(?: ?(?i:thousand|lakh|lac|million|hundred|cent|paise)s?\b|[만천万千])"
 )
-_FRACTION_BEFORE = re.compile(r"(?i)\b(?:(?:\d{1,3}|no|xx) ?/ ?|\d+:)\Z")
+_FRACTION_BEFORE = lazy_pattern(r"(?i)\b(?:(?:\d{1,3}|no|xx) ?/ ?|\d+:)\Z")
 # A scale, or a sign that may be a dash or an arrow, before the number.
-_UNREAD_PREFIX = re.compile(
+_UNREAD_PREFIX = lazy_pattern(
     rf"(?:\b{SCALED_MARK}\s?|[▲△]\s?|(?:\A|(?<=[:\t])) ?- "
     rf"|(?<!\S)—|{LEADING} ?- {{1,2}})\Z"
 )
-_UNIT = re.compile(
+_UNIT = lazy_pattern(
     r"(?i)(?: ?/| (?:per|pro|par|por) ) ?+(?!ann?|[yj]|mo|mes|w[eko]|day|quarter)\w{1,12}"
 )
 
@@ -107,30 +110,30 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
 )
 # These match the text beside a number that is an identifier, a date, a time or a percentage.
-_ID_BEFORE = re.compile(
+_ID_BEFORE = lazy_pattern(
     r"(?i)(?:\w|\w[-/]|\d[:–]|[#№§]\s?|\b(?:no\.|nr\.?|id:?|ref[.:]?|section|article|clause|page"
     r"|exhibit|schedule)\s{0,2})\Z"
 )
-_ID_AFTER = re.compile(r"(?i)\w|[/:–]\d|-\w|\s?(?:[%‰]|per ?cent\b|[ap]\.?m\b)|\)\s?\d{3}-\d{4}")
-_DAY_BEFORE = re.compile(rf"(?i)\b{_MONTH}\s{{1,2}}\Z")
-DAY_AFTER = re.compile(rf"(?i)\.?\s{{1,2}}(?:of\s)?{_MONTH}")
-_YEAR_BEFORE = re.compile(
+_ID_AFTER = lazy_pattern(r"(?i)\w|[/:–]\d|-\w|\s?(?:[%‰]|per ?cent\b|[ap]\.?m\b)|\)\s?\d{3}-\d{4}")
+_DAY_BEFORE = lazy_pattern(rf"(?i)\b{_MONTH}\s{{1,2}}\Z")
+DAY_AFTER = lazy_pattern(rf"(?i)\.?\s{{1,2}}(?:of\s)?{_MONTH}")
+_YEAR_BEFORE = lazy_pattern(
     rf"(?i)\b(?:{_MONTH}(?:\s{{1,2}}\d\d?(?:st|nd|rd|th)?)?\s?,?|in|since|until|year|FY|Q[1-4])"
     r"\s{1,2}\Z"
 )
 # The end of an amount in words, which digits in brackets then repeat: "Ten Dollars ($10)".
-_SPELT_OUT = re.compile(
+_SPELT_OUT = lazy_pattern(
     r"(?i)(?:\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|\w+illion|cents?|pounds?|only"
     rf"|{NAME}|{CODE})|/100)\s*\Z"
 )
 # Text after which a value is expected, such as a colon, a gap between columns or "was".
-_BEFORE_VALUE = re.compile(r"(?i)(?:\A|[\n\t:=|]|\s\s|\.\.|\d\)?|\b(?:of|is|was|were|to))\s*\Z")
+_BEFORE_VALUE = lazy_pattern(r"(?i)(?:\A|[\n\t:=|]|\s\s|\.\.|\d\)?|\b(?:of|is|was|were|to))\s*\Z")
 
 # A whole number in groups of three, or in Indian groups such as "12,34,567".
 _WHOLE = r"[1-9]\d{0,2}(?P<group>[.,' ])\d{3}(?:(?P=group)\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3}"
-_GROUPED = re.compile(rf"(?P<whole>{_WHOLE})(?:(?!(?P=group))[.,](?P<part>\d+))?")
-_UNGROUPED = re.compile(r"(?P<whole>\d*)(?:[.,](?P<part>\d+))?")
+_GROUPED = lazy_pattern(rf"(?P<whole>{_WHOLE})(?:(?!(?P=group))[.,](?P<part>\d+))?")
+_UNGROUPED = lazy_pattern(r"(?P<whole>\d*)(?:[.,](?P<part>\d+))?")
 
 
 def _plain_digits(digits: str, mark: str, scale: str, is_rate: bool) -> str | None:

@@ -29,7 +29,13 @@ from subagents._plans.validation import validate
 from subagents._values.json import Json, JsonObject, dumps
 from subagents.rewoo._account import broken_plan, describe_outcomes
 from subagents.rewoo._outcome import Outcome, sound, values_of
-from subagents.rewoo._repeats import Fingerprint, fingerprints, refuse_dropped_guard, refuse_other_effect, refuse_repeat
+from subagents.rewoo._repeats import (
+    Fingerprint,
+    fingerprints,
+    refuse_dropped_guard,
+    refuse_other_effect,
+    refuse_repeat,
+)
 from subagents.rewoo._settings import ReWOOSettings
 
 

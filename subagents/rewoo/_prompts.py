@@ -75,8 +75,8 @@ _DRAGON_PLANS = [
         "keeper = fetch_keeper(dragon.keeper_id)",
     ),
     (
-        "Task: How long is a flight of 40 miles for Ann and Bo, and one of 65 miles in a head wind? "
-        "Also, who nests in the south cave?",
+        "Task: How long is a flight of 40 miles for Ann and Bo, and one of 65 miles in a head "
+        "wind? Also, who nests in the south cave?",
         "# Three requests: flight_hours, flight_hours, nesting_in. No condition.\n"
         'first = flight_hours(miles=40, riders=["Ann", "Bo"])\n'
         'second = flight_hours(miles=65, wind="head")\n'

@@ -140,7 +140,10 @@ async def _pass(run: Run, agent: Agent[Any] | None, deadline: float) -> Report |
     if agent is None or run.state.cancel:
         return None
     run.halted = None
-    with run.journal.notifier.until_cancelled(run.id, deadline):
+    with (
+        trio.CancelScope(deadline=deadline) as scope,
+        run.journal.notifier.cancelling(run.id, scope),
+    ):
         # A cancellation may have arrived before this scope was listening.
         if not await run.find(Cancel, RUN):
             inherited = Inherited(None, run.services.middleware or ())

@@ -103,7 +103,8 @@ class EventStream:
         return bool(self._ready)
 
     async def _fetch(self) -> bool:
-        stored = await self._services.journal.read(self._run_id, self._after, _BATCH)
+        read = await self._services.journal.read(self._run_id, self._after, _BATCH)
+        stored = [event.for_users() for event in read]
         if stored:
             self._after = stored[-1].seq
         while self._texts and self._texts[0].seq <= self._after:

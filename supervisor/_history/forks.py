@@ -42,6 +42,7 @@ _NEVER_KEPT = (
     events.Stopped,
     events.Cancel,
     events.Reserved,
+    events.Queued,
     events.LateResult,
     events.Prompt,
     events.PromptPart,

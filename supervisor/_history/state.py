@@ -29,7 +29,7 @@ from subagents._core.events import (
     Wait,
 )
 from subagents._core.paths import RUN, Path, execution_path
-from supervisor._history.stored import Event, typed
+from supervisor._history.stored import Event, StoredEvent, typed
 
 E = TypeVar("E", bound=RunEvent)
 
@@ -66,7 +66,7 @@ class RunState:
     started: Started
     settings: Resumed  # These are what the run began with, as changed by each resume.
 
-    def __init__(self, events: Iterable[Event] = ()) -> None:
+    def __init__(self, events: Iterable[StoredEvent | Event] = ()) -> None:
         self.events: list[RunEvent] = []
         self.last_seq = 0
         self.model_calls = self.tool_calls = self.input_tokens = self.output_tokens = 0

@@ -1,6 +1,7 @@
 """Events as a journal holds them, and their reading as typed records."""
 
 import attrs
+import msgspec
 
 from subagents._core.events import KINDS, Cancel, Decision, RunEvent, Signal
 from subagents._values import JsonObject
@@ -30,7 +31,24 @@ class Event:
     seq: int
 
 
-def typed(event: Event) -> RunEvent:
+class StoredEvent(msgspec.Struct, frozen=True, gc=False):
+    """An `Event` as stores make and keep it.
+
+    Every call makes one. A struct is quicker to make, and the garbage collector skips it.
+    """
+
+    run_id: str
+    path: str
+    kind: str
+    data: JsonObject
+    at: float
+    seq: int
+
+    def for_users(self) -> Event:
+        return Event(*msgspec.structs.astuple(self))
+
+
+def typed(event: StoredEvent | Event) -> RunEvent:
     """The record of a stored event. One of an unknown kind is a bare `RunEvent`."""
     kind = KINDS.get(event.kind, RunEvent)
     return kind.from_json(event.data, event.run_id, event.path, event.at, event.seq)

@@ -8,9 +8,9 @@ import attrs
 import msgspec
 import trio
 
-from subagents._core.events import Failure, Resumed
+from subagents._core.events import Failure, Queued, Resumed
 from subagents._values import JsonObject, loads
-from supervisor._history.stored import Event
+from supervisor._history.stored import StoredEvent
 from supervisor._postgres.journal import PostgresJournal
 from supervisor._postgres.leases import NO_OTHER_HOLDER
 from supervisor.bus._bus import Bus, Dispatch, Handler, Recipient, Report, Sender
@@ -80,9 +80,12 @@ class PostgresBus(Bus):
                 await self._enqueue(sender.lease, dispatch)
 
     async def _enqueue(self, lease: Lease, dispatch: Dispatch) -> None:
+        """Journal the dispatch and queue it, in one statement and so in one transaction."""
         rows = await self._query(
-            "SELECT supervisor_send($1, $2, $3, $4, $5, $6)",
+            "SELECT supervisor_send($1, $2, $3, $4, $5, $6)"
+            " FROM supervisor_append($1, $4, $7, $8, $9, $2, $3)",
             *(lease.run_id, lease.path, lease.token, dispatch.path, dispatch.agent, dispatch),
+            *(Queued.kind, Queued(dispatch.agent, dispatch.task).to_json(), time.time()),
         )
         if rows != [(True,)]:
             raise lease_lost(lease.run_id)
@@ -168,7 +171,7 @@ class PostgresBus(Bus):
             self._leases.hold(message.lease, asked_at)
         return messages
 
-    async def events_for(self, dispatch: Dispatch) -> list[Event]:
+    async def events_for(self, dispatch: Dispatch) -> list[StoredEvent]:
         rows = await self._query(_EVENTS_FOR, dispatch.run_id, dispatch.path, dispatch.route[0])
         return [event_of(row) for row in rows]
 
@@ -179,7 +182,7 @@ class PostgresBus(Bus):
 
         `signals` is how many the handler knows of. A refused message keeps its count of tries.
         """
-        with self.journal.notifier.until_cancelled(lease.run_id) as scope:
+        with trio.CancelScope() as scope, self.journal.notifier.cancelling(lease.run_id, scope):
             report = await handle(dispatch)
         if scope.cancelled_caught:
             return False

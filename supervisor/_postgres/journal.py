@@ -10,7 +10,7 @@ from subagents._core.events import Intent, Signal, Wait
 from subagents._values import JsonObject, encode, loads
 from supervisor._errors import JournalError, StoreDown
 from supervisor._history.state import WAITING
-from supervisor._history.stored import Event
+from supervisor._history.stored import StoredEvent
 from supervisor._postgres.leases import MAY_BE_LIVE, Leases
 from supervisor._postgres.processes import has_died
 from supervisor._postgres.wire import Connection, Lost, Pool
@@ -164,7 +164,7 @@ class PostgresJournal(Journal):
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
-    ) -> Event | None:
+    ) -> StoredEvent | None:
         now, run_id = time.time(), lease.run_id
         [(seq,)] = await self._query(
             "SELECT supervisor_stop($1, $2, $3, $4, $5, $6, $7, $8)",
@@ -176,11 +176,11 @@ class PostgresJournal(Journal):
             return None
         self.leases.forget(lease)
         self.notifier.notify(run_id)
-        return Event(run_id, path, "stopped", stopped, now, seq)
+        return StoredEvent(run_id, path, "stopped", stopped, now, seq)
 
     async def append(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
-    ) -> Event:
+    ) -> StoredEvent:
         needs_upgrade = kind in (Wait.kind, Signal.kind) or "expires_at" in data
         if needs_upgrade and not await self._is_upgraded():
             raise JournalError(
@@ -198,7 +198,9 @@ class PostgresJournal(Journal):
         self.notifier.notify(run_id, kind)
         if lease is not None and kind == Intent.kind:  # The effect begins when this returns.
             await self.leases.confirm(lease)
-        return Event(owner, path, kind, data if standing is None else loads(standing), at, seq)
+        return StoredEvent(
+            owner, path, kind, data if standing is None else loads(standing), at, seq
+        )
 
     async def _is_upgraded(self) -> bool:
         self._has_additions = self._has_additions or await self._query(_HAS_ADDITIONS) != [(0,)]
@@ -210,13 +212,15 @@ class PostgresJournal(Journal):
             if woken < _WOKEN_AT_ONCE:
                 return
 
-    async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
+    async def read(
+        self, run_id: str, after: int = 0, limit: int | None = None
+    ) -> list[StoredEvent]:
         rows = await self._query(
             f"{_EVENTS} AND seq > $2 ORDER BY seq LIMIT $3", run_id, after, limit
         )
         return [event_of(row) for row in rows]
 
-    async def find(self, run_id: str, path: str, kind: str) -> Event | None:
+    async def find(self, run_id: str, path: str, kind: str) -> StoredEvent | None:
         rows = await self._query(f"{_EVENTS} AND kind = $2 AND path = $3", run_id, kind, path)
         return event_of(rows[0]) if rows else None
 

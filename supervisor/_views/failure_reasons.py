@@ -10,7 +10,7 @@ from subagents._core.events import AgentFinished, Failure, Resumed, Stopped
 from subagents._core.paths import execution_path
 from subagents._values import JsonObject
 from supervisor._history.state import DONE, FAILED, INTERRUPTED
-from supervisor._history.stored import Event, typed
+from supervisor._history.stored import StoredEvent, typed
 from supervisor._views.text import clipped
 from supervisor.journal._journal import Journal, RunInfo, batch_of
 
@@ -91,7 +91,7 @@ class FailureReasons:
                 return Reason("incomplete", clipped(" ".join([*end.missing, *end.conflicts]), 300))
         return None
 
-    async def _last_stop(self, run: RunInfo) -> Event | None:
+    async def _last_stop(self, run: RunInfo) -> StoredEvent | None:
         """Return the `Stopped` event of the run's latest execution, if it has one."""
         number = 1
         while await self._journal.find(run.run_id, str(execution_path(number + 1)), Resumed.kind):

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from subagents._values import encode
-from supervisor._history.stored import Event
+from supervisor._history.stored import StoredEvent
 from supervisor.journal._journal import Filter, RunInfo
 from supervisor.journal._sql import RUN_COLUMNS, SQLITE, direction, info_of, where
 
@@ -26,7 +26,7 @@ _SCHEMA = f"""
     CREATE TABLE events (run, path, kind, data);
     CREATE TABLE intents (path PRIMARY KEY, run);
     CREATE INDEX intents_by_run ON intents (run);"""
-_read_events = msgspec.json.Decoder(list[Event]).decode
+_read_events = msgspec.json.Decoder(list[StoredEvent]).decode
 
 
 class Archive:
@@ -38,7 +38,7 @@ class Archive:
         self._db.executescript(_SCHEMA)
         weakref.finalize(self, self._db.close)
 
-    def put(self, run: RunInfo, events: Sequence[Event]) -> bool:
+    def put(self, run: RunInfo, events: Sequence[StoredEvent]) -> bool:
         """Store a run. Returns False if the disk has no room, and the run must stay in memory."""
         row = (run.run_id, run.agent, run.task, run.status, run.conversation, run.started)
         intents = [(event.path, run.run_id) for event in events if event.kind == "intent"]
@@ -52,7 +52,7 @@ class Archive:
             return False
         return True
 
-    def take(self, run_id: str) -> tuple[RunInfo, list[Event]] | None:
+    def take(self, run_id: str) -> tuple[RunInfo, list[StoredEvent]] | None:
         """Remove a run, and return it."""
         row = self._db.execute("SELECT * FROM runs WHERE id = ?", (run_id,)).fetchone()
         if row is None:

@@ -21,7 +21,7 @@ import attrs
 from subagents._values import JsonObject
 from supervisor._errors import JournalError
 from supervisor._history.state import PARKED, WAITING
-from supervisor._history.stored import Event
+from supervisor._history.stored import StoredEvent
 from supervisor.journal._notifier import Notifier
 
 FORMAT = 1
@@ -148,7 +148,7 @@ class Journal(abc.ABC):
     @abc.abstractmethod
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
-    ) -> Event | None:
+    ) -> StoredEvent | None:
         """Append `stopped`, store the summary and give up the lease, all at once.
 
         If `signals` is given and the run has more than that, this does nothing and returns None.
@@ -157,7 +157,7 @@ class Journal(abc.ABC):
     @abc.abstractmethod
     async def append(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
-    ) -> Event:
+    ) -> StoredEvent:
         """Add an event, and return the one that now stands there: this one, or an earlier one.
 
         An `intent` is unique at its path among all runs, so the earlier one may be another run's.
@@ -165,11 +165,13 @@ class Journal(abc.ABC):
         """
 
     @abc.abstractmethod
-    async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
+    async def read(
+        self, run_id: str, after: int = 0, limit: int | None = None
+    ) -> list[StoredEvent]:
         """The run's events whose `seq` is above `after`, in order."""
 
     @abc.abstractmethod
-    async def find(self, run_id: str, path: str, kind: str) -> Event | None:
+    async def find(self, run_id: str, path: str, kind: str) -> StoredEvent | None:
         """The event of this kind at this path, if there is one."""
 
     @abc.abstractmethod

@@ -15,7 +15,7 @@ import attrs
 
 from subagents._values import JsonObject
 from supervisor._history.state import DONE, PARKED
-from supervisor._history.stored import SIGNALS, Event
+from supervisor._history.stored import SIGNALS, StoredEvent
 from supervisor.journal._journal import (
     Filter,
     Group,
@@ -39,10 +39,10 @@ _STOPPED_KEPT = 100
 class _Run:
     """A run in memory. `index` finds events by path and kind, and `token` is its lease's."""
 
-    started: Event
+    started: StoredEvent
     updated: float
-    events: list[Event]
-    index: dict[tuple[str, str], Event]
+    events: list[StoredEvent]
+    index: dict[tuple[str, str], StoredEvent]
     status: str = "running"
     summary: JsonObject = attrs.field(factory=dict)
     token: str | None = None
@@ -95,7 +95,7 @@ class MemoryJournal(Journal):
     def __init__(self) -> None:
         super().__init__()
         self._runs: dict[str, _Run] = {}
-        self._intents: dict[str, Event] = {}
+        self._intents: dict[str, StoredEvent] = {}
         self._tokens = itertools.count(1)
         # These are the runs that may be archived, oldest first.
         self._stopped: dict[str, None] = {}
@@ -140,7 +140,7 @@ class MemoryJournal(Journal):
     async def create(self, run_id: str, started: JsonObject) -> bool:
         if self._get(run_id):
             return False
-        event = Event(run_id, "", "started", started, time.time(), 1)
+        event = StoredEvent(run_id, "", "started", started, time.time(), 1)
         self._runs[run_id] = _Run(event, event.at, [event], {("", "started"): event})
         return True
 
@@ -160,7 +160,7 @@ class MemoryJournal(Journal):
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
-    ) -> Event | None:
+    ) -> StoredEvent | None:
         run = self._writable(lease.run_id, lease)
         if signals not in (None, run.signals):
             return None
@@ -171,9 +171,9 @@ class MemoryJournal(Journal):
 
     async def append(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
-    ) -> Event:
+    ) -> StoredEvent:
         run = self._writable(run_id, lease)
-        event = Event(run_id, path, kind, data, time.time(), len(run.events) + 1)
+        event = StoredEvent(run_id, path, kind, data, time.time(), len(run.events) + 1)
         if kind == "intent":
             # An intent is unique among all runs, so bring back an archived run that has this one.
             if self._archive and (owner := self._archive.owner_of(path)):
@@ -190,11 +190,13 @@ class MemoryJournal(Journal):
             self.notifier.notify(run_id, kind)
         return standing
 
-    async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
+    async def read(
+        self, run_id: str, after: int = 0, limit: int | None = None
+    ) -> list[StoredEvent]:
         run = self._get(run_id)
         return run.events[after : None if limit is None else after + limit] if run else []
 
-    async def find(self, run_id: str, path: str, kind: str) -> Event | None:
+    async def find(self, run_id: str, path: str, kind: str) -> StoredEvent | None:
         run = self._get(run_id)
         return run.index.get((path, kind)) if run else None
 

@@ -2,9 +2,9 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
-from typing import TypeVar
+from typing import Generic, TypeVar
 
+import attrs
 import trio
 
 from subagents._core.events import Cancel, Signal
@@ -43,15 +43,13 @@ class Notifier:
         return bool(self._listeners or self._scopes)
 
     def listening(self, topic: str) -> contextlib.AbstractContextManager[Listener]:
-        return _registered(self._listeners, topic, Listener())
+        return _Registered(self._listeners, topic, Listener())
 
-    @contextlib.contextmanager
-    def until_cancelled(
-        self, run_id: str, deadline: float = math.inf
-    ) -> Iterator[trio.CancelScope]:
-        """A scope that is cancelled at the deadline, or when someone cancels the run."""
-        with trio.CancelScope(deadline=deadline) as scope, _registered(self._scopes, run_id, scope):
-            yield scope
+    def cancelling(
+        self, run_id: str, scope: trio.CancelScope
+    ) -> contextlib.AbstractContextManager[trio.CancelScope]:
+        """While this is entered, the scope is cancelled if someone cancels the run."""
+        return _Registered(self._scopes, run_id, scope)
 
     def notify(self, topic: str, kind: str = "") -> None:
         """`kind` is that of the event that was written, if the change is one."""
@@ -64,12 +62,19 @@ class Notifier:
                 scope.cancel()
 
 
-@contextlib.contextmanager
-def _registered(registry: dict[str, list[T]], topic: str, item: T) -> Iterator[T]:
-    registry.setdefault(topic, []).append(item)
-    try:
-        yield item
-    finally:
-        registry[topic].remove(item)
-        if not registry[topic]:
-            del registry[topic]
+@attrs.define
+class _Registered(Generic[T]):
+    """Keeps an item in a topic's list for as long as it is entered."""
+
+    registry: dict[str, list[T]]
+    topic: str
+    item: T
+
+    def __enter__(self) -> T:
+        self.registry.setdefault(self.topic, []).append(self.item)
+        return self.item
+
+    def __exit__(self, *_: object) -> None:
+        self.registry[self.topic].remove(self.item)
+        if not self.registry[self.topic]:
+            del self.registry[self.topic]

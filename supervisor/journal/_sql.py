@@ -8,7 +8,7 @@ import attrs
 
 from subagents._values import JsonObject, loads
 from supervisor._history.state import PARKED, WAITING
-from supervisor._history.stored import Event
+from supervisor._history.stored import StoredEvent
 from supervisor.journal._journal import Filter, Group, GroupBy, RunInfo
 
 EVENT_COLUMNS = "run, path, kind, data, at, seq"
@@ -51,8 +51,8 @@ SQLITE = Dialect(
 )
 
 
-def event_of(row: Sequence[Any]) -> Event:
-    return Event(row[0], row[1], row[2], loads(row[3]), row[4], row[5])
+def event_of(row: Sequence[Any]) -> StoredEvent:
+    return StoredEvent(row[0], row[1], row[2], loads(row[3]), row[4], row[5])
 
 
 def info_of(row: Sequence[Any], status: str) -> RunInfo:

@@ -19,7 +19,7 @@ import trio
 from subagents._core import clock_jumps
 from subagents._values import JsonObject, encode
 from supervisor._errors import JournalError
-from supervisor._history.stored import SIGNALS, Event
+from supervisor._history.stored import SIGNALS, StoredEvent
 from supervisor.journal import _sqlite_file as file
 from supervisor.journal._journal import Filter, Group, GroupBy, Journal, Lease, RunInfo, lease_lost
 from supervisor.journal._sql import (
@@ -63,7 +63,7 @@ _SELECT = f"SELECT {EVENT_COLUMNS} FROM events WHERE"
 
 def _insert(
     db: Db, run_id: str, path: str, kind: str, data: JsonObject, token: str | None
-) -> Event:
+) -> StoredEvent:
     """Insert an event and return it, or return the earlier one that stands in its place.
 
     Raises JournalError if the run is gone or the token is stale.
@@ -71,7 +71,7 @@ def _insert(
     now = time.time()
     cursor = db.execute(_INSERT, (run_id, path, kind, now, encode(data).decode(), token))
     if cursor.rowcount:
-        return Event(run_id, path, kind, data, now, cursor.lastrowid or 0)
+        return StoredEvent(run_id, path, kind, data, now, cursor.lastrowid or 0)
     run = db.execute("SELECT driver FROM runs WHERE id = ?", (run_id,)).fetchone()
     if run is None or token not in (None, run[0]):
         raise lease_lost(run_id)
@@ -232,8 +232,8 @@ class SqliteJournal(Journal):
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
-    ) -> Event | None:
-        def work(db: Db) -> Event | None:
+    ) -> StoredEvent | None:
+        def work(db: Db) -> StoredEvent | None:
             count = f"SELECT count(*) FROM events WHERE run = ? AND kind IN {SIGNALS}"
             with db:
                 db.execute("BEGIN IMMEDIATE")
@@ -254,24 +254,26 @@ class SqliteJournal(Journal):
 
     async def append(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
-    ) -> Event:
+    ) -> StoredEvent:
         token = lease.token if lease else None
 
-        def signal(db: Db) -> Event:
+        def signal(db: Db) -> StoredEvent:
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 event = _insert(db, run_id, path, kind, data, token)
                 db.execute(f"{_RELIST} AND id = ?", (run_id,))
             return event
 
-        def plain(db: Db) -> Event:
+        def plain(db: Db) -> StoredEvent:
             return _insert(db, run_id, path, kind, data, token)
 
         event = await self._do(signal if kind in SIGNALS else plain, kind in _DURABLE)
         self.notifier.notify(run_id, kind)
         return event
 
-    async def read(self, run_id: str, after: int = 0, limit: int | None = None) -> list[Event]:
+    async def read(
+        self, run_id: str, after: int = 0, limit: int | None = None
+    ) -> list[StoredEvent]:
         # The plus keeps SQLite on the run's index, rather than on all events after `seq`.
         query = f"{_SELECT} run = ? AND +seq > ? ORDER BY +seq LIMIT ?"
         values = (run_id, after, -1 if limit is None else limit)
@@ -283,7 +285,7 @@ class SqliteJournal(Journal):
                 f"Run {run_id} is damaged in {self._path}. Restore the file from a backup."
             ) from None
 
-    async def find(self, run_id: str, path: str, kind: str) -> Event | None:
+    async def find(self, run_id: str, path: str, kind: str) -> StoredEvent | None:
         row = await self._do(lambda db: _find(db, run_id, path, kind))
         return event_of(row) if row else None
 

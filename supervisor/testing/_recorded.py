@@ -22,17 +22,17 @@ from subagents._values import Json, JsonObject, as_text, call_text, loads, plain
 from subagents.models import Model, ModelError, Reply, Request
 from supervisor._errors import no_run
 from supervisor._history.state import RunState
-from supervisor._history.stored import Event
+from supervisor._history.stored import StoredEvent
 from supervisor._stores import open_journal
 from supervisor.journal._journal import Filter, Journal
 
 Source = str | os.PathLike[str]
 
 
-async def turns_up_to(journal: Journal, run_id: str) -> list[Event]:
+async def turns_up_to(journal: Journal, run_id: str) -> list[StoredEvent]:
     """A run's events, after those of the earlier turns of its conversation."""
     events = await journal.read(run_id)
-    earlier: list[Event] = []
+    earlier: list[StoredEvent] = []
     if events and (conversation := events[0].data.get("conversation")) is not None:
         for listed in await journal.runs(Filter(conversation=conversation, oldest_first=True)):
             if listed.run_id == events[0].data.get("fork", {}).get("root", run_id):
@@ -41,7 +41,7 @@ async def turns_up_to(journal: Journal, run_id: str) -> list[Event]:
     return earlier + events
 
 
-async def _read(store: Source, run_id: str) -> list[Event]:
+async def _read(store: Source, run_id: str) -> list[StoredEvent]:
     if "://" not in os.fspath(store) and not Path(store).exists():
         raise no_run(run_id)
     journal = await open_journal(store)
@@ -56,7 +56,7 @@ def _load(source: Source, run_id: str | None) -> list[RunState]:
     if run_id is None:
         try:
             lines = decode(Path(source).read_bytes()).split("\n")
-            events = [Event(**loads(line)) for line in lines if line.strip()]
+            events = [StoredEvent(**loads(line)) for line in lines if line.strip()]
         except (ValueError, TypeError):
             raise ValueError(
                 f"{source} is not the output of `supervisor show RUN --events`. "

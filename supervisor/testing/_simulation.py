@@ -129,7 +129,7 @@ class Simulation:
         on_mock_clock(self._main, self.scenario.seed)
         turns = [self._results[run_id] for run_id in self.world.states]
         fields = attrs.asdict(turns[-1], recurse=False)
-        events = self.world.events(turns[-1].run_id)
+        events = [event.for_users() for event in self.world.events(turns[-1].run_id)]
         return Simulated(**fields, events=events, story=self.world.story, turns=turns)
 
     def check(self, results: Sequence[Result[Any]]) -> None:

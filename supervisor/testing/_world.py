@@ -15,7 +15,7 @@ from subagents._core.paths import Path
 from subagents._values import JsonObject
 from supervisor._errors import JournalError
 from supervisor._history.state import RunState
-from supervisor._history.stored import SIGNALS, Event, typed
+from supervisor._history.stored import SIGNALS, StoredEvent, typed
 from supervisor.journal._journal import Lease
 from supervisor.journal._memory import MemoryJournal
 from supervisor.testing._faults import Crash, Fault
@@ -184,7 +184,7 @@ class World(MemoryJournal):
     async def sleep_until(self, moment: float) -> None:
         await trio.sleep_until(moment - self._epoch)
 
-    def events(self, run_id: str) -> Sequence[Event]:
+    def events(self, run_id: str) -> Sequence[StoredEvent]:
         run = self._get(run_id)
         return run.events if run else ()
 
@@ -212,7 +212,7 @@ class World(MemoryJournal):
 
     async def append(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
-    ) -> Event:
+    ) -> StoredEvent:
         if self.lands_at is not None and kind in SIGNALS and lease is None:
             await self.sleep_until(self.lands_at)
         writer: Process | None = current_process.get()
@@ -237,7 +237,7 @@ class World(MemoryJournal):
 
     async def store(
         self, run_id: str, path: str, kind: str, data: JsonObject, lease: Lease | None = None
-    ) -> Event:
+    ) -> StoredEvent:
         """Append an event from outside the simulated processes, so that no crash can strike."""
         event = await super().append(run_id, path, kind, data, lease)
         # The data is another object if an earlier event already stood at this path.
@@ -249,7 +249,7 @@ class World(MemoryJournal):
 
     async def stop(
         self, lease: Lease, path: str, stopped: JsonObject, summary: JsonObject, signals: int | None
-    ) -> Event | None:
+    ) -> StoredEvent | None:
         try:
             return await super().stop(lease, path, stopped, summary, signals)
         except Died:

@@ -7,10 +7,12 @@ import pytest
 import trio
 
 from subagents._core.events import Failure
+from supervisor import JournalError
 from supervisor._postgres.consumer import Consumer
 from supervisor._stores import bus_of, open_journal
 from supervisor.bus._bus import Dispatch, Recipient, Report
 from supervisor.bus._local import LocalBus
+from tests.postgres import sql
 from tests.supervisor.world import until
 
 
@@ -135,3 +137,24 @@ async def test_once_dispatches_are_withdrawn_none_is_served_or_will_be(line):
     assert ended == began
     await trio.sleep(0.3)
     assert len(began) == 1
+
+
+@pytest.mark.parametrize("address", ["postgresql"], indirect=True)
+async def test_a_dispatch_is_journaled_and_queued_together_or_not_at_all(line, address):
+    written = (
+        "SELECT (SELECT xmin::text FROM supervisor_events WHERE kind = 'queued'),"
+        " (SELECT xmin::text FROM supervisor_messages WHERE path <> '')"
+    )
+    line.recipient = None
+    sql(address, "ALTER TABLE supervisor_messages ADD CONSTRAINT refuses CHECK (path = '')")
+    with pytest.raises(JournalError):
+        await line.send()
+    assert sql(address, written) == [(None, None)]
+
+    sql(address, "ALTER TABLE supervisor_messages DROP CONSTRAINT refuses")
+    line.nursery.start_soon(line.send)
+    await until(lambda: sql(address, written) != [(None, None)])
+    [(event_transaction, message_transaction)] = sql(address, written)
+    assert event_transaction == message_transaction
+    queued = await line.journal.find("r", "top/1/leaf", "queued")
+    assert queued.data == {"agent": "leaf", "task": "Rest."}

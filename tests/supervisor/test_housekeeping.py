@@ -5,7 +5,8 @@ import pytest
 import trio
 
 from subagents import ReAct
-from supervisor import Event, NotFound, open_runtime, run
+from supervisor import NotFound, open_runtime, run
+from supervisor.journal import _memory
 from supervisor.testing import ScriptedModel
 from tests.supervisor.world import actor, crash, payer, run_to_crash, until
 from tests.support import call
@@ -105,7 +106,7 @@ async def test_with_no_store_old_runs_leave_memory_and_are_still_there(paid):
         for _ in range(300):
             await runtime.run(actor([], name="idle"), "Go.")
         gc.collect()
-        held = {o.run_id for o in gc.get_objects() if type(o) is Event}
+        held = {o.started.run_id for o in gc.get_objects() if type(o) is _memory._Run}
         listed = [info.run_id for info in await runtime.runs()]
         assert (len(listed), listed[-1], len(held.intersection(listed))) == (302, "first", 100)
         await runtime.run(clerk, "Go.", conversation="c")

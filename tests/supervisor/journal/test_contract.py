@@ -124,7 +124,7 @@ async def test_a_write_is_finished_though_its_caller_is_cancelled(journal, kind)
 async def test_a_write_notifies_listeners_and_a_cancellation_ends_their_scope(journal):
     await begin(journal)
     with trio.fail_after(60), journal.notifier.listening("r") as listener:
-        with journal.notifier.until_cancelled("r"):
+        with trio.CancelScope() as scope, journal.notifier.cancelling("r", scope):
             await journal.append("r", "", "cancel", {})
             await trio.sleep_forever()
         await listener.wait()
