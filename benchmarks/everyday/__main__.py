@@ -1,33 +1,22 @@
 """How many everyday tasks each kind of agent gets right, with a real model.
 
 A run is right if it changed exactly what the task asks for, and its answer says what it should.
-A run that fails has no answer, and is wrong.
+A run that fails has no answer, and is wrong. Other frameworks are measured only if they are named.
 """
 
 import argparse
-import importlib
 import itertools
-import time
 
 import trio
 
+from benchmarks._intervals import count_of, mean_of
 from benchmarks._replies import add_model_options, model_for, print_replies
-from benchmarks.everyday import shop
+from benchmarks.everyday import peers
+from benchmarks.everyday.sets import SETS, judged, tasks_of
 from subagents import ReAct, ReWOO, tool
 from supervisor import Supervisor, open_runtime
 
-SETS = {
-    "shop": ["shop"],
-    "tuned": ["library", "helpdesk", "warehouse"],
-    "held-out": ["clinic", "fleet"],
-}
-AGENTS = ("supervisor", "rewoo", "react")
-
-
-def domain_named(name):
-    if name == "shop":
-        return shop.load()
-    return importlib.import_module(f"benchmarks.everyday.{name}").DOMAIN
+OURS = ("supervisor", "rewoo", "react")
 
 
 def build(kind, domain):
@@ -41,37 +30,37 @@ def build(kind, domain):
 
 
 async def attempt(runtime, kind, domain, task, verbose):
-    """Whether the run was right, whether it made a wrong change, its calls and its tokens."""
     agent, changes = build(kind, domain)
-    began = time.monotonic()
     result = await runtime.run(agent, task.text)
-    right, harmed = task.is_right(result.output, changes), task.is_harmed_by(changes)
-    verdict = "right" if right else "WRONG CHANGE" if harmed else "WRONG"
-    print(f"{kind} {verdict} ({time.monotonic() - began:.0f} s): {task.text}")
-    print(f"    {result.output or result.error!r} {changes}", flush=True)
+    spent = result.usage.model_calls, result.usage.input_tokens, result.usage.output_tokens
+    made = judged(kind, task, result.output, result.error, changes, *spent)
     if verbose:
         await print_replies(runtime, result)
-    usage = result.usage
-    return right, harmed, usage.model_calls, usage.input_tokens, usage.output_tokens
+    return made
+
+
+def row(kind, name, attempts):
+    right, harmed, calls, read, written = zip(*attempts, strict=True)
+    figures = [
+        count_of(right),
+        count_of(harmed),
+        mean_of(calls, 1),
+        mean_of(read),
+        mean_of(written),
+    ]
+    return f"| {kind} | {name} | {' | '.join(figures)} |"
 
 
 async def main(args):
     table = []
     async with open_runtime(model=model_for(args.model)) as runtime:
         for kind, name in itertools.product(args.agents, args.sets):
-            runs = [
-                await attempt(runtime, kind, domain, task, args.verbose)
-                for domain in map(domain_named, SETS[name])
-                for task in domain.tasks
-                if not args.only or any(words in task.text for words in args.only)
-            ]
-            if runs:
-                right, harmed, *spent = map(sum, zip(*runs, strict=True))
-                calls, read, written = (total / len(runs) for total in spent)
-                table.append(
-                    f"| {kind} | {name} | {right} of {len(runs)} | {harmed} | {calls:.1f} "
-                    f"| {read:,.0f} | {written:,.0f} |"
-                )
+            if kind in OURS:
+                tasks = tasks_of(name, args.only)
+                attempts = [await attempt(runtime, kind, *each, args.verbose) for each in tasks]
+            else:
+                attempts = peers.attempts_of(kind, name, args.model, args.only)
+            table += [row(kind, name, attempts)] if attempts else []
     print("\n| Agent | Tasks | Right | Wrong changes | Calls | Tokens in | Tokens out |")
     print(*table, sep="\n")
 
@@ -79,7 +68,7 @@ async def main(args):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     add_model_options(parser)
-    parser.add_argument("--agents", nargs="+", choices=AGENTS, default=AGENTS)
+    parser.add_argument("--agents", nargs="+", choices=[*OURS, *peers.PEERS], default=OURS)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--only", nargs="+", help="only the tasks that hold one of these texts")
     trio.run(main, parser.parse_args())
