@@ -1,4 +1,4 @@
-"""A veterinary clinic. These tasks were written after the prompts were final."""
+"""A veterinary clinic. No prompt, grammar or rule has been changed for these tasks."""
 
 from typing import TypedDict
 

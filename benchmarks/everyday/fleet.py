@@ -1,4 +1,4 @@
-"""A fleet of vans. These tasks were written after the prompts were final."""
+"""A fleet of vans."""
 
 from dataclasses import dataclass
 

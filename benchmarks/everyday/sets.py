@@ -7,8 +7,8 @@ from benchmarks.everyday import shop
 
 SETS = {
     "shop": ["shop"],
-    "tuned": ["library", "helpdesk", "warehouse"],
-    "held-out": ["clinic", "fleet"],
+    "tuned": ["library", "helpdesk", "warehouse", "fleet"],
+    "held-out": ["clinic", "hotel"],
 }
 
 

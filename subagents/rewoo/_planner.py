@@ -33,7 +33,7 @@ from subagents.rewoo._repeats import (
     Fingerprint,
     fingerprints,
     refuse_dropped_guard,
-    refuse_other_effect,
+    refuse_other_change,
     refuse_repeat,
 )
 from subagents.rewoo._settings import ReWOOSettings
@@ -228,7 +228,7 @@ class Planner:
             refuse_repeat(plan, self._earlier, self._form.nothing)
             if self._context.model.constrained:
                 refuse_dropped_guard(plan, self._earlier, tools, self._form.nothing)
-                refuse_other_effect(plan, self._earlier, tools, self._form.nothing)
+                refuse_other_change(plan, self._earlier, tools, self._form.nothing)
         if self._rejected and fingerprints(plan) in self._rejected:
             raise Unreadable(
                 f"That plan was already rejected. Send another, or {self._form.nothing}."

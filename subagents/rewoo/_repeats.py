@@ -5,7 +5,15 @@ from collections.abc import Mapping, Sequence
 
 from subagents._core.context import Unreadable
 from subagents._core.tool import Tool
-from subagents._plans.references import PLACEHOLDER, map_texts, name_of, path_of
+from subagents._plans.references import (
+    PLACEHOLDER,
+    is_index,
+    keys_of,
+    map_texts,
+    name_of,
+    path_of,
+    references_in,
+)
 from subagents._plans.steps import Step
 from subagents._values.json import Json, canonical
 from subagents.rewoo._outcome import Outcome, is_effect
@@ -66,25 +74,46 @@ def refuse_dropped_guard(
             )
 
 
-def refuse_other_effect(
+def refuse_other_change(
     plan: Sequence[Step], earlier: Sequence[Outcome], tools: Mapping[str, Tool], nothing: str
 ) -> None:
-    """Raises Unreadable if only look-ups have failed, and the plan turns to another effect.
+    """Raises Unreadable if only look-ups have failed, and the plan turns to another change.
 
     A failed look-up says nothing about which change is wanted. But a small model that is told to
-    plan another way may reach for any tool that it has not tried.
+    plan another way may reach for any tool that it has not tried, or for any record that it finds.
     """
-    meant = {o.step.tool for o in earlier if is_effect(o.step, tools)}
+    before = [outcome.step for outcome in earlier]
+    meant = {step.tool for step in before if is_effect(step, tools)}
     held = {o.step.tool for o in earlier if o.state == "blocked"} & meant
     broken = [o for o in earlier if o.state == "broken"]
     if not held or any(o.is_finding or is_effect(o.step, tools) for o in broken):
         return
+    was_unselective = {step.tool for step in _unselective(before)}
+    unselective = _unselective([*before, *plan])
     for step in plan:
-        if is_effect(step, tools) and step.tool not in meant:
-            raise Unreadable(
-                f"The task asks for {min(held)}, not for {step.tool}. Only a look-up failed, so "
-                f"look it up another way, or {nothing}."
-            )
+        if not is_effect(step, tools):
+            continue
+        if step.tool not in meant:
+            fault = f"The task asks for {min(held)}, not for {step.tool}."
+        elif step in unselective and step.tool not in was_unselective:
+            fault = f"{step.tool} would act on items of a list that the task does not name."
+        else:
+            continue
+        raise Unreadable(f"{fault} Only a look-up failed, so look it up another way, or {nothing}.")
+
+
+def _unselective(steps: Sequence[Step]) -> list[Step]:
+    """The steps that rest on an item taken by its position, or on every item, with no condition."""
+    found: dict[str, Step] = {}
+    tested: set[str] = set()
+    for step in steps:
+        keys = [key for each in references_in(step.args) for key in keys_of(path_of(each))]
+        takes_any = step.each is not None or any(key is None or is_index(key) for key in keys)
+        if step.where or step.ranked_by is not None or not tested.isdisjoint(step.needs()):
+            tested.add(step.id)
+        elif takes_any or not found.keys().isdisjoint(step.needs()):
+            found[step.id] = step
+    return list(found.values())
 
 
 def refuse_repeat(plan: Sequence[Step], earlier: Sequence[Outcome], nothing: str) -> None:

@@ -264,6 +264,8 @@ def test_the_grammar_offers_only_what_exists_and_fits(grammar, code, allowed):
     [
         ("# Two requests: get_customer, cancel. No condition.", True),
         ("# Three requests: cancel, cancel, cancel. Condition: if it is late.", True),
+        ("# Two requests: get_customer, get_order. No condition.", True),
+        ("# Two requests: get_customer, refund. No condition.", False),
         ("# Two requests: cancel. No condition.", False),
         ("# Two requests: cancel, ship. No condition.", False),
         ("# A plan. No condition.", False),

@@ -113,13 +113,23 @@ def test_a_constrained_planner_may_not_drop_the_condition_when_nothing_matched(s
     assert shop.changes == [] and "this plan drops it" in shop.model.told(2)
 
 
-def test_after_a_failed_look_up_a_constrained_planner_may_not_turn_to_another_effect(shop):
+@pytest.mark.parametrize(
+    ("other", "fault"),
+    [
+        ('cancel("A1")', "asks for refund, not for cancel"),
+        ('o = get_order(get_customer("kim").orders[-1])\nrefund(o.number, o.total)', "of a list"),
+        ('[refund(n, get_order(n).total) for n in get_customer("kim").orders]', "of a list"),
+    ],
+)
+def test_after_a_failed_look_up_a_constrained_planner_may_not_turn_to_another_change(
+    shop, other, fault
+):
     shop.down = {("get_order", "A1")}
     first = 'order = get_order("A1")\nrefund(order.number, order.total)'
-    again = 'order = get_order(get_customer("kim").orders[0])\nrefund(order.number, order.total)'
-    shop.run(first, 'cancel("A1")', again, "Refunded.", task="Refund A1 of kim.", model=Capable)
+    again = '[refund(n, get_order(n).total) for n in get_customer("kim").orders if n == "A1"]'
+    shop.run(first, other, again, "Refunded.", task="Refund A1 of kim.", model=Capable)
     assert shop.changes == [("refund", "A1", 89)]
-    assert "asks for refund, not for cancel" in shop.model.told(2)
+    assert fault in shop.model.told(2)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,10 @@ decides how the next line may be indented and whether the plan may end, and `lin
 statements that the line may hold.
 """
 
+import re
+
+import attrs
+
 from subagents._core.context import Unreadable
 from subagents._core.model import LineGrammar
 from subagents._plans.notation.compiler import Compiler, Setting
@@ -15,6 +19,7 @@ from subagents._plans.notation.writer import LONGEST_APPROACH, LONGEST_CONDITION
 OPENING, CLOSING = "```python\n", "```"
 _INDENT = "    "
 _COUNTS = ("Two", "Three", "Four", "Five", "Six", "Seven", "Eight")
+_LISTED = re.compile(r"# \w+ requests: ([^.]*)")
 
 
 def line_grammar(setting: Setting, may_ask_for_more: bool) -> LineGrammar:
@@ -36,6 +41,7 @@ def _next_line(code: str, setting: Setting, may_ask_for_more: bool) -> str:
     """
     if not code:
         return _opening_comments(setting)
+    setting = _with_named_effects(setting, code)
     lines = [line for line in code.splitlines() if not line.startswith("#")]
     last = lines[-1] if lines else ""
     depth = _depth(last)
@@ -80,6 +86,17 @@ def _opening_comments(setting: Setting) -> str:
     one = rules.sequence(quoted(f"{ONE_REQUEST}\n# "), rf"/[^\n`]{{1,{LONGEST_APPROACH}}}/")
     condition = rf"/ (No condition\.|Condition: [^\n`]{{1,{LONGEST_CONDITION}}})\n/"
     return rules.text(rules.sequence(rules.any_of([one, *several]), condition))
+
+
+def _with_named_effects(setting: Setting, code: str) -> Setting:
+    """If the opening comment names effects, return the setting without the other effects."""
+    listed = _LISTED.match(code)
+    names = listed[1].split(", ") if listed else []
+    effects = {name for name, tool in setting.tools.items() if tool.effect}
+    others = {name for name in effects if python_name(name) not in names}
+    if others == effects:
+        return setting
+    return attrs.evolve(setting, tools={k: v for k, v in setting.tools.items() if k not in others})
 
 
 def _depth(line: str) -> int:
