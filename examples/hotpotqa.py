@@ -1,7 +1,7 @@
-"""ReAct against ReWOO on HotpotQA, with the same model and the same two tools.
+"""ReAct, ReWOO and a supervisor over ReWOO on HotpotQA, with the same model and the same two tools.
 
     supervisor eval examples/hotpotqa.py:react examples/hotpotqa.py:rewoo --model openai:NAME \
-        --cases hotpot_dev_distractor_v1.json --limit 1000 --task "Answer the question." \
+        --cases hotpot_dev_distractor_v1.json --limit 1000 --task "{{question}}" \
         --only question --expected answer --score f1 --html hotpotqa.html
 
 With `--only question`, a case's other fields reach tools as `deps`, and no model sees them. So
@@ -56,12 +56,8 @@ def worked(planned: bool) -> Example:
         "args": {"query": "#E2" if planned else "Tomas Ilves"},
         "result": "Tomas Ilves: Tomas Ilves was an engineer. He died in Marlow Bay.",
     }
-    return Example(
-        "Answer the question.",
-        [bridge, name, designer] if planned else [bridge, designer],
-        "Marlow Bay",
-        inputs={"question": "In which city did the designer of the Wren Bridge die?"},
-    )
+    steps = [bridge, name, designer] if planned else [bridge, designer]
+    return Example("In which city did the designer of the Wren Bridge die?", steps, "Marlow Bay")
 
 
 COMMON = {"tools": [wikipedia, llm], "instructions": "Answer in as few words as you can."}
