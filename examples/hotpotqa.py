@@ -64,8 +64,11 @@ COMMON = {"tools": [wikipedia, llm], "instructions": "Answer in as few words as 
 
 react = ReAct("react", "Answers questions.", examples=[worked(planned=False)], **COMMON)
 rewoo = ReWOO(
-    "rewoo", "Answers questions.", examples=[worked(planned=True)], on_failure="continue", **COMMON
+    "rewoo",
+    "Answers questions.",
+    examples=[worked(planned=True)],
+    on_failure="continue",
+    return_direct=True,  # A supervisor would reword a short answer as a sentence.
+    **COMMON,
 )
-supervisor = Supervisor(
-    "supervisor", "Answers questions.", subagents=[rewoo], instructions=COMMON["instructions"]
-)
+supervisor = Supervisor("supervisor", "Answers questions.", subagents=[rewoo])

@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import functools
 import json
+import warnings
 from pathlib import Path
 
 from benchmarks.everyday.sets import judged, tasks_of
@@ -94,6 +95,8 @@ RUNS = {
 
 
 def main(args):
+    # Pydantic AI warns of result types that it has no schema for, though it sends none by default.
+    warnings.filterwarnings("ignore", "Could not generate return schema")
     attempts = []
     for domain, task in tasks_of(args.set, args.only):
         reads, effects, changes = domain.world()

@@ -3,7 +3,7 @@
 from html import escape
 
 from benchmarks.peers.figures import amount, label
-from benchmarks.peers.frameworks import FRAMEWORKS
+from benchmarks.peers.frameworks import FRAMEWORKS, PEERS
 from benchmarks.peers.workloads import WORKLOADS
 
 PANELS = [
@@ -15,7 +15,7 @@ PANELS = [
     ("runs-1000", "memory"),
 ]
 MARGIN, WIDTH, NAMES, BARS, ROW = 20, 420, 116, 200, 22
-HEIGHT = ROW * (len(FRAMEWORKS) + 2)
+HEIGHT = ROW * (len(PEERS) + 3)
 # It has a background of its own, so it is readable on a page whose theme is not the system's.
 STYLE = """
 svg { --paper: #ffffff; --ink: #1f2328; --peer: #8c959f; --ours: #0969da }
@@ -57,7 +57,8 @@ def svg(results):
     ]
     for place, (name, key) in enumerate(panels):
         x, y = MARGIN + place % 2 * WIDTH, MARGIN + place // 2 * HEIGHT
-        panel = _panel(WORKLOADS[name], key, results[name])
+        current = {who: row for who, row in results[name].items() if not FRAMEWORKS[who].revision}
+        panel = _panel(WORKLOADS[name], key, current)
         lines += [f'<g transform="translate({x} {y})">', *panel, "</g>"]
     lines += [f'<text x="{MARGIN}" y="{height - MARGIN + 4}">{caption}</text>', "</svg>\n"]
     return "\n".join(lines)

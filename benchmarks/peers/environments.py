@@ -5,14 +5,26 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.peers.frameworks import FRAMEWORKS
+from benchmarks.peers.frameworks import FRAMEWORKS, PEERS
 
 ROOT = Path(__file__).parents[2]
 HOME = ROOT / ".tools" / "peers"
 
 
 def python(name):
-    return sys.executable if name == "ours" else str(HOME / name / "bin" / "python")
+    is_ours = name in FRAMEWORKS and name not in PEERS
+    return sys.executable if is_ours else str(HOME / name / "bin" / "python")
+
+
+def folder(name):
+    """The tree in which this framework's measurements run."""
+    revision = FRAMEWORKS[name].revision
+    if revision and not (HOME / revision).exists():
+        command = ["git", "archive", f"--prefix={revision}/", revision]
+        archive = subprocess.check_output(command, cwd=ROOT)
+        HOME.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["tar", "-x", "-C", HOME], input=archive, check=True)
+    return HOME / revision if revision else ROOT
 
 
 def install(name, pins=None):

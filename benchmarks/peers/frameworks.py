@@ -13,12 +13,14 @@ class Framework:
     pins: tuple[str, ...] = ()  # the first is the framework itself
     durable: bool = False  # it can keep every step in SQLite, and resume from it
     is_async: bool = True
+    revision: str | None = None  # an earlier revision of this project, and not a peer
 
 
 FRAMEWORKS = {
     "ours": Framework(
         "trio-supervisor", "from subagents import ReAct; from supervisor import run", durable=True
     ),
+    "release": Framework("First release", "", revision="c2b9bd9"),
     "agno": Framework("Agno", "from agno.agent import Agent", ("agno==3.1.10", OPENAI, PYDANTIC)),
     "langgraph": Framework(
         "LangGraph",
@@ -53,4 +55,4 @@ FRAMEWORKS = {
         is_async=False,
     ),
 }
-PEERS = [name for name in FRAMEWORKS if name != "ours"]
+PEERS = [name for name in FRAMEWORKS if FRAMEWORKS[name].pins]

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 
-from benchmarks.peers.environments import HOME, ROOT, python
+from benchmarks.peers.environments import HOME, ROOT, folder, python
 from benchmarks.peers.frameworks import FRAMEWORKS
 from benchmarks.peers.workloads import WORKLOADS
 
@@ -45,7 +45,7 @@ def model_server():
 def _figures(name, arguments, limit):
     command = [python(name), *arguments]
     done = subprocess.run(
-        command, cwd=ROOT, env=VARIABLES, capture_output=True, text=True, timeout=limit
+        command, cwd=folder(name), env=VARIABLES, capture_output=True, text=True, timeout=limit
     )
     if done.returncode:
         raise SystemExit(f"{done.stderr[-4000:]}\nThis failed: {' '.join(command)}")
@@ -60,12 +60,13 @@ def sample(name, workload_name):
         _figures(name, arguments, OUR_LIMIT)  # fills the caches of bytecode and of the disk
         return _figures(name, arguments, OUR_LIMIT)
 
-    arguments = ["-m", "benchmarks.peers.measure", name, workload_name]
+    adapter = "ours" if FRAMEWORKS[name].revision else name
+    arguments = ["-m", "benchmarks.peers.measure", adapter, workload_name]
     with contextlib.ExitStack() as stack:
         if workload.sqlite:  # on the checkout's disk, since /tmp may be memory
             HOME.mkdir(parents=True, exist_ok=True)
-            folder = stack.enter_context(tempfile.TemporaryDirectory(dir=HOME))
-            arguments += ["--sqlite", f"{folder}/steps.db"]
+            stores = stack.enter_context(tempfile.TemporaryDirectory(dir=HOME))
+            arguments += ["--sqlite", f"{stores}/steps.db"]
         if workload.http:
             arguments += ["--url", stack.enter_context(model_server())]
         if name == "ours":

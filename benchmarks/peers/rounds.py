@@ -5,7 +5,7 @@ import sys
 import time
 
 from benchmarks.peers.figures import amount, headline
-from benchmarks.peers.frameworks import FRAMEWORKS
+from benchmarks.peers.frameworks import FRAMEWORKS, PEERS
 from benchmarks.peers.processes import sample
 from benchmarks.peers.targets import is_rival
 from benchmarks.peers.workloads import WORKLOADS
@@ -34,10 +34,10 @@ def _is_repeated(name, workload_name, taken):
     figures = {who: _medians(each) for who, each in taken.items() if each}
     if name not in figures or figures[name]["wall"] > LONG:
         return False
-    if name == "ours":
+    if name not in PEERS:
         return True
     key = headline(WORKLOADS[workload_name])
-    best = min(each[key] for who, each in figures.items() if who != "ours")
+    best = min(each[key] for who, each in figures.items() if who in PEERS)
     return is_rival(name, workload_name) and figures[name][key] <= CLOSE * best
 
 
@@ -49,6 +49,8 @@ def measure(names, workloads, rounds):
             workload = WORKLOADS[key]
             for name in reversed(names) if number % 2 else names:
                 if workload.sqlite and not FRAMEWORKS[name].durable:
+                    continue
+                if FRAMEWORKS[name].revision and not is_rival(name, key):
                     continue
                 if number and not _is_repeated(name, key, taken):
                     continue

@@ -23,7 +23,9 @@ class Target(NamedTuple):
 def _durable(steps):
     title, workload = f"CPU a step of {steps}, spans and SQLite on", f"sqlite-{steps}"
     return [
-        Target(f"{title}, to the fastest peer with neither", 1, workload, against=f"steps-{steps}"),
+        Target(
+            f"{title}, to the fastest peer with neither", 0.9, workload, against=f"steps-{steps}"
+        ),
         Target(f"{title}, to LangGraph on SQLite", 0.1, workload, rivals=["langgraph"]),
     ]
 
@@ -33,13 +35,13 @@ def _scaling(title, most, workload, against, scale=1):
 
 
 TARGETS = [
-    Target("CPU a step of 20, to the fastest peer", 0.25, "steps-20"),
-    Target("CPU a step of 200, to the fastest peer", 0.25, "steps-200"),
+    Target("CPU a step of 20, to the fastest peer", 0.2, "steps-20"),
+    Target("CPU a step of 200, to the fastest peer", 0.2, "steps-200"),
     *_durable(20),
     *_durable(200),
     _scaling("CPU a step of 2,000, to a step of 200", 1.2, "steps-2000", "steps-200"),
     Target("CPU a supervisor's run, to the fastest peer", 0.25, "supervisor"),
-    Target("Wall time of 1,000 runs, to the fastest peer", 0.5, "runs-1000", "wall"),
+    Target("Wall time of 1,000 runs, to the fastest peer", 0.45, "runs-1000", "wall"),
     Target(
         "Memory a run of 1,000, to the leanest async peer",
         1,
@@ -47,9 +49,12 @@ TARGETS = [
         "memory",
         rivals=ASYNC_PEERS,
     ),
-    _scaling("CPU of 10,000 runs, to that of 1,000", 12, "runs-10000", "runs-1000", scale=10),
+    _scaling("CPU of 10,000 runs, to that of 1,000", 11, "runs-10000", "runs-1000", scale=10),
     _scaling("CPU an HTTP request at 500 runs, to that at 10", 1.5, "http-500", "http-10"),
     Target("Import time, to the fastest peer", 0.6, "import", "wall"),
+    Target("CPU a step of 20, to the first release", 0.8, "steps-20", rivals=["release"]),
+    Target("CPU a step of 200, to the first release", 0.8, "steps-200", rivals=["release"]),
+    Target("CPU of 1,000 runs, to the first release", 0.8, "runs-1000", rivals=["release"]),
 ]
 
 
