@@ -51,6 +51,7 @@ class AvailableTools:
         self._task = task
         self._protocol = protocol
         self._observations = observations
+        self._offered: Sequence[Tool] = ()  # These are the latest turn's, as they were narrowed.
         self._enforces = context.model.constrained
         self._small = gets_aids(context.model)
         self._limit = result_limit(context)
@@ -61,7 +62,7 @@ class AvailableTools:
         """The tools and the schema of the next request."""
         if self._fixed is not None:
             return self._fixed
-        tools, may_finish = list(self.tools.values()), True
+        tools, may_finish, self._offered = list(self.tools.values()), True, ()
         is_settled = not any(review.conflicts() for review in reviews)
         if self._small and is_settled:
             agent = self._agent
@@ -69,6 +70,7 @@ class AvailableTools:
         elif self._enforces and is_settled:
             seen = self._observations
             tools, may_finish = self._agent._focus(self._context, self._task, tools, seen)
+            self._offered = tools
         answer = (
             self._agent._output.schema(self._observations, self._enforces) if may_finish else None
         )
@@ -81,6 +83,19 @@ class AvailableTools:
             if self.tools is self._agent._by_name:  # No tool was added, so other tasks can use it.
                 self._protocol.unconstrained = specs_and_schema
         return specs_and_schema
+
+    def restore_constants(self, action: JsonObject) -> None:
+        """Give each argument that this turn's schema fixed its whole value.
+
+        llama.cpp lets a model end a constant early if it holds a quotation mark, which would drop
+        the rest of a task that is passed on word for word.
+        """
+        for tool in self._offered:
+            if tool.name == action["tool"]:
+                fixed = {
+                    k: s.schema["const"] for k, s in tool.shapes.items() if "const" in s.schema
+                }
+                action["args"] |= {k: fixed[k] for k in fixed.keys() & action["args"].keys()}
 
     def show(self, seen: Sequence[Observation]) -> list[Shown]:
         """Return the latest observations as text, cutting any that is too long."""

@@ -119,6 +119,7 @@ class Loop:
         for index, action in enumerate(move.get("actions", ())):
             tool = tools[action["tool"]]
             if tool.effect or tool.inner:  # Only these can have arguments that need a source.
+                self._available.restore_constants(action)
                 self._refuse_invented(tool, action["args"])
             given = reply.calls[index]["id"] if reply.calls else ""
             if given and given not in self._call_ids and not given.startswith(_OWN_ID_PREFIX):

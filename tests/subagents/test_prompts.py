@@ -57,6 +57,14 @@ def test_a_constrained_supervisor_passes_the_task_whole_to_its_only_subagent_and
     assert allows(second, finish) and not allows(second, whole)
 
 
+def test_a_task_that_is_passed_on_whole_arrives_whole_though_the_decoder_cut_it():
+    task, clerk = 'Refund "Lamp" only if it was delivered.', Recording(["Done."])
+    model = Capable([call("clerk", task='Refund "Lamp" '), "Done."])
+    desk = Supervisor("desk", subagents=[ReAct("clerk", model=clerk)], model=model)
+    assert play(run, desk, task).status == "done"
+    assert clerk.requests[0].messages[-1]["content"] == task
+
+
 def test_a_constrained_supervisor_divides_a_task_among_several_subagents_in_sentences():
     model = Capable(["No."])
     team = [ReWOO(name) for name in ("ann", "bob")]
