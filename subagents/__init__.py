@@ -1,16 +1,25 @@
 """Agents that reason, and the tools that they use."""
 
-from subagents._consistency import SelfConsistency
+from typing import TYPE_CHECKING
+
 from subagents._core.agent import Agent, Example
 from subagents._core.checks import Evidence
+from subagents._core.lazy import lazy_exports
 from subagents._core.middleware import MiddlewareCall
 from subagents._core.tool import Denied, InputError, Tool, ToolError, tool
 from subagents._core.tool_context import ToolContext
 from subagents._core.workflow_context import Context, StepFailed
 from subagents._values.quotes import Quote, Quoted
-from subagents._workflow import workflow
 from subagents.react._agent import ReAct
-from subagents.rewoo._agent import ReWOO
+
+if TYPE_CHECKING:
+    from subagents._consistency import SelfConsistency
+    from subagents._workflow import workflow
+    from subagents.rewoo._agent import ReWOO
+else:
+    __getattr__ = lazy_exports(
+        __name__, ReWOO="rewoo._agent", SelfConsistency="_consistency", workflow="_workflow"
+    )
 
 __all__ = [
     "Agent",
@@ -32,3 +41,8 @@ __all__ = [
     "tool",
     "workflow",
 ]
+
+
+def __dir__() -> list[str]:
+    """Completion and `help` list the names that have not been imported yet, too."""
+    return sorted({*globals(), *__all__})

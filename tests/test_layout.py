@@ -132,6 +132,7 @@ from supervisor import run_sync
 from supervisor.testing import ScriptedModel
 assert run_sync(ReAct("a", model=ScriptedModel(["ok"])), "Go.").output == "ok"
 heavy = {"httpx", "rich", "structlog", "opentelemetry", "hypothesis", "numpy", "sqlite3"}
+heavy |= {"subagents.rewoo", "subagents._files"}
 assert not heavy & sys.modules.keys(), heavy & sys.modules.keys()
 import structlog
 run_sync(ReAct("a", model=ScriptedModel(["ok"])), "Go.")

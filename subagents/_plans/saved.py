@@ -8,7 +8,6 @@ from subagents._core.context import Unreadable
 from subagents._core.events import PlanLoaded
 from subagents._core.lenient_json import whole_json
 from subagents._core.tool import Tool
-from subagents._files.text import decode
 from subagents._plans.parse import FORM, read_more, read_steps
 from subagents._plans.references import from_version_1, names_in, unreadable_in
 from subagents._plans.steps import PLAN_VERSION, steps_from
@@ -55,4 +54,6 @@ def output_from(plan: PlanLoaded) -> Json:
 
 
 def read_plan_file(path: Path) -> Json:
+    from subagents._files.text import decode  # Most programs read no file, and skip this import.
+
     return whole_json(decode(path.read_bytes()))
