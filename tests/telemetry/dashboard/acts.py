@@ -24,6 +24,18 @@ def hold(page, pattern):
     return lambda: eventually(lambda: held, lambda pause: page.wait_for_timeout(1000 * pause))[0]
 
 
+def follow(link):
+    """Click a link to another page of the dashboard, and wait until the present page has gone.
+
+    A click returns once the address has changed, and the page is replaced a moment later. Until
+    then, a locator that is meant for the new page can match the old one.
+    """
+    link.wait_for()
+    present = link.page.wait_for_selector("main > *")
+    link.click()
+    present.wait_for_element_state("hidden")
+
+
 def outcome(page):
     return page.get_by_role("region", name="Outcome")
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from benchmarks.dashboard import long_agent
 from supervisor import run_sync
 from tests.support import ROOT
-from tests.telemetry.dashboard.acts import PATIENCE, eventually, outcome, press, step_is
+from tests.telemetry.dashboard.acts import PATIENCE, eventually, follow, outcome, press, step_is
 from tests.telemetry.dashboard.agents import MARKUP
 
 
@@ -16,7 +16,7 @@ def test_a_live_run_appears_in_a_new_store_and_is_seen_to_replan(desk, page):
     expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
     assert not desk.store.parent.exists()
     desk.start("gated", "Find order 17.")
-    page.get_by_role("link", name="Find order 17.").click()
+    follow(page.get_by_role("link", name="Find order 17."))
     step_is(page, "E1", "running")
     step_is(page, "E2", "pending")
     (desk.folder / "recent.open").touch()
@@ -33,7 +33,7 @@ def test_a_live_run_appears_in_a_new_store_and_is_seen_to_replan(desk, page):
 def test_a_refund_is_approved_from_the_inbox_and_paid_once_in_its_own_folder(desk, page):
     desk.refund()
     page.goto(desk.address)
-    page.get_by_role("link", name="Inbox 1").click()
+    follow(page.get_by_role("link", name="Inbox 1"))
     for shown in ("refund", "89", "the whole total is owed", "search_archive"):
         expect(page.locator(".request")).to_contain_text(shown)
     assert desk.refunds() == []
@@ -170,7 +170,7 @@ def test_runs_are_found_and_read_by_keyboard_at_a_phones_width(desk, page):
 def test_a_long_run_draws_only_the_rows_in_sight_and_any_can_be_reached(desk, page):
     run_sync(long_agent(500), "Read.", store=desk.store, run_id="long")
     page.goto(desk.address)
-    page.get_by_role("link", name="Read.").click()
+    follow(page.get_by_role("link", name="Read."))
     page.get_by_role("tree").press("End")
     expect(page.get_by_role("treeitem", selected=True)).to_be_in_viewport()
     assert page.get_by_role("treeitem").count() < 100

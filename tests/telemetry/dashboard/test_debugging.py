@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from tests.model_server import ModelServer
 from tests.support import ROOT
-from tests.telemetry.dashboard.acts import eventually, outcome, press
+from tests.telemetry.dashboard.acts import eventually, follow, outcome, press
 from tests.telemetry.dashboard.agents import MARKUP
 
 FILE = Path(__file__).with_name("debugged.py")
@@ -102,7 +102,7 @@ def test_a_fork_pays_nothing_again_and_reads_beside_its_origin(desk, page):
     expect(outcome(page)).to_contain_text("In stock.")
     expect(row(page, "already done in run helpful")).to_have_count(1)
     assert (desk.folder / "ledger").read_text() == "7\n"
-    page.get_by_role("link", name="side by side").click()
+    follow(page.get_by_role("link", name="side by side"))
     page.get_by_label("Differences only").check()
     expect(page.locator(".pair", has_text="calls stock")).to_have_count(0)
     page.locator(".pair", has=page.locator("b", has_text="stock")).click()
@@ -149,7 +149,7 @@ def test_totals_are_those_of_the_journal_for_every_status(desk, page):
     killed = listed(page).filter(has_text="killed · killed")
     expect(killed).to_contain_text("In doubt")
     expect(killed).to_contain_text("≥")
-    killed.click()
+    follow(killed)
     expect(outcome(page)).to_contain_text("Interrupted inside wire")
     page.goto(desk.link("dying"))
     expect(outcome(page)).to_contain_text("model call: no reply had come")
@@ -199,7 +199,7 @@ def test_runs_are_found_by_gaps_subagent_reason_and_cause(desk, page):
     expect(causes.first).to_contain_text(
         "Such as: E1 stock failed: The warehouse has lost order 8."
     )
-    causes.first.click()
+    follow(causes.first)
     expect(listed(page)).to_contain_text(["c8", "c7"])
     expect(listed(page)).to_have_count(2)
     page.get_by_label("Status").select_option("incomplete")
@@ -218,9 +218,9 @@ def test_a_conversation_reads_as_its_turns(desk, page):
         run(desk, "chatty", task, "--conversation", "c/1 ?", name=f"t{number}")
     run(desk, "helpful", "Refund it.", "--conversation", "c/1 ?")
     page.goto(desk.address)
-    page.get_by_role("link", name="Conversations").click()
+    follow(page.get_by_role("link", name="Conversations"))
     expect(listed(page)).to_contain_text("3 turns")
-    listed(page).click()
+    follow(listed(page))
     expect(page.locator(".asked")).to_have_text(["Hello.", MARKUP, "Refund it."])
     expect(page.locator(".answered").first).to_contain_text("You said: Hello.")
     expect(page.get_by_label("Effects")).to_have_text('refund(order="7") done')
@@ -234,17 +234,17 @@ def test_a_batch_shows_progress_cost_and_failed_rows_and_its_advice_goes_on_with
     flags = "--inputs", "rows.jsonl", "--out", "out.jsonl", "--concurrency", "1"
     desk.cli("batch", f"{FILE}:checker", "Check {{n}}.", *flags, "--max-model-calls", "5")
     page.goto(desk.address)
-    page.get_by_role("link", name="Batches").click()
+    follow(page.get_by_role("link", name="Batches"))
     batch = page.get_by_label("Batch", exact=True)
     for text in ("4 of 5 rows ended", "1 not started", "$1.25", "1 row could not be read"):
         expect(batch).to_contain_text(text)
-    batch.get_by_role("link", name="Failed 2").click()
+    follow(batch.get_by_role("link", name="Failed 2"))
     expect(listed(page)).to_contain_text(["again=true", "lost order 7"])
-    listed(page).first.click()
+    follow(listed(page).first)
     expect(outcome(page)).to_contain_text("It is a row of a batch.")
     expect(outcome(page)).not_to_contain_text("Resume it")
     assert "2 done, 3 failed" in paste(desk, outcome(page)).stdout
-    page.get_by_role("link", name="Its batch").click()
+    follow(page.get_by_role("link", name="Its batch"))
     expect(batch).to_contain_text("5 of 5 rows ended")
 
 
@@ -263,7 +263,7 @@ def test_a_card_names_its_run_and_carrier_keeps_a_draft_and_takes_any_answer(des
     press(card, "Send answer")
     expect(card.get_by_role("alert")).to_contain_text("up to 1 MB")
     card.get_by_label("Your answer").fill(answer)
-    card.get_by_role("link", name="Ask them.").click()
+    follow(card.get_by_role("link", name="Ask them."))
     expect(outcome(page)).to_be_visible()
     page.go_back()
     expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
@@ -276,7 +276,7 @@ def test_a_card_names_its_run_and_carrier_keeps_a_draft_and_takes_any_answer(des
 
 def test_workers_have_a_page_of_their_own(desk, page):
     page.goto(desk.address)
-    page.get_by_role("link", name="Workers").click()
+    follow(page.get_by_role("link", name="Workers"))
     expect(page.locator("main")).to_contain_text("supervisor worker")
     if is_shared(desk):
         desk.spawn("worker", f"{FILE}:lead")

@@ -70,6 +70,7 @@ def test_a_killed_payment_can_be_resumed_and_a_held_key_does_not_confirm_its_dou
     expect(cards.get_by_role("button", name="Record as not done")).to_be_enabled()
     assert [r["kind"] for r in desk.http.get("/api/inbox").json()["requests"]] == ["in_doubt"]
     press(cards, "Record as not done")
+    expect(cards).to_have_count(0)
     page.goto(desk.link("wiring"))
     expect(outcome(page)).to_contain_text("Sent at the second attempt.")
 

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.telemetry.dashboard.acts import hold, outcome, press
+from tests.telemetry.dashboard.acts import follow, hold, outcome, press
 
 
 def test_the_token_leaves_the_address_bar_and_a_reload_still_works(desk, page):
@@ -74,7 +74,7 @@ def test_a_pruned_run_says_so_and_leads_back(desk, page):
     expect(outcome(page)).to_be_visible()
     desk.cli("prune", "--older-than", "0")
     expect(page.locator("main")).to_contain_text("pruned")
-    page.get_by_role("link", name="All runs").click()
+    follow(page.get_by_role("link", name="All runs"))
     expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
 
 
