@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from subagents._workflow import workflow
     from subagents.rewoo._agent import ReWOO
 else:
-    __getattr__ = lazy_exports(
+    __getattr__, __dir__ = lazy_exports(
         __name__, ReWOO="rewoo._agent", SelfConsistency="_consistency", workflow="_workflow"
     )
 
@@ -41,8 +41,3 @@ __all__ = [
     "tool",
     "workflow",
 ]
-
-
-def __dir__() -> list[str]:
-    """Completion and `help` list the names that have not been imported yet, too."""
-    return sorted({*globals(), *__all__})

@@ -50,6 +50,7 @@ def test_a_module_exports_the_promised_names_and_no_others(name):
     module = importlib.import_module(name)
     exported = getattr(module, "__all__", [])
     assert sorted(exported) == PUBLIC.get(name, "").split()
+    assert set(exported) <= set(dir(module))
     assert all(hasattr(module, each) for each in exported)
 
 

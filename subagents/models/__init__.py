@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from subagents.models._ollama import Ollama
     from subagents.models._responses import Responses
 else:
-    __getattr__ = lazy_exports(
+    __getattr__, __dir__ = lazy_exports(
         __name__,
         Anthropic="_anthropic",
         ChatCompletions="_chat",

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from subagents.tools._mcp import MCPTools
     from subagents.tools._passages import list_amounts
 else:
-    __getattr__ = lazy_exports(
+    __getattr__, __dir__ = lazy_exports(
         __name__,
         MCPTools="_mcp",
         ask_user="_inner",

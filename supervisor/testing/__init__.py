@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from supervisor.testing._recorded import RecordedModel, RecordedRun
     from supervisor.testing._simulation import Simulated, simulate
 else:
-    __getattr__ = lazy_exports(
+    __getattr__, __dir__ = lazy_exports(
         __name__,
         ArbitraryModel="_arbitrary.model",
         BusFault="_faults",
