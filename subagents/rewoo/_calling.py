@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
+import attrs
+
 from subagents._core.context import EngineContext, Observation, Unreadable
 from subagents._core.events import Reused, Skipped, ToolResult, Verdict
 from subagents._core.paths import Path
@@ -57,7 +59,8 @@ class Caller:
             return await self.fail(at, step, "contradiction", detail)
         if condition is None:
             return None
-        return await self.skip(at, step, "skipped", f"{condition} is false")
+        skipped = await self.skip(at, step, "skipped", f"{condition} is false")
+        return attrs.evolve(skipped, ruled_out_by=condition)
 
     async def prepare(
         self,

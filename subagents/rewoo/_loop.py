@@ -252,7 +252,8 @@ class Loop:
         answer = await solve(
             agent, self._context, name, self._task, self._opening, outcomes, history, may_hand_back
         )
-        missing = [*dict.fromkeys([*gaps, *self._left_undone])]
+        guesses = self._planner.guesses(self._plans)
+        missing = [*dict.fromkeys([*gaps, *guesses, *self._left_undone])]
         return attrs.evolve(answer, answered_by="rewoo", missing=missing, conflicts=())
 
     def _current_history(self) -> list[Turn]:

@@ -10,7 +10,7 @@ from subagents._core.context import Observation
 from subagents._core.tool import Tool
 from subagents._plans.pick import UnknownWord
 from subagents._plans.references import references_in
-from subagents._plans.steps import Step
+from subagents._plans.steps import Condition, Step
 from subagents._values.json import Json
 from subagents._values.quotes import texts
 
@@ -34,6 +34,7 @@ class Outcome:
         items: The outcome of each item, for a step with `each`.
         rows: A list result, keyed by each item's number in the original list. `#E2[it]` reads this.
         unknown: The texts that a `pick` looked for and no item has, which may be the wrong words.
+        ruled_out_by: The step's own `when` that was false, if that is why it was skipped.
     """
 
     step: Step
@@ -46,6 +47,7 @@ class Outcome:
     items: Sequence["Outcome"] = ()
     rows: Mapping[int, Json] | None = None
     unknown: Sequence[UnknownWord] = ()
+    ruled_out_by: Condition | None = None
 
     @property
     def is_finding(self) -> bool:

@@ -28,7 +28,8 @@ from subagents._plans.types import Types
 from subagents._plans.validation import validate
 from subagents._values.json import Json, JsonObject, dumps
 from subagents.rewoo._account import broken_plan, describe_outcomes
-from subagents.rewoo._outcome import Outcome, sound, values_of
+from subagents.rewoo._guesses import skipped_on_a_guess
+from subagents.rewoo._outcome import Outcome, calls_of, sound, values_of
 from subagents.rewoo._repeats import (
     Fingerprint,
     fingerprints,
@@ -145,6 +146,24 @@ class Planner:
             results = self._context.results_under(self._context.path)
             known = [self._known(), facts(self._context, [*results, *cites]), literals(step.args)]
             refuse_invented(tool, args, names, Source(known))
+
+    def guesses(self, plans: Sequence[Sequence[Outcome]]) -> list[str]:
+        """Describe the steps that a constrained model's guess ruled out, unless a person saw it."""
+        if self._is_gated or not self._context.model.constrained:
+            return []
+        agent = self._agent
+
+        def told() -> Json:
+            calls = [o.seen for plan in plans for o in calls_of(plan) if o.seen]
+            return [
+                agent._given(self._context, self._task),
+                [agent.description, agent.planner_prompt, agent._saved and agent._saved.to_json()],
+                [[worked.plan, worked.replan] for worked in agent._worked],
+                [[tool.description, tool.schema, tool.returns] for tool in agent.tools],
+                [[seen.args, seen.value, seen.error] for seen in calls],
+            ]
+
+        return skipped_on_a_guess(plans, told)
 
     def _add_turn(self, text: str) -> None:
         """Add a turn to the transcript: the latest plan, and `text` as the response to it."""
