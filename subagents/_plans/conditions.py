@@ -27,6 +27,13 @@ def met(condition: Condition, value: Json, values: Mapping[str, Json], is_item: 
     return holds(value, condition.op, wanted)
 
 
+def sought(op: str, wanted: Json) -> list[Json]:
+    """Return the values that a condition looks for, or none if its operator is of another kind."""
+    if op not in ("==", "in", "contains"):
+        return []
+    return wanted if isinstance(wanted, list) else [wanted]
+
+
 def unmet(step: Step, result: Json, values: Mapping[str, Json]) -> Verdict:
     """Return a failed verdict for the first `expect` that the result breaks, or a passing one."""
     for condition in step.expect:

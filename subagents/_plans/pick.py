@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from subagents._plans.conditions import met
+from subagents._plans.conditions import met, sought
 from subagents._plans.references import ITEM, Absent, substitute
 from subagents._plans.steps import Condition, Step, details, item_field
 from subagents._values.amounts import read_amount
@@ -111,8 +111,7 @@ def unknown_words(step: Step, rows: Rows) -> list[UnknownWord]:
 
 def _words(condition: Condition, rows: Rows) -> list[str]:
     """Return the texts that the condition looks for."""
-    if condition.op in ("==", "in", "contains"):
-        with contextlib.suppress(Absent):
-            wanted = substitute(condition.value, next(iter(rows.values())))
-            return [w for w in (wanted if isinstance(wanted, list) else [wanted]) if type(w) is str]
+    with contextlib.suppress(Absent):
+        wanted = substitute(condition.value, next(iter(rows.values())))
+        return [word for word in sought(condition.op, wanted) if type(word) is str]
     return []

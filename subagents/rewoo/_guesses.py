@@ -8,6 +8,7 @@ only reported. Planning again could make a small model drop a condition that the
 from collections.abc import Callable, Sequence
 
 from subagents._core.grounding import Source
+from subagents._plans.conditions import sought
 from subagents._plans.references import references_in
 from subagents._plans.steps import Condition
 from subagents._values.json import Json, dumps, shorten
@@ -47,8 +48,8 @@ def _words_sought(condition: Condition) -> list[str]:
 
     A figure or a date is not a word, because a planner may rightly write it in a form of its own.
     """
-    if condition.op not in ("==", "in", "contains") or references_in(condition.value):
+    if references_in(condition.value):
         return []
-    values = condition.value if isinstance(condition.value, list) else [condition.value]
+    values = sought(condition.op, condition.value)
     words = [v for v in values if isinstance(v, str) and v.strip() and not any(map(str.isdigit, v))]
     return words if len(words) == len(values) else []
